@@ -1,0 +1,1 @@
+//! Readers of other compilers' languages into Wavelift's IR.

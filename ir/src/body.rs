@@ -1,0 +1,243 @@
+//! A function's body: blocks with parameters, and instructions that are their own values.
+
+use std::ops::{Index, IndexMut};
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityList, ListPool, PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+use crate::{Flags, Op, Position, Type};
+
+/// An instruction, and the value that it gives.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+entity_impl!(Value, "%");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Block(u32);
+entity_impl!(Block, "block");
+
+impl Block {
+    /// Where a function starts. No edge leads to it.
+    pub const ENTRY: Block = Block(0);
+}
+
+/// A piece of a work-item's private memory.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Slot(u32);
+entity_impl!(Slot, "slot");
+
+/// A list in a body's pool.
+pub type ValueList = EntityList<Value>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub ty: Type,
+    pub flags: Flags,
+    pub args: ValueList,
+    /// None for constants and `Undef`.
+    pub block: PackedOption<Block>,
+    pub position: Position,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub params: ValueList,
+    pub insts: ValueList,
+    pub exit: Exit,
+    pub edges: SmallVec<[Edge; 2]>,
+    /// Of the exit.
+    pub position: Position,
+}
+
+/// How a block ends, and so which of its edges is taken.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Exit {
+    /// Not yet ended.
+    #[default]
+    Open,
+    Jump,
+    /// Takes the first edge if the condition holds, or else the second.
+    Branch(Value),
+    /// Takes edge N + 1 if the value equals constant N of the list, or else the first edge.
+    Switch(Value, ValueList),
+    Return(ValueList),
+    Unreachable,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    pub target: Block,
+    /// One for each parameter of the target.
+    pub args: ValueList,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SlotData {
+    pub size: u32,
+    pub align: u32,
+}
+
+/// The code of a function. Values that no block lists and nothing uses may linger in `insts`.
+#[derive(Clone, Debug, Default)]
+pub struct Body {
+    pub insts: PrimaryMap<Value, Inst>,
+    pub blocks: PrimaryMap<Block, BlockData>,
+    pub slots: PrimaryMap<Slot, SlotData>,
+    pub lists: ListPool<Value>,
+    /// Given to each new instruction and exit.
+    pub position: Position,
+}
+
+impl Body {
+    /// Empties the body and keeps its allocations.
+    pub fn clear(&mut self) {
+        self.insts.clear();
+        self.blocks.clear();
+        self.slots.clear();
+        self.lists.clear();
+        self.position = Position::UNKNOWN;
+    }
+
+    #[inline]
+    pub fn list(&self, list: ValueList) -> &[Value] {
+        list.as_slice(&self.lists)
+    }
+
+    #[inline]
+    pub fn new_list(&mut self, values: &[Value]) -> ValueList {
+        ValueList::from_slice(values, &mut self.lists)
+    }
+
+    #[inline]
+    pub fn args(&self, value: Value) -> &[Value] {
+        self.list(self[value].args)
+    }
+
+    /// An instruction as a pattern to match: `(Op::Add, &[a, b])`.
+    #[inline]
+    pub fn view(&self, value: Value) -> (Op, &[Value]) {
+        (self[value].op, self.args(value))
+    }
+
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self[value].ty
+    }
+
+    #[inline]
+    pub fn as_const(&self, value: Value) -> Option<u64> {
+        match self[value].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn params(&self, block: Block) -> &[Value] {
+        self.list(self[block].params)
+    }
+
+    #[inline]
+    pub fn insts(&self, block: Block) -> &[Value] {
+        self.list(self[block].insts)
+    }
+
+    /// The values that a block's exit reads, apart from the arguments of its edges.
+    #[inline]
+    pub fn exit_args(&self, block: Block) -> &[Value] {
+        match &self[block].exit {
+            Exit::Branch(value) | Exit::Switch(value, _) => std::slice::from_ref(value),
+            Exit::Return(values) => self.list(*values),
+            Exit::Open | Exit::Jump | Exit::Unreachable => &[],
+        }
+    }
+
+    #[inline]
+    pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + '_ {
+        self[block].edges.iter().map(|edge| edge.target)
+    }
+
+    pub fn add_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
+    }
+
+    pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let value = self.create(Op::Param, ty, Flags::empty(), &[]);
+        self[value].block = block.into();
+        self.blocks[block].params.push(value, &mut self.lists);
+        value
+    }
+
+    /// A scalar constant; bits beyond the type's are dropped.
+    #[inline]
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        let mask = u64::MAX.unbounded_shr(64u32.saturating_sub(ty.lane_bits()));
+        self.create(Op::Const(bits & mask), ty, Flags::empty(), &[])
+    }
+
+    pub fn undef(&mut self, ty: Type) -> Value {
+        self.create(Op::Undef, ty, Flags::empty(), &[])
+    }
+
+    /// An instruction that is in no block yet.
+    #[inline]
+    pub fn create(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
+        let args = self.new_list(args);
+        self.insts.push(Inst { op, ty, flags, args, block: None.into(), position: self.position })
+    }
+
+    /// Puts an instruction after the others of a block, and so before its exit.
+    #[inline]
+    pub fn place(&mut self, block: Block, value: Value) {
+        self[value].block = block.into();
+        self.blocks[block].insts.push(value, &mut self.lists);
+    }
+
+    #[inline]
+    pub fn append(&mut self, block: Block, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
+        let value = self.create(op, ty, flags, args);
+        self.place(block, value);
+        value
+    }
+
+    /// Ends a block, or replaces its end. Each edge is a target with its arguments.
+    pub fn end(&mut self, block: Block, exit: Exit, edges: &[(Block, &[Value])]) {
+        let edges = edges.iter().map(|&(target, args)| Edge { target, args: self.new_list(args) }).collect();
+        let data = &mut self.blocks[block];
+        (data.exit, data.edges, data.position) = (exit, edges, self.position);
+    }
+}
+
+impl Index<Value> for Body {
+    type Output = Inst;
+
+    #[inline]
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value]
+    }
+}
+
+impl IndexMut<Value> for Body {
+    #[inline]
+    fn index_mut(&mut self, value: Value) -> &mut Inst {
+        &mut self.insts[value]
+    }
+}
+
+impl Index<Block> for Body {
+    type Output = BlockData;
+
+    #[inline]
+    fn index(&self, block: Block) -> &BlockData {
+        &self.blocks[block]
+    }
+}
+
+impl IndexMut<Block> for Body {
+    #[inline]
+    fn index_mut(&mut self, block: Block) -> &mut BlockData {
+        &mut self.blocks[block]
+    }
+}

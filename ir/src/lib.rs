@@ -1,0 +1,13 @@
+//! Wavelift's SSA IR, with its text form, verifier, passes and interpreter.
+
+mod body;
+mod error;
+mod module;
+mod op;
+mod types;
+
+pub use body::*;
+pub use error::{Error, Position};
+pub use module::*;
+pub use op::*;
+pub use types::{AddressSpace, Scalar, Type};

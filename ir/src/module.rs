@@ -1,0 +1,136 @@
+//! A module: kernels, the functions that they call, and their data.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use crate::{AddressSpace, Body, Position, SlotData, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Func(u32);
+entity_impl!(Func, "func");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Global(u32);
+entity_impl!(Global, "global");
+
+/// A piece of inline assembly.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Asm(u32);
+entity_impl!(Asm, "asm");
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub functions: PrimaryMap<Func, Function>,
+    pub globals: PrimaryMap<Global, GlobalData>,
+    pub asms: PrimaryMap<Asm, AsmData>,
+    /// The processor that the source names, if any.
+    pub processor: Option<String>,
+    /// The lanes in a wave that the source asks for, if it does.
+    pub wave_size: Option<u32>,
+    /// Emptied bodies, kept for their allocations.
+    spare_bodies: Vec<Body>,
+}
+
+impl Module {
+    /// Empties the module and keeps its larger allocations.
+    pub fn clear(&mut self) {
+        for function in self.functions.values_mut().rev() {
+            function.body.clear();
+            self.spare_bodies.push(std::mem::take(&mut function.body));
+        }
+        self.functions.clear();
+        self.globals.clear();
+        self.asms.clear();
+        (self.processor, self.wave_size) = (None, None);
+    }
+
+    /// Adds a function that has no parameters, results or blocks yet.
+    pub fn add_function(&mut self, name: impl Into<String>) -> Func {
+        let body = self.spare_bodies.pop().unwrap_or_default();
+        self.functions.push(Function { name: name.into(), body, ..Function::default() })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub name: String,
+    /// Present if the host can launch the function.
+    pub kernel: Option<Kernel>,
+    pub results: Vec<Type>,
+    pub body: Body,
+    pub position: Position,
+}
+
+/// What a kernel has that other functions lack. The functions that it calls take its float mode.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    /// One for each parameter of the entry block.
+    pub args: Vec<KernelArg>,
+    /// The only shape of work-group that it is launched with, if there is one.
+    pub group_size: Option<[u32; 3]>,
+    /// The most work-items in a group.
+    pub max_group_size: u32,
+    /// The grid is a whole number of groups.
+    pub whole_groups: bool,
+    pub flush_f32_denormals: bool,
+    pub flush_f16_f64_denormals: bool,
+}
+
+impl Default for Kernel {
+    fn default() -> Kernel {
+        Kernel {
+            args: Vec::new(),
+            group_size: None,
+            max_group_size: 1024,
+            whole_groups: false,
+            flush_f32_denormals: false,
+            flush_f16_f64_denormals: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KernelArg {
+    /// May be empty.
+    pub name: String,
+    /// Memory that is written, and is reached through this pointer, is reached through no other.
+    pub no_alias: bool,
+    /// The kernel does not write through this pointer.
+    pub read_only: bool,
+    /// A pointer is a multiple of two to this power.
+    pub align_log2: u8,
+    /// The host passes these bytes, and the parameter is a constant pointer to them.
+    pub in_place: Option<SlotData>,
+}
+
+/// A variable in local memory, or data in global or constant memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GlobalData {
+    pub name: String,
+    pub space: AddressSpace,
+    /// A local variable of size 0 is the dynamic LDS, which follows all others.
+    pub size: u32,
+    pub align: u32,
+    /// The first bytes; the rest are zero. Local memory has none and starts as junk.
+    pub bytes: Vec<u8>,
+    pub pointers: Vec<DataPointer>,
+    /// The host can look it up by name.
+    pub exported: bool,
+    pub position: Position,
+}
+
+/// Eight bytes of data that hold the address of other data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DataPointer {
+    pub offset: u32,
+    pub target: Global,
+    pub addend: i64,
+}
+
+/// Assembly text in which `$N` stands for operand N, counting outputs and then inputs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AsmData {
+    pub text: String,
+    /// As LLVM spells them: `=v,v,s,~{vcc}`.
+    pub constraints: String,
+    pub results: Vec<Type>,
+}

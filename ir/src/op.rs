@@ -1,0 +1,504 @@
+//! The operations. `docs/ir.md` gives their types and exact meaning.
+
+use bitflags::bitflags;
+
+use crate::{AddressSpace, Asm, Func, Global, Slot};
+
+/// What an instruction does. Arithmetic, comparisons, conversions and `Select` work lane by lane on vectors.
+///
+/// Nothing here traps: where a result is called unspecified, it is some value of the type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// A parameter of a block. Those of the entry block are the function's.
+    Param,
+    /// A scalar's bits, zero-extended. Constants and `Undef` belong to no block and can be used anywhere.
+    Const(u64),
+    Undef,
+    GlobalAddr(Global),
+    SlotAddr(Slot),
+    Builtin(Builtin),
+
+    Add,
+    Sub,
+    Mul,
+    /// The high half of the double-width product.
+    UMulHi,
+    SMulHi,
+    /// Division by zero and signed overflow give an unspecified value.
+    UDiv,
+    SDiv,
+    URem,
+    SRem,
+    And,
+    Or,
+    Xor,
+    /// The amount has the type of the value. It counts modulo the width for `i32` and `i64`; for other types, an
+    /// amount of the width or more gives an unspecified value.
+    Shl,
+    LShr,
+    AShr,
+    /// `high, low, amount`: the high half of `high:low << amount`, with the amount modulo the width.
+    FunnelShl,
+    /// `high, low, amount`: the low half of `high:low >> amount`.
+    FunnelShr,
+    UMin,
+    UMax,
+    SMin,
+    SMax,
+    Abs,
+    UAddSat,
+    SAddSat,
+    USubSat,
+    SSubSat,
+    /// Zero gives the width, here and in `Ctz`.
+    Clz,
+    Ctz,
+    Popcount,
+    BitReverse,
+    ByteSwap,
+    /// `value, offset, width` on `i32`, both modulo 32: the field, zero-extended.
+    UBitField,
+    SBitField,
+    /// `high, low, selector` on `i32`: each selector byte picks a byte of `high:low`, as `v_perm_b32` does.
+    BytePermute,
+    ICmp(IntCond),
+
+    FAdd,
+    FSub,
+    FMul,
+    FDiv,
+    FRem,
+    /// `a * b + c`, rounded once.
+    Fma,
+    /// `a * b + c`, rounded once or twice, whichever is faster.
+    FMulAdd,
+    FNeg,
+    FAbs,
+    CopySign,
+    /// The other operand wins over a NaN, as in C's `fmin`.
+    FMin,
+    FMax,
+    /// A NaN wins, and -0 is below +0.
+    FMinimum,
+    FMaximum,
+    Sqrt,
+    Round(Rounding),
+    /// Quiets a NaN and flushes a denormal if the function does.
+    Canonicalize,
+    /// `x * 2^n`, with `n` an `i32`.
+    Ldexp,
+    /// The two parts of `frexp`; the exponent is an `i32`, and 0 for an infinity or a NaN.
+    FrexpMantissa,
+    FrexpExponent,
+    /// `x - floor(x)`, kept below 1.
+    Fract,
+    /// A function accurate to a few ulps, denormals included.
+    Math(Math),
+    /// The hardware's own approximation, with its accuracy and flushing. Never folded.
+    Native(Native),
+    FCmp(FloatCond),
+    /// `value, mask`: whether the value is in one of the classes of an `i32` mask, as `v_cmp_class` numbers them.
+    FClass,
+
+    Trunc,
+    ZExt,
+    SExt,
+    /// Between float types, rounding to nearest even.
+    FConvert,
+    /// Rounds towards zero; a value out of range gives an unspecified one.
+    FToU,
+    FToS,
+    UToF,
+    SToF,
+    /// Between any two types of one size, pointers included.
+    Bitcast,
+    /// Between address spaces, keeping null null.
+    SpaceCast,
+    /// Whether a flat pointer points into local or private memory.
+    IsInSpace(AddressSpace),
+
+    /// `condition, if_true, if_false`. A scalar condition may choose between vectors.
+    Select,
+    /// A vector of its arguments.
+    Vector,
+    /// `vector, index`, with an `i32` index. An index out of range gives an unspecified value.
+    Extract,
+    /// `vector, lane value, index`.
+    Insert,
+
+    /// `pointer, bytes`, with an integer of the pointer's width.
+    PtrAdd,
+    /// `pointer`.
+    Load(Access),
+    /// `pointer, value`.
+    Store(Access),
+    /// `pointer, value`, or `pointer, new, expected` for a compare-and-swap. Gives the old value.
+    Atomic(AtomicOp, Access),
+    /// `resource, offset, scalar offset` and, if structured, `index`. The resource is a `<4 x i32>`; its bounds hold.
+    BufferLoad(BufferAccess),
+    /// The arguments of `BufferLoad`, then the value.
+    BufferStore(BufferAccess),
+    /// The arguments of `BufferLoad`, then those of `Atomic` less the pointer.
+    BufferAtomic(AtomicOp, BufferAccess),
+    Fence(Ordering, Scope, Spaces),
+    /// Waits for the whole work-group. It orders no memory: put fences around it.
+    Barrier,
+    /// Stops the dispatch.
+    Trap,
+
+    /// An operation between the lanes of a wave.
+    Wave(WaveOp),
+    /// `a, b, accumulator`: the sum of the lanes' products, plus the accumulator.
+    Dot(Dot),
+    /// `a, b, accumulator`: a matrix product spread over the wave, laid out as the target's instruction has it.
+    Matrix(Matrix),
+
+    /// Gives no value itself; `Result` picks from its results.
+    Call(Func),
+    /// Inline assembly. Gives no value itself; `Result` picks from its outputs.
+    Asm(Asm),
+    /// `call`: one result of a `Call` or an `Asm`.
+    Result(u16),
+}
+
+impl Op {
+    /// Whether the result depends on the arguments alone, so that it may be moved, merged or dropped.
+    pub fn is_pure(self) -> bool {
+        use Op::*;
+        !self.has_effect() && !matches!(self, Param | Load(_) | BufferLoad(_) | Wave(_) | Matrix(_) | Result(_))
+    }
+
+    /// Whether it must run even if nothing uses its result.
+    pub fn has_effect(self) -> bool {
+        use Op::*;
+        match self {
+            Load(access) => !access.is_plain(),
+            BufferLoad(access) => access.hints.contains(Hints::VOLATILE),
+            Store(_) | Atomic(..) | BufferStore(_) | BufferAtomic(..) => true,
+            Fence(..) | Barrier | Trap | Call(_) | Asm(_) => true,
+            _ => false,
+        }
+    }
+}
+
+/// A value that the dispatch provides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Builtin {
+    /// The `i32` position of the work-item in its group.
+    LocalId(Axis),
+    /// The `i32` position of the group in the grid.
+    GroupId(Axis),
+    /// The `i32` number of lanes in a wave.
+    WaveSize,
+    /// The `i64` number of the dispatch in its queue.
+    DispatchId,
+    /// Constant pointers to the kernel's arguments, the implicit ones after them, the dispatch packet and the queue.
+    KernargPtr,
+    ImplicitArgPtr,
+    DispatchPtr,
+    QueuePtr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Axis {
+    X,
+    Y,
+    Z,
+}
+
+/// A comparison of integers or pointers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IntCond {
+    Eq,
+    Ne,
+    ULt,
+    ULe,
+    UGt,
+    UGe,
+    SLt,
+    SLe,
+    SGt,
+    SGe,
+}
+
+impl IntCond {
+    /// The condition that holds when this one does not.
+    pub fn negated(self) -> IntCond {
+        use IntCond::*;
+        [Ne, Eq, UGe, UGt, ULe, ULt, SGe, SGt, SLe, SLt][self as usize]
+    }
+
+    /// The same condition for exchanged operands.
+    pub fn swapped(self) -> IntCond {
+        use IntCond::*;
+        [Eq, Ne, UGt, UGe, ULt, ULe, SGt, SGe, SLt, SLe][self as usize]
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, IntCond::SLt | IntCond::SLe | IntCond::SGt | IntCond::SGe)
+    }
+}
+
+bitflags! {
+    /// A comparison of floats: the outcomes for which it is true. `!` negates it.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct FloatCond: u8 {
+        const LESS = 1;
+        const EQUAL = 2;
+        const GREATER = 4;
+        const UNORDERED = 8;
+    }
+
+    /// What an instruction's author promises or allows. A broken promise gives an unspecified value.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Flags: u16 {
+        /// No unsigned wrap. On a conversion: the operand is not negative (extensions) or fits (`Trunc`).
+        const NUW = 1;
+        /// No signed wrap. On `PtrAdd`: both pointers are within one object.
+        const NSW = 1 << 1;
+        /// A division or right shift loses nothing.
+        const EXACT = 1 << 2;
+        /// The operands of an `Or` share no bit.
+        const DISJOINT = 1 << 3;
+        /// The operand of `Clz` or `Ctz` is not zero.
+        const NONZERO = 1 << 4;
+        const NO_NANS = 1 << 5;
+        const NO_INFS = 1 << 6;
+        const NO_SIGNED_ZEROS = 1 << 7;
+        /// A division may be a multiplication by the reciprocal.
+        const RECIPROCAL = 1 << 8;
+        /// A multiplication and an addition may fuse.
+        const CONTRACT = 1 << 9;
+        const REASSOCIATE = 1 << 10;
+        /// The hardware's approximation is good enough.
+        const APPROXIMATE = 1 << 11;
+        /// An error of 2.5 ulps is allowed, as OpenCL allows for division and square root.
+        const RELAXED = 1 << 12;
+    }
+
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Hints: u8 {
+        const VOLATILE = 1;
+        const NONTEMPORAL = 1 << 1;
+        /// Nothing writes the memory while the kernel runs.
+        const INVARIANT = 1 << 2;
+    }
+
+    /// The memories that a fence orders.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct Spaces: u8 {
+        const GLOBAL = 1;
+        const LOCAL = 1 << 1;
+    }
+}
+
+impl FloatCond {
+    /// The same condition for exchanged operands.
+    pub fn swapped(self) -> FloatCond {
+        let mut swapped = self;
+        swapped.set(FloatCond::LESS, self.contains(FloatCond::GREATER));
+        swapped.set(FloatCond::GREATER, self.contains(FloatCond::LESS));
+        swapped
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    Floor,
+    Ceil,
+    TowardZero,
+    NearestEven,
+    NearestAway,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Math {
+    Exp,
+    Exp2,
+    Exp10,
+    Log,
+    Log2,
+    Log10,
+    /// In radians, and only as accurate as the hardware's, here and in `Cos`.
+    Sin,
+    Cos,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Native {
+    Rcp,
+    Rsq,
+    Sqrt,
+    Exp2,
+    Log2,
+    /// In turns, here and in `Cos`.
+    Sin,
+    Cos,
+}
+
+/// How a load, store or atomic reaches memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    /// The address is a multiple of two to this power.
+    pub align_log2: u8,
+    /// The part of an `i32` that is in memory.
+    pub width: Width,
+    pub hints: Hints,
+    pub ordering: Ordering,
+    pub scope: Scope,
+}
+
+impl Access {
+    /// An ordinary access whose address is a multiple of `align`, a power of two.
+    pub fn aligned(align: u32) -> Access {
+        Access {
+            align_log2: align.trailing_zeros() as u8,
+            width: Width::Whole,
+            hints: Hints::empty(),
+            ordering: Ordering::NotAtomic,
+            scope: Scope::System,
+        }
+    }
+
+    pub fn align(self) -> u32 {
+        1 << self.align_log2
+    }
+
+    /// Neither volatile nor atomic.
+    pub fn is_plain(self) -> bool {
+        self.ordering == Ordering::NotAtomic && !self.hints.contains(Hints::VOLATILE)
+    }
+}
+
+/// Makes a load of an `i32` an extending one, and a store a truncating one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Width {
+    Whole,
+    U8,
+    S8,
+    U16,
+    S16,
+}
+
+/// How a buffer operation reaches memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BufferAccess {
+    pub structured: bool,
+    pub width: Width,
+    pub hints: Hints,
+    /// The target's cache-policy bits.
+    pub cache_policy: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ordering {
+    NotAtomic,
+    Relaxed,
+    Acquire,
+    Release,
+    AcqRel,
+    SeqCst,
+}
+
+impl Ordering {
+    pub fn acquires(self) -> bool {
+        matches!(self, Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst)
+    }
+
+    pub fn releases(self) -> bool {
+        matches!(self, Ordering::Release | Ordering::AcqRel | Ordering::SeqCst)
+    }
+}
+
+/// The work-items that an atomic or a fence synchronises with, narrowest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Scope {
+    WorkItem,
+    Wave,
+    WorkGroup,
+    Device,
+    System,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AtomicOp {
+    Swap,
+    CompareSwap,
+    Add,
+    Sub,
+    And,
+    Nand,
+    Or,
+    Xor,
+    UMin,
+    UMax,
+    SMin,
+    SMax,
+    /// `old >= value ? 0 : old + 1`.
+    IncWrap,
+    /// `old == 0 || old > value ? value : old - 1`.
+    DecWrap,
+    /// `old >= value ? old - value : old`.
+    USubCond,
+    USubSat,
+    FAdd,
+    FSub,
+    FMin,
+    FMax,
+    FMinimum,
+    FMaximum,
+}
+
+/// Only the lanes that reach one of these together take part in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WaveOp {
+    /// `condition`: an `i32` or `i64` with a bit for each active lane where it holds.
+    Ballot,
+    /// `value`.
+    ReadFirstLane,
+    /// `value, lane`.
+    ReadLane,
+    /// `mask, sum`: adds the number of mask bits below this lane, among lanes 0 to 31 or 32 to 63.
+    MaskCountLow,
+    MaskCountHigh,
+    /// `byte address, value`: sends the value to lane `address / 4`.
+    Permute,
+    /// `byte address, value`: takes the value from lane `address / 4`.
+    BackPermute,
+    /// `value`, moved by a `ds_swizzle_b32` pattern.
+    Swizzle(u16),
+    /// `old, value`: lanes that are masked off or have no source keep `old`.
+    Dpp {
+        control: u16,
+        row_mask: u8,
+        bank_mask: u8,
+        bound_ctrl: bool,
+    },
+    /// `old, value, low selectors, high selectors`, within each row of 16 lanes or, with `cross`, between two.
+    PermLane16 {
+        cross: bool,
+        fetch_inactive: bool,
+        bound_ctrl: bool,
+    },
+    /// `value`, from the other half of a wave64.
+    PermLane64,
+}
+
+/// The vector types give the kind of dot product; packed 4-bit lanes are `<8 x i4>`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dot {
+    pub signed: [bool; 2],
+    pub clamp: bool,
+}
+
+/// The types of the operands give the kind of matrix product; 8- and 4-bit elements keep their own lane types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Matrix {
+    /// The result is `size` by `size`, and each of its elements sums `depth` products.
+    pub size: u8,
+    pub depth: u8,
+    pub signed: [bool; 2],
+    pub clamp: bool,
+    /// 16-bit results are in the high halves of their registers.
+    pub high_half: bool,
+}

@@ -1,0 +1,128 @@
+//! The types of values.
+
+/// Which memory a pointer points into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AddressSpace {
+    /// Any of global, local and private memory, told apart at run time.
+    Flat,
+    Global,
+    /// Global memory that nothing writes while the kernel runs.
+    Constant,
+    /// LDS, shared by a work-group.
+    Local,
+    /// Scratch, one work-item's own.
+    Private,
+}
+
+impl AddressSpace {
+    pub const fn pointer_bits(self) -> u32 {
+        match self {
+            AddressSpace::Local | AddressSpace::Private => 32,
+            _ => 64,
+        }
+    }
+}
+
+/// The type of one lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scalar {
+    /// The type of an instruction that gives no value.
+    Void,
+    /// An integer of 1 to 64 bits. Operations, not types, are signed.
+    Int(u8),
+    F16,
+    /// Only stored and converted; arithmetic goes through `f32`.
+    Bf16,
+    F32,
+    F64,
+    Ptr(AddressSpace),
+}
+
+/// A scalar, or a vector of 2 to [`Type::MAX_LANES`] scalars.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    pub scalar: Scalar,
+    pub lanes: u8,
+}
+
+impl Type {
+    pub const MAX_LANES: u8 = 16;
+
+    pub const VOID: Type = Type::of(Scalar::Void);
+    pub const I1: Type = Type::int(1);
+    pub const I8: Type = Type::int(8);
+    pub const I16: Type = Type::int(16);
+    pub const I32: Type = Type::int(32);
+    pub const I64: Type = Type::int(64);
+    pub const F16: Type = Type::of(Scalar::F16);
+    pub const BF16: Type = Type::of(Scalar::Bf16);
+    pub const F32: Type = Type::of(Scalar::F32);
+    pub const F64: Type = Type::of(Scalar::F64);
+
+    pub const fn of(scalar: Scalar) -> Type {
+        Type { scalar, lanes: 1 }
+    }
+
+    pub const fn int(bits: u8) -> Type {
+        Type::of(Scalar::Int(bits))
+    }
+
+    pub const fn ptr(space: AddressSpace) -> Type {
+        Type::of(Scalar::Ptr(space))
+    }
+
+    /// The same scalar in `lanes` lanes.
+    pub const fn by(self, lanes: u8) -> Type {
+        Type { scalar: self.scalar, lanes }
+    }
+
+    /// The type of one lane.
+    pub const fn lane(self) -> Type {
+        self.by(1)
+    }
+
+    pub const fn lane_bits(self) -> u32 {
+        match self.scalar {
+            Scalar::Void => 0,
+            Scalar::Int(bits) => bits as u32,
+            Scalar::F16 | Scalar::Bf16 => 16,
+            Scalar::F32 => 32,
+            Scalar::F64 => 64,
+            Scalar::Ptr(space) => space.pointer_bits(),
+        }
+    }
+
+    pub const fn bits(self) -> u32 {
+        self.lane_bits() * self.lanes as u32
+    }
+
+    /// The bytes that a store writes. Lanes are packed bit to bit, the first lowest.
+    pub const fn bytes(self) -> u32 {
+        self.bits().div_ceil(8)
+    }
+
+    /// The 32-bit registers that hold a value.
+    pub const fn dwords(self) -> u32 {
+        self.bits().div_ceil(32)
+    }
+
+    pub const fn is_vector(self) -> bool {
+        self.lanes > 1
+    }
+
+    pub const fn is_int(self) -> bool {
+        matches!(self.scalar, Scalar::Int(_))
+    }
+
+    pub const fn is_float(self) -> bool {
+        matches!(self.scalar, Scalar::F16 | Scalar::Bf16 | Scalar::F32 | Scalar::F64)
+    }
+
+    /// Where a pointer points; `None` for other types.
+    pub const fn space(self) -> Option<AddressSpace> {
+        match self.scalar {
+            Scalar::Ptr(space) => Some(space),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Wavelift's legalizer and instruction selector.

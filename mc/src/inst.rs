@@ -1,0 +1,134 @@
+//! One real instruction, as the encoder, decoder, parser, printer and emulator all see it.
+
+use bitflags::bitflags;
+
+use crate::{Opcode, Reg};
+
+/// A machine instruction. Operands sit in slots by their role, whatever their order in assembly text:
+///
+/// | Format | `dst[0]` | `dst[1]` | `src[0]` | `src[1]` | `src[2]` | `src[3]` |
+/// |---|---|---|---|---|---|---|
+/// | SALU, VALU | result, compare mask | carry-out | src0 | src1 | src2, carry-in, select mask | |
+/// | SMEM | loaded | | | stored | sbase | soffset |
+/// | MUBUF | loaded, returned | | vaddr | stored | srsrc | soffset |
+/// | FLAT, GLOBAL, SCRATCH | loaded, returned | | vaddr | stored | saddr | |
+/// | DS | loaded, returned | | addr | data0 | data1 | |
+///
+/// VCC is in its slot even where the encoding implies it; `v_div_fmas` has it in `src[3]`. A source tied to the
+/// result is in its slot too: `src[2]` of `v_mac`, `v_fmac` and `v_writelane`, `src[0]` of `s_addk` and `s_mulk`,
+/// `src[1]` of a D16 load or a returning MUBUF atomic. `v_madak` and `v_madmk` have their literal in the slot where
+/// `v_mad` would have it. EXEC, SCC and M0, where implied, are flags in the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inst {
+    pub opcode: Opcode,
+    pub encoding: Encoding,
+    pub dst: [Operand; 2],
+    pub src: [Operand; 4],
+    /// The value of every [`Operand::Literal`].
+    pub literal: u32,
+    pub mods: Modifiers,
+}
+
+impl Inst {
+    /// The operation in its own format, with no operands or modifiers yet.
+    pub fn new(opcode: Opcode) -> Inst {
+        Inst {
+            opcode,
+            encoding: Encoding::Native,
+            dst: [Operand::None; 2],
+            src: [Operand::None; 4],
+            literal: 0,
+            mods: Modifiers::default(),
+        }
+    }
+}
+
+/// Which of an operation's encodings an instruction has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// The format of its row in the table: `_e32` for VOP1, VOP2 and VOPC.
+    Native,
+    /// A VOP1, VOP2 or VOPC operation in the VOP3 format: `_e64`.
+    Vop3,
+    /// The first half of a VOPD pair. The second half follows it in a list of instructions.
+    DualX,
+    DualY,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    /// An empty slot, or `off`.
+    None,
+    /// The first register of a tuple, and the number of registers.
+    Reg(Reg, u8),
+    /// An inline constant by its source code: 128 to 208 are integers, 240 to 248 floats.
+    Inline(u8),
+    Literal,
+}
+
+/// All of an instruction but its operation and operands. The default is no modifier at all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Modifiers {
+    /// A memory offset in bytes on every generation (two-address DS: `offset0 | offset1 << 8`, in elements), or the
+    /// 16-bit immediate of SOPP and SOPK, zero-extended.
+    pub imm: i32,
+    pub flags: ModifierFlags,
+    pub cache: CachePolicy,
+    /// Bit N is for source N, here and in the next three. VOP3P: `neg_lo`.
+    pub neg: u8,
+    /// VOP3P: `neg_hi`.
+    pub abs: u8,
+    /// Bit 3 is for the result.
+    pub op_sel: u8,
+    pub op_sel_hi: u8,
+    /// 1 doubles the result, 2 quadruples it, 3 halves it.
+    pub omod: u8,
+    pub extension: Extension,
+}
+
+bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct ModifierFlags: u8 {
+        const CLAMP = 1;
+        const OFFEN = 1 << 1;
+        const IDXEN = 1 << 2;
+        const ADDR64 = 1 << 3;
+        const GDS = 1 << 4;
+        const LDS = 1 << 5;
+        const TFE = 1 << 6;
+    }
+
+    /// The one cache-policy operand of every memory instruction.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct CachePolicy: u8 {
+        const GLC = 1;
+        const SLC = 2;
+        const DLC = 4;
+    }
+}
+
+/// The extra word of an SDWA or DPP instruction, with its fields as encoded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Extension {
+    #[default]
+    None,
+    /// Selectors 0 to 3 are bytes, 4 and 5 words, 6 the dword. Bit N of `sext` is for source N.
+    Sdwa {
+        dst_sel: u8,
+        dst_unused: u8,
+        src_sel: [u8; 2],
+        sext: u8,
+    },
+    Dpp {
+        control: u16,
+        row_mask: u8,
+        bank_mask: u8,
+        bound_ctrl: bool,
+        fetch_inactive: bool,
+    },
+    /// Eight 3-bit lane numbers, little-endian.
+    Dpp8 {
+        lanes: [u8; 3],
+        fetch_inactive: bool,
+    },
+}

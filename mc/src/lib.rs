@@ -1,0 +1,11 @@
+//! Wavelift's targets, instruction table, assembler, disassembler and code objects.
+
+mod inst;
+mod reg;
+mod table;
+pub mod target;
+
+pub use inst::*;
+pub use reg::Reg;
+pub use table::Opcode;
+pub use target::{Family, Target};

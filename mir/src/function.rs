@@ -1,0 +1,172 @@
+//! A kernel as machine instructions, in SSA form until registers are assigned.
+
+use std::ops::{Index, IndexMut};
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+use wavelift_mc::{Modifiers, Reg};
+
+use crate::{Class, Inst, InstFlags, Op, Operand, Operands, VReg};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Block(u32);
+entity_impl!(Block, "block");
+
+/// A block belongs to two graphs, as in Mesa's ACO.
+///
+/// The wave follows the *linear* graph, and so do scalar registers. A lane follows the *logical* graph, and so do
+/// vector registers, because an instruction leaves alone the lanes that are elsewhere. A block that only moves masks
+/// about is not in the logical graph. One that is has an [`Op::Leave`] if it has logical successors; where there are
+/// two and `Leave` has no mask, they are also its linear successors, in the same order.
+///
+/// Selection numbers the blocks so that each loop is a run, with one edge back from its last logical block, and all
+/// other edges lead forward. Critical edges are not split, but a block with one predecessor has no parameters.
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub insts: Vec<Inst>,
+    pub exit: Exit,
+    /// The linear graph, then the logical one: index with a [`Class`].
+    pub links: [Links; 2],
+    pub loop_depth: u32,
+}
+
+/// A block's place in the graph of one register class.
+#[derive(Clone, Debug, Default)]
+pub struct Links {
+    pub params: Operands,
+    pub preds: SmallVec<[Block; 2]>,
+    pub succs: SmallVec<[Edge; 2]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    pub target: Block,
+    /// For each parameter, a register of its class or `Undef`; on a linear edge, a constant too.
+    pub args: Operands,
+}
+
+/// How the wave leaves a block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Exit {
+    #[default]
+    End,
+    Jump,
+    /// To the first linear successor if SCC is set, or else to the second.
+    IfScc,
+    /// To the first linear successor if any lane is active, or else to the second.
+    IfAnyLane,
+    /// As `IfAnyLane`, but running the first successor with no lanes is harmless if its instructions are.
+    SkipIfNoLane,
+}
+
+/// A work-item's private memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Frame {
+    /// In bytes. The allocator adds its spill slots at the end.
+    pub size: u32,
+    /// Where scratch is reached through a resource in `s[0:3]`: the SGPR that holds the wave's offset on entry.
+    pub wave_offset: Option<Reg>,
+    /// The SGPR pair that holds the flat-scratch base on entry, if the kernel needs it set up.
+    pub flat_scratch_init: Option<Reg>,
+    /// The resource's swizzle elements must be 16 bytes, not the runtime's 4.
+    pub wide_elements: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub blocks: PrimaryMap<Block, BlockData>,
+    /// The blocks in the order of their code.
+    pub layout: Vec<Block>,
+    pub classes: PrimaryMap<VReg, Class>,
+    pub operands: Vec<Operand>,
+    pub frame: Frame,
+    /// SGPRs below this number are never allocated.
+    pub reserved_sgprs: u16,
+    /// The most work-items in a group, all of which must find registers at once.
+    pub max_group_size: u32,
+    /// LDS bytes for each group, which bound the occupancy that is worth aiming at.
+    pub lds_size: u32,
+    /// Emptied instruction lists, kept for their allocations.
+    spare_lists: Vec<Vec<Inst>>,
+}
+
+impl Function {
+    /// Empties the function and keeps its allocations.
+    pub fn clear(&mut self) {
+        for block in self.blocks.values_mut().rev() {
+            block.insts.clear();
+            self.spare_lists.push(std::mem::take(&mut block.insts));
+        }
+        self.blocks.clear();
+        self.layout.clear();
+        self.classes.clear();
+        self.operands.clear();
+        self.frame = Frame::default();
+    }
+
+    /// Adds an empty block, which is not in the layout yet.
+    pub fn add_block(&mut self) -> Block {
+        let insts = self.spare_lists.pop().unwrap_or_default();
+        self.blocks.push(BlockData { insts, ..BlockData::default() })
+    }
+
+    #[inline]
+    pub fn add_operands(&mut self, operands: &[Operand]) -> Operands {
+        let start = self.operands.len() as u32;
+        self.operands.extend_from_slice(operands);
+        Operands { start, len: operands.len() as u32 }
+    }
+
+    /// An instruction with these result and source slots, which is in no block yet.
+    #[inline]
+    pub fn new_inst(&mut self, op: Op, dst: &[&[Operand]], src: &[&[Operand]]) -> Inst {
+        let start = self.operands.len();
+        let mut ends = [0; 6];
+        for (slot, end) in ends.iter_mut().enumerate() {
+            let operands = slot.checked_sub(Inst::RESULT_SLOTS).map_or(dst.get(slot), |index| src.get(index));
+            for &operand in operands.copied().unwrap_or_default() {
+                self.operands.push(operand);
+            }
+            *end = (self.operands.len() - start) as u8;
+        }
+        Inst { op, flags: InstFlags::empty(), object: 0, start: start as u32, ends, mods: Modifiers::default() }
+    }
+
+    /// Adds an edge to the graph of one class.
+    pub fn link(&mut self, class: Class, from: Block, target: Block, args: Operands) {
+        self.blocks[from][class].succs.push(Edge { target, args });
+        self.blocks[target][class].preds.push(from);
+    }
+}
+
+impl Index<Operands> for Function {
+    type Output = [Operand];
+
+    #[inline]
+    fn index(&self, operands: Operands) -> &[Operand] {
+        &self.operands[operands.range()]
+    }
+}
+
+impl IndexMut<Operands> for Function {
+    #[inline]
+    fn index_mut(&mut self, operands: Operands) -> &mut [Operand] {
+        &mut self.operands[operands.range()]
+    }
+}
+
+impl Index<Class> for BlockData {
+    type Output = Links;
+
+    #[inline]
+    fn index(&self, class: Class) -> &Links {
+        &self.links[class as usize]
+    }
+}
+
+impl IndexMut<Class> for BlockData {
+    #[inline]
+    fn index_mut(&mut self, class: Class) -> &mut Links {
+        &mut self.links[class as usize]
+    }
+}

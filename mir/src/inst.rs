@@ -1,0 +1,172 @@
+//! Machine instructions over virtual registers.
+
+use cranelift_entity::entity_impl;
+use wavelift_mc::{Modifiers, Opcode, Reg};
+
+/// A 32-bit virtual register, defined once. A wider value is a list of these, which the allocator brings together in
+/// consecutive registers wherever one operand slot names them.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct VReg(u32);
+entity_impl!(VReg, "%");
+
+/// A register file. Each has its own control-flow graph: see [`crate::BlockData`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Scalar,
+    Vector,
+}
+
+/// One dword of an operand slot. A slot holds registers of one class, or constants, never both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Virt(VReg),
+    /// A virtual register that must be in this register at this instruction.
+    Fixed(VReg, Reg),
+    /// Before allocation, only a register that is never allocated: EXEC, M0, null and the like.
+    Phys(Reg),
+    /// The bits of a constant. The dwords of a slot together make one inline constant or literal.
+    Imm(u32),
+    /// Any value will do: a dword of a register tuple, or an argument of an edge.
+    Undef,
+}
+
+impl Operand {
+    #[inline]
+    pub fn vreg(self) -> Option<VReg> {
+        match self {
+            Operand::Virt(reg) | Operand::Fixed(reg, _) => Some(reg),
+            _ => None,
+        }
+    }
+}
+
+/// How a MUBUF instruction forms its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BufferForm {
+    Offset,
+    Offen,
+    Idxen,
+    Bothen,
+    Addr64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    /// An operation of the table, with its operands in the slots that [`wavelift_mc::Inst`] describes. A VALU
+    /// operation takes its shortest encoding once its registers are known.
+    Real(Opcode),
+    /// A MUBUF operation in one of its addressing forms.
+    Buffer(Opcode, BufferForm),
+    /// First in the entry block: defines, as `Fixed` operands, the registers that the hardware fills.
+    Inputs,
+    /// Moves each dword of `src[0]` to the same dword of `dst[0]`, all at once. Leaves SCC alone. The operands may be
+    /// of any class and need not be consecutive, but a vector cannot go to a scalar.
+    Copy,
+    /// Where the lanes of a logical block leave it; only scalar instructions follow. With a lane mask in `src[0]`,
+    /// the lanes in it take the first logical edge and the others the second. SCC is dead here.
+    Leave,
+    /// Stores the VGPR in `src[1]` at byte `mods.imm` of the frame.
+    Spill,
+    /// Loads a VGPR from byte `mods.imm` of the frame.
+    Reload,
+    /// Defines an SGPR pair as the address of a symbol of the code object plus `mods.imm`. Clobbers SCC.
+    Address(u16),
+    /// Waits until earlier accesses are done, for the memory model. Nothing that touches memory moves across it.
+    Drain(Drain),
+}
+
+bitflags::bitflags! {
+    /// Kinds of memory access that a fence waits for.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Drain: u8 {
+        const VECTOR_LOADS = 1;
+        const VECTOR_STORES = 1 << 1;
+        const LDS = 1 << 2;
+    }
+
+    /// What the scheduler and the allocator must know beyond the table.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct InstFlags: u8 {
+        /// A load from memory that no store of this kernel can change before it: it may pass stores.
+        const INVARIANT = 1;
+        /// Volatile or atomic: it keeps its place among memory accesses and is never dropped.
+        const ORDERED = 1 << 1;
+        /// The results may share no register with a source that is not tied.
+        const EARLY_CLOBBER = 1 << 2;
+    }
+}
+
+/// A run of operands in a function's pool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Operands {
+    pub start: u32,
+    pub len: u32,
+}
+
+impl Operands {
+    #[inline]
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..(self.start + self.len) as usize
+    }
+}
+
+/// An instruction. Its operands lie together in the pool, slot after slot: two of results, then four of sources.
+///
+/// SCC is no operand: it lives only within a block, from an instruction that the table says writes it to those that
+/// read it, or to the block's branch. Code put in between must leave it alone.
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub flags: InstFlags,
+    /// Accesses with different non-zero numbers never overlap.
+    pub object: u8,
+    pub start: u32,
+    /// Where each slot ends, counted from `start`.
+    pub ends: [u8; 6],
+    pub mods: Modifiers,
+}
+
+impl Inst {
+    pub const RESULT_SLOTS: usize = 2;
+
+    /// Slots `first..end`.
+    #[inline]
+    fn slots(&self, first: usize, end: usize) -> Operands {
+        let from = if first == 0 { 0 } else { u32::from(self.ends[first - 1]) };
+        Operands { start: self.start + from, len: u32::from(self.ends[end - 1]) - from }
+    }
+
+    #[inline]
+    pub fn slot(&self, slot: usize) -> Operands {
+        self.slots(slot, slot + 1)
+    }
+
+    #[inline]
+    pub fn dst(&self, index: usize) -> Operands {
+        self.slot(index)
+    }
+
+    #[inline]
+    pub fn src(&self, index: usize) -> Operands {
+        self.slot(Inst::RESULT_SLOTS + index)
+    }
+
+    #[inline]
+    pub fn defs(&self) -> Operands {
+        self.slots(0, Inst::RESULT_SLOTS)
+    }
+
+    #[inline]
+    pub fn uses(&self) -> Operands {
+        self.slots(Inst::RESULT_SLOTS, self.ends.len())
+    }
+
+    /// The row of the table, unless this is a pseudo-instruction that has none.
+    #[inline]
+    pub fn opcode(&self) -> Option<Opcode> {
+        match self.op {
+            Op::Real(opcode) | Op::Buffer(opcode, _) => Some(opcode),
+            _ => None,
+        }
+    }
+}

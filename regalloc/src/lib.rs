@@ -1,0 +1,1 @@
+//! Wavelift's scheduler and register allocator.

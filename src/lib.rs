@@ -1,0 +1,1 @@
+//! A small, fast compiler back end for AMD GPUs.
