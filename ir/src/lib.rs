@@ -1,6 +1,7 @@
 //! Wavelift's SSA IR, with its text form, verifier, passes and interpreter.
 
 mod body;
+pub mod cfg;
 mod error;
 mod module;
 mod op;
