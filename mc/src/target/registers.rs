@@ -1,0 +1,184 @@
+//! The register files, and how their use limits the number of waves that run at once.
+
+use super::{Family, Features, Target};
+
+/// The count that every kernel declares where [`Features::FIXED_SGPR_COUNT`] holds.
+const FIXED_SGPR_COUNT: u32 = 96;
+
+/// The special registers that a kernel uses, which take room at the end of its SGPRs before gfx10.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ExtraSgprs {
+    pub vcc: bool,
+    pub flat_scratch: bool,
+}
+
+impl ExtraSgprs {
+    pub const ALL: ExtraSgprs = ExtraSgprs { vcc: true, flat_scratch: true };
+}
+
+impl Target {
+    /// How many SGPRs from `s0` on a kernel may use, whichever special registers it uses too.
+    pub fn addressable_sgprs(&self) -> u32 {
+        match self.family {
+            _ if self.has_fixed_sgpr_count() => FIXED_SGPR_COUNT - self.extra_sgprs(ExtraSgprs::ALL),
+            Family::Gfx6 | Family::Gfx7 => 100,
+            Family::Gfx8 | Family::Gfx9 | Family::Gfx90a | Family::Gfx942 => 102,
+            _ => 106,
+        }
+    }
+
+    /// How many VGPRs from `v0` on an instruction can name.
+    pub fn addressable_vgprs(&self) -> u32 {
+        256
+    }
+
+    /// Whether AGPRs exist. They follow a wave's VGPRs in one file.
+    pub fn has_agprs(&self) -> bool {
+        matches!(self.family, Family::Gfx90a | Family::Gfx942)
+    }
+
+    fn has_fixed_sgpr_count(&self) -> bool {
+        self.processor().features.contains(Features::FIXED_SGPR_COUNT)
+    }
+
+    /// What the special registers add to a kernel's count of SGPRs.
+    pub fn extra_sgprs(&self, extras: ExtraSgprs) -> u32 {
+        let vcc = if extras.vcc { 2 } else { 0 };
+        match self.family {
+            family if family >= Family::Gfx10_1 => vcc,
+            Family::Gfx6 | Family::Gfx7 if extras.flat_scratch => 4,
+            _ if extras.flat_scratch || self.has_architected_scratch() => 6,
+            _ if self.xnack.may_be_on() => 4,
+            _ => vcc,
+        }
+    }
+
+    /// The count of SGPRs that a kernel declares if it uses `sgprs` numbered ones.
+    pub fn declared_sgprs(&self, sgprs: u32, extras: ExtraSgprs) -> u32 {
+        if self.has_fixed_sgpr_count() { FIXED_SGPR_COUNT } else { sgprs + self.extra_sgprs(extras) }
+    }
+
+    /// The unit of a descriptor's SGPR count, or `None` where every wave has all SGPRs.
+    pub fn sgpr_granule(&self) -> Option<u32> {
+        (self.family < Family::Gfx10_1).then_some(8)
+    }
+
+    /// The unit of a descriptor's VGPR count.
+    pub fn vgpr_granule(&self) -> u32 {
+        if self.has_agprs() || !self.wave64 { 8 } else { 4 }
+    }
+
+    /// The unit in which the hardware hands VGPRs out.
+    pub fn vgpr_allocation_granule(&self) -> u32 {
+        if self.family >= Family::Gfx10_3 { self.vgpr_pool() / 64 } else { self.vgpr_granule() }
+    }
+
+    /// The VGPRs that the waves of one SIMD share.
+    fn vgpr_pool(&self) -> u32 {
+        match self.family {
+            Family::Gfx6 | Family::Gfx7 | Family::Gfx8 | Family::Gfx9 => 256,
+            Family::Gfx90a | Family::Gfx942 => 512,
+            _ if self.processor().features.contains(Features::LARGE_VGPR_FILE) => 1536 * 32 / self.wave_size(),
+            _ => 1024 * 32 / self.wave_size(),
+        }
+    }
+
+    /// The SGPRs that the waves of one SIMD share and the unit in which they get them, where they can run short.
+    fn sgpr_pool(&self) -> Option<(u32, u32)> {
+        match self.family {
+            Family::Gfx6 | Family::Gfx7 => Some((512, 8)),
+            family if family < Family::Gfx10_1 => Some((800, 16)),
+            _ => None,
+        }
+    }
+
+    /// What the number of the first of `dwords` consecutive SGPRs must be a multiple of.
+    #[inline]
+    pub fn sgpr_alignment(&self, dwords: u32) -> u32 {
+        if dwords > 2 { 4 } else { dwords.max(1) }
+    }
+
+    /// What the number of the first of `dwords` consecutive VGPRs must be a multiple of.
+    #[inline]
+    pub fn vgpr_alignment(&self, dwords: u32) -> u32 {
+        if dwords > 1 && self.has_agprs() { 2 } else { 1 }
+    }
+
+    /// The most waves that one SIMD holds.
+    pub fn max_waves(&self) -> u32 {
+        match self.family {
+            Family::Gfx6 | Family::Gfx7 | Family::Gfx8 | Family::Gfx9 => 10,
+            Family::Gfx90a | Family::Gfx942 => 8,
+            Family::Gfx10_1 => 20,
+            _ => 16,
+        }
+    }
+
+    /// The waves that each SIMD must hold for a whole work-group to fit. A group has four SIMDs: a compute unit, or
+    /// from gfx10 a work-group processor.
+    pub fn waves_for_group(&self, group_size: u32) -> u32 {
+        group_size.div_ceil(4 * self.wave_size()).max(1)
+    }
+
+    /// The most VGPRs with which a SIMD holds `waves` waves.
+    pub fn max_vgprs_for_waves(&self, waves: u32) -> u32 {
+        let granule = self.vgpr_allocation_granule();
+        (self.vgpr_pool() / waves.clamp(1, self.max_waves()) / granule * granule).min(self.addressable_vgprs())
+    }
+
+    /// The most VGPRs with which a work-group of `group_size` work-items can start.
+    pub fn max_vgprs_for_group(&self, group_size: u32) -> u32 {
+        self.max_vgprs_for_waves(self.waves_for_group(group_size))
+    }
+
+    /// The most numbered SGPRs with which a SIMD holds `waves` waves.
+    pub fn max_sgprs_for_waves(&self, waves: u32, extras: ExtraSgprs) -> u32 {
+        let Some((pool, granule)) = self.sgpr_pool() else { return self.addressable_sgprs() };
+        let declared = pool / waves.clamp(1, self.max_waves()) / granule * granule;
+        (declared - self.extra_sgprs(extras)).min(self.addressable_sgprs())
+    }
+
+    /// The waves that each SIMD holds at best. `sgprs` counts the extra ones too; `lds_bytes` is for each group.
+    pub fn occupancy(&self, vgprs: u32, sgprs: u32, lds_bytes: u32, group_size: u32) -> u32 {
+        let share = |pool: u32, used: u32, granule: u32| pool / granule / used.div_ceil(granule).max(1);
+        let mut waves = self.max_waves().min(share(self.vgpr_pool(), vgprs, self.vgpr_allocation_granule()));
+        if let Some((pool, granule)) = self.sgpr_pool() {
+            waves = waves.min(share(pool, sgprs, granule));
+        }
+        if lds_bytes > 0 {
+            let pool = if self.family >= Family::Gfx10_1 { 128 << 10 } else { 64 << 10 };
+            let groups = share(pool, lds_bytes, if self.family == Family::Gfx6 { 256 } else { 512 });
+            waves = waves.min(groups.saturating_mul(group_size.div_ceil(self.wave_size()).max(1)).div_ceil(4));
+        }
+        waves
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn occupancy_follows_each_register_file() {
+        for (name, waves) in [("gfx803", 2), ("gfx90a", 4), ("gfx1010", 9), ("gfx1102", 9), ("gfx1100", 12)] {
+            assert_eq!(Target::parse(name).unwrap().occupancy(101, 24, 0, 64), waves, "{name}");
+        }
+    }
+
+    #[test]
+    fn the_largest_group_limits_vgprs() {
+        for (name, vgprs) in [("gfx600", 64), ("gfx942", 128), ("gfx1030", 128), ("gfx1100", 192)] {
+            assert_eq!(Target::parse(name).unwrap().max_vgprs_for_group(1024), vgprs, "{name}");
+        }
+    }
+
+    #[test]
+    fn limits_for_a_wave_count_give_that_count() {
+        for target in Target::all() {
+            for waves in 1..=target.max_waves() {
+                let sgprs = target.max_sgprs_for_waves(waves, ExtraSgprs::ALL) + target.extra_sgprs(ExtraSgprs::ALL);
+                assert!(target.occupancy(target.max_vgprs_for_waves(waves), sgprs, 0, 64) >= waves, "{target}");
+            }
+        }
+    }
+}
