@@ -3,6 +3,7 @@
 mod body;
 pub mod cfg;
 mod error;
+pub mod eval;
 mod module;
 mod op;
 mod types;

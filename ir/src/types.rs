@@ -21,6 +21,11 @@ impl AddressSpace {
             _ => 64,
         }
     }
+
+    /// The bits of the null pointer. Zero is a valid local or private address.
+    pub const fn null(self) -> u64 {
+        if self.pointer_bits() == 32 { u32::MAX as u64 } else { 0 }
+    }
 }
 
 /// The type of one lane.
