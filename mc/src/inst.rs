@@ -17,7 +17,7 @@ use crate::{Opcode, Reg};
 /// VCC is in its slot even where the encoding implies it; `v_div_fmas` has it in `src[3]`. A source tied to the
 /// result is in its slot too: `src[2]` of `v_mac`, `v_fmac` and `v_writelane`, `src[0]` of `s_addk` and `s_mulk`,
 /// `src[1]` of a D16 load or a returning MUBUF atomic. `v_madak` and `v_madmk` have their literal in the slot where
-/// `v_mad` would have it. EXEC, SCC and M0, where implied, are flags in the table.
+/// `v_mad` would have it. From gfx10, `v_cmpx` has no `dst[0]`. EXEC, SCC and M0, where implied, are flags in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Inst {
     pub opcode: Opcode,
@@ -46,9 +46,9 @@ impl Inst {
 /// Which of an operation's encodings an instruction has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
-    /// The format of its row in the table: `_e32` for VOP1, VOP2 and VOPC.
+    /// The operation's own format on the target ([`Opcode::on`]): `_e32` for VOP1, VOP2 and VOPC.
     Native,
-    /// A VOP1, VOP2 or VOPC operation in the VOP3 format: `_e64`.
+    /// A VOP1, VOP2 or VOPC operation in the VOP3 format: `_e64`. The same as `Native` for a VOP3 operation.
     Vop3,
     /// The first half of a VOPD pair. The second half follows it in a list of instructions.
     DualX,
@@ -78,7 +78,7 @@ pub struct Modifiers {
     pub neg: u8,
     /// VOP3P: `neg_hi`.
     pub abs: u8,
-    /// Bit 3 is for the result.
+    /// Bit 3 is for the result. From gfx11, the short formats can select the halves of v0 to v127 too.
     pub op_sel: u8,
     pub op_sel_hi: u8,
     /// 1 doubles the result, 2 quadruples it, 3 halves it.
@@ -104,6 +104,21 @@ bitflags! {
         const GLC = 1;
         const SLC = 2;
         const DLC = 4;
+        /// System coherence on gfx90a.
+        const SCC = 1 << 4;
+        /// gfx942's name for GLC.
+        const SC0 = 1;
+        /// gfx942's name for SLC.
+        const NT = 2;
+        /// gfx942's name for SCC.
+        const SC1 = 1 << 4;
+        /// gfx12's temporal hint, a number. Its low bit makes an atomic return, as GLC does before.
+        const TH = 7;
+        /// gfx12's scope, a number: compute unit (0), shader engine, device or system.
+        const SCOPE = 3 << 3;
+        const SCOPE_SE = 1 << 3;
+        const SCOPE_DEV = 2 << 3;
+        const SCOPE_SYS = 3 << 3;
     }
 }
 

@@ -7,5 +7,5 @@ pub mod target;
 
 pub use inst::*;
 pub use reg::Reg;
-pub use table::Opcode;
+pub use table::*;
 pub use target::{Family, Target};

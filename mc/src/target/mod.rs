@@ -1,6 +1,7 @@
 //! The GPUs that Wavelift knows. Passes ask a [`Target`] about a feature; only this module compares families.
 
 mod abi;
+mod encoding;
 mod id;
 mod processors;
 mod registers;

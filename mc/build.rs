@@ -1,0 +1,252 @@
+//! Turns the rows in `table/` into static tables. `table/README.md` describes the rows.
+
+#[allow(dead_code, reason = "the library uses the rest")]
+#[path = "src/table/variant.rs"]
+mod variant;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::Path;
+use std::{env, fs};
+
+use variant::{ABSENT, DECODING_SLOTS, Format, Forms, SETS, Variant, decoding_slot};
+
+struct Row {
+    name: String,
+    format: Format,
+    dst: Vec<String>,
+    src: Vec<String>,
+    variants: [Option<Variant>; SETS.len()],
+    flags: Vec<String>,
+    /// The `key=value` flags.
+    settings: BTreeMap<String, String>,
+    renames: Vec<(usize, String)>,
+}
+
+fn main() {
+    println!("cargo::rerun-if-changed=table");
+    let mut rows = Vec::new();
+    for format in Format::ALL {
+        let path = format!("table/{format:?}.txt").to_lowercase();
+        let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"));
+        for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+            rows.push(parse_row(line, format).unwrap_or_else(|| panic!("{path}:{}: malformed row", index + 1)));
+        }
+    }
+    let directory = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
+    let write = |name, bytes: &[u8]| fs::write(Path::new(&directory).join(name), bytes).expect("OUT_DIR is writable");
+    write("opcodes.rs", opcodes(&rows).as_bytes());
+    write("rows.rs", infos(&rows).as_bytes());
+    write("mnemonics.rs", mnemonics(&rows).as_bytes());
+    write("variants.bin", &variants(&rows));
+    write("decoding.bin", &decoding(&rows));
+}
+
+fn set_index(name: &str) -> Option<usize> {
+    SETS.iter().position(|set| *set == name)
+}
+
+/// Splits `8:value` into the set's index and the value.
+fn change(text: &str) -> Option<(usize, &str)> {
+    let (set, value) = text.split_once(':')?;
+    Some((set_index(set)?, value))
+}
+
+fn parse_row(line: &str, format: Format) -> Option<Row> {
+    let mut columns = line.split('|').map(str::trim);
+    let name = columns.next()?.to_owned();
+    let (dst, src) = columns.next()?.split_once('=')?;
+    let words = |text: &str| text.split_whitespace().map(str::to_owned).collect();
+    let (variants, flags, settings, renames) = Default::default();
+    let mut row = Row { name, format, dst: words(dst), src: words(src), variants, flags, settings, renames };
+    for word in columns.next()?.split_whitespace() {
+        let (set, value) = change(word)?;
+        row.variants[set..].fill(if value == "-" { None } else { Some(parse_variant(value, format)?) });
+    }
+    for word in columns.next().unwrap_or_default().split_whitespace() {
+        parse_flag(word, &mut row)?;
+    }
+    for word in columns.next().unwrap_or_default().split_whitespace() {
+        row.renames.push(change(word).map(|(set, name)| (set, name.to_owned()))?);
+    }
+    Some(row)
+}
+
+fn parse_variant(text: &str, usual: Format) -> Option<Variant> {
+    let (format, number) = match text.split_once('.') {
+        Some((name, number)) => {
+            (Format::ALL.into_iter().find(|format| format!("{format:?}").eq_ignore_ascii_case(name))?, number)
+        }
+        None => (usual, text),
+    };
+    Some(Variant { format, number: u16::from_str_radix(number, 16).ok()?, forms: Forms::empty() })
+}
+
+fn parse_flag(word: &str, row: &mut Row) -> Option<()> {
+    let (name, ranges) = word.split_once('@').unwrap_or((word, "-"));
+    if let Some(form) = Forms::from_name(&name.to_uppercase()) {
+        for range in ranges.split(',') {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let bound = |name: &str, open| if name.is_empty() { Some(open) } else { set_index(name) };
+            let variants = &mut row.variants[bound(first, 0)?..=bound(last, SETS.len() - 1)?];
+            variants.iter_mut().flatten().for_each(|variant| variant.forms |= form);
+        }
+    } else if let Some((key, value)) = word.split_once('=') {
+        ["imm", "swapped", "alias"].contains(&key).then(|| row.settings.insert(key.into(), value.into()))?;
+    } else if word == "commutes" {
+        row.settings.insert("swapped".into(), row.name.clone());
+    } else {
+        row.flags.push(word.to_uppercase());
+    }
+    Some(())
+}
+
+/// The Rust expression for the type of an operand.
+fn operand(text: &str, format: Format, is_source: bool) -> String {
+    let (prefix, text) = text.split_once(':').unwrap_or(("", text));
+    let (text, scale) = text.split_once('/').unwrap_or((text, ""));
+    let name = text.trim_end_matches(['?', '~']);
+    let (element, count) = name.split_once('x').unwrap_or((name, ""));
+    let (value, dwords) = match element {
+        "-" => return "OperandType::NONE".into(),
+        "" | "addr" => ("Bits", 1),
+        "mask" => ("Mask", 2),
+        "i16" => ("I16", 1),
+        "i32" => ("I32", 1),
+        "i64" => ("I64", 2),
+        "f16" => ("F16", 1),
+        "bf16" => ("Bf16", 1),
+        "f32" => ("F32", 1),
+        "f64" => ("F64", 2),
+        "2i16" => ("PackedI16", 1),
+        "2f16" => ("PackedF16", 1),
+        "2bf16" => ("PackedBf16", 1),
+        "2f32" => ("PackedF32", 2),
+        _ => panic!("unknown operand type `{name}`"),
+    };
+    let dwords = if count.is_empty() { dwords } else { count.parse().expect("a register count follows `x`") };
+    let width = match (name, scale) {
+        ("mask", _) => "Mask",
+        (_, "w") => "Matrix",
+        ("addr", _) => "Address",
+        (_, "d16") => "D16",
+        _ => "Fixed",
+    };
+    let usual = match format {
+        _ if name == "mask" => "s",
+        _ if format.is_valu() && is_source => "vc",
+        _ if format.is_salu() && is_source => "c",
+        _ if format.is_valu() => "v",
+        _ if format.is_salu() || format == Format::Smem => "s",
+        _ => "va",
+    };
+    let optional = if text.ends_with('?') || name == "addr" { "?" } else { "" };
+    let accepts = [if prefix.is_empty() { usual } else { prefix }, optional].concat();
+    let accepts = accepts.replace('c', "sik");
+    let accepts = accepts.chars().map(|letter| match letter {
+        's' => "SGPR",
+        'v' => "VGPR",
+        'a' => "AGPR",
+        'i' => "INLINE",
+        'k' => "LITERAL",
+        '?' => "ABSENT",
+        _ => panic!("unknown operand prefix `{prefix}`"),
+    });
+    let accepts = union("Accepts", accepts);
+    let is_float = element.contains('f') && count.is_empty();
+    let modifiers = is_source && format.is_valu() && prefix != "k" && (is_float || text.ends_with('~'));
+    format!(
+        "OperandType {{ value: ValueType::{value}, dwords: {dwords}, width: Width::{width}, accepts: {accepts}, \
+         modifiers: {modifiers} }}"
+    )
+}
+
+fn union<'a>(kind: &str, names: impl Iterator<Item = &'a str>) -> String {
+    names.fold(format!("{kind}::empty()"), |all, name| format!("{all}.union({kind}::{name})"))
+}
+
+fn opcodes(rows: &[Row]) -> String {
+    let constant = |(index, row): (usize, &Row)| {
+        format!("/// `{}`\npub const {}: Opcode = Opcode({index});\n", row.name, row.name.to_uppercase())
+    };
+    rows.iter().enumerate().map(constant).collect()
+}
+
+/// The rows, after a constant for each distinct operand type and set of flags, which keeps compilation quick.
+fn infos(rows: &[Row]) -> String {
+    let mut constants = BTreeMap::new();
+    let mut constant = |kind: &'static str, value: String| {
+        let next = constants.len();
+        format!("C{}", constants.entry((kind, value)).or_insert(next))
+    };
+    let mut text = format!("static ROWS: [Info; {}] = [\n", rows.len());
+    for row in rows {
+        let tied = row.src.iter().position(|source| source == "tied");
+        let mut slots = |operands: &[String], count, is_source| {
+            let types = (0..count).map(|slot| match operands.get(slot).map_or("-", String::as_str) {
+                // The tied data of an atomic is there even when nothing is returned.
+                "tied" => operand(&row.dst[0].replace('?', ""), row.format, false),
+                other => operand(other, row.format, is_source),
+            });
+            types.map(|value| constant("OperandType", value)).collect::<Vec<_>>().join(", ")
+        };
+        let (dst, src) = (slots(&row.dst, 2, false), slots(&row.src, 4, true));
+        let flags = constant("Flags", union("Flags", row.flags.iter().map(String::as_str)));
+        let immediate = row.settings.get("imm").map_or("None".into(), |name| camel_case(name));
+        let swapped =
+            row.settings.get("swapped").map_or("None".into(), |name| format!("Some(op::{})", name.to_uppercase()));
+        let Row { name, format, renames, .. } = row;
+        writeln!(
+            text,
+            "Info {{ name: {name:?}, format: Format::{format:?}, dst: [{dst}], src: [{src}], flags: {flags}, \
+             tied: {tied:?}, immediate: Immediate::{immediate}, swapped: {swapped}, renames: &{renames:?} }},"
+        )
+        .unwrap();
+    }
+    text += "];\n";
+    for ((kind, value), index) in constants {
+        writeln!(text, "const C{index}: {kind} = {value};").unwrap();
+    }
+    text
+}
+
+fn camel_case(name: &str) -> String {
+    name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
+}
+
+/// Every mnemonic with its operation and the first set that takes it, sorted by name and then by that set, latest first.
+fn mnemonics(rows: &[Row]) -> String {
+    let mut all = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        let first = row.variants.iter().position(Option::is_some).expect("some set has the operation");
+        let mut names: Vec<_> = row.renames.iter().map(|(set, name)| (*set, name)).collect();
+        if names.first().is_none_or(|&(set, _)| set > first) {
+            names.push((first, &row.name));
+        }
+        names.extend(row.settings.get("alias").map(|name| (first, name)));
+        all.extend(names.into_iter().map(|(set, name)| (name, std::cmp::Reverse(set), index)));
+    }
+    all.sort();
+    let entries: String =
+        all.iter().map(|(name, set, index)| format!("({name:?}, {}, Opcode({index})),\n", set.0)).collect();
+    format!("&[{entries}]")
+}
+
+fn variants(rows: &[Row]) -> Vec<u8> {
+    let pack = |Variant { format, number, forms }| [number as u8, (number >> 8) as u8, format as u8, forms.bits()];
+    (0..SETS.len()).flat_map(|set| rows.iter().flat_map(move |row| row.variants[set].map_or(ABSENT, pack))).collect()
+}
+
+/// For each set, the row of each opcode number.
+fn decoding(rows: &[Row]) -> Vec<u8> {
+    let mut table = vec![u16::MAX; SETS.len() * DECODING_SLOTS];
+    for (index, row) in rows.iter().enumerate() {
+        for (set, variant) in row.variants.iter().enumerate() {
+            let Some(variant) = variant else { continue };
+            let slot = &mut table[set * DECODING_SLOTS + decoding_slot(variant.format, variant.number.into())];
+            assert!(*slot == u16::MAX, "{} shares its opcode with another row on set {}", row.name, SETS[set]);
+            *slot = index as u16;
+        }
+    }
+    table.into_iter().flat_map(u16::to_le_bytes).collect()
+}

@@ -1,0 +1,196 @@
+//! The instruction table, which `build.rs` makes from the files in `table/`.
+
+mod operand;
+mod variant;
+
+use std::fmt;
+
+pub use operand::{Accepts, OperandType, ValueType, Width, inline_constant, inline_value};
+use variant::{ABSENT, DECODING_SLOTS, NUMBERS, SETS, decoding_slot};
+pub use variant::{Format, Forms, Variant};
+
+use crate::Target;
+
+/// A constant for each operation, named after its gfx9 mnemonic, or else after that of the oldest target with it.
+pub mod op {
+    use super::Opcode;
+
+    include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
+}
+
+include!(concat!(env!("OUT_DIR"), "/rows.rs"));
+static MNEMONICS: &[(&str, u8, Opcode)] = include!(concat!(env!("OUT_DIR"), "/mnemonics.rs"));
+static VARIANTS: &[[u8; 4]] = include_bytes!(concat!(env!("OUT_DIR"), "/variants.bin")).as_chunks().0;
+static DECODING: &[[u8; 2]] = include_bytes!(concat!(env!("OUT_DIR"), "/decoding.bin")).as_chunks().0;
+const _: () = assert!(VARIANTS.len() == SETS.len() * Opcode::COUNT);
+
+/// An operation, the same on every generation whatever its number and mnemonic there: a row of the table.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Opcode(u16);
+
+/// What holds for an operation on every target.
+#[derive(Debug)]
+pub struct Info {
+    /// The name of the row. [`Opcode::mnemonic`] gives a target's own.
+    pub name: &'static str,
+    /// A few operations move between VOP2 and VOP3: [`Opcode::on`] gives the format on a target.
+    pub format: Format,
+    pub dst: [OperandType; 2],
+    pub src: [OperandType; 4],
+    pub flags: Flags,
+    /// The source slot that is the same register as `dst[0]`.
+    pub tied: Option<u8>,
+    pub immediate: Immediate,
+    swapped: Option<Opcode>,
+    renames: &'static [(u8, &'static str)],
+}
+
+bitflags::bitflags! {
+    /// What an operation does besides reading its sources and writing its results.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Flags: u32 {
+        const READS_SCC = 1;
+        const WRITES_SCC = 1 << 1;
+        /// Reads EXEC as a value, not only as the mask of a vector instruction.
+        const READS_EXEC = 1 << 2;
+        const WRITES_EXEC = 1 << 3;
+        /// Reads VCC, which is in no slot: the VCC branches.
+        const READS_VCC = 1 << 4;
+        /// On every target. Before gfx9, LDS accesses read M0 too.
+        const READS_M0 = 1 << 5;
+        const WRITES_M0 = 1 << 6;
+        /// A plain load. An atomic is neither a load nor a store here.
+        const LOAD = 1 << 7;
+        const STORE = 1 << 8;
+        const ATOMIC = 1 << 9;
+        /// A DS access with `offset0` and `offset1`.
+        const TWO_OFFSETS = 1 << 10;
+        /// A DS operation that always has the `gds` bit.
+        const GDS = 1 << 11;
+        const BRANCH = 1 << 12;
+        const ENDS_PROGRAM = 1 << 13;
+        /// Does something that no operand or other flag tells.
+        const SIDE_EFFECT = 1 << 14;
+        const TRANSCENDENTAL = 1 << 15;
+        const DOUBLE = 1 << 16;
+        /// A 32-bit integer multiply, or a 64-bit shift, multiply-add or sum of differences.
+        const QUARTER_RATE = 1 << 17;
+        const WMMA = 1 << 18;
+        const MFMA = 1 << 19;
+        /// The tied source is kept in part, but not read: a D16 load.
+        const TIED_NOT_READ = 1 << 20;
+        const IGNORES_EXEC = 1 << 21;
+        /// Moves values between lanes.
+        const CROSS_LANE = 1 << 22;
+        /// Mixed precision: `op_sel_hi` says which sources are halves, and `neg_hi` is `abs`.
+        const MIX = 1 << 23;
+    }
+}
+
+/// What an operation's [`Modifiers::imm`](crate::Modifiers::imm) means, other than a memory offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Immediate {
+    None,
+    /// Printed in hexadecimal.
+    Hex,
+    /// Printed in hexadecimal, and never negative.
+    Unsigned,
+    /// Printed in decimal up to 64.
+    Small,
+    /// Printed in decimal, with a sign.
+    Signed,
+    /// Printed in decimal unless it is zero.
+    Optional,
+    /// Dwords from the next instruction.
+    Branch,
+    Waitcnt,
+    Depctr,
+    Hwreg,
+    Sendmsg,
+    Delay,
+    GprIdx,
+    Version,
+    Swizzle,
+}
+
+impl Opcode {
+    pub const COUNT: usize = ROWS.len();
+
+    /// Every operation of every target.
+    pub fn all() -> impl Iterator<Item = Opcode> {
+        (0..Opcode::COUNT as u16).map(Opcode)
+    }
+
+    /// A dense number below [`Opcode::COUNT`], for side tables.
+    #[inline]
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    #[inline]
+    pub fn info(self) -> &'static Info {
+        &ROWS[self.index()]
+    }
+
+    /// Whether the operation has any of `flags`.
+    #[inline]
+    pub fn is(self, flags: Flags) -> bool {
+        self.info().flags.intersects(flags)
+    }
+
+    /// The operation that gives the same result with sources 0 and 1 exchanged. A target may lack it.
+    #[inline]
+    pub fn commuted(self) -> Option<Opcode> {
+        self.info().swapped
+    }
+
+    /// The operation's format, number and forms on `target`, if it is there.
+    #[inline]
+    pub fn on(self, target: Target) -> Option<Variant> {
+        let bytes @ [low, high, format, forms] = VARIANTS[target.instruction_set() * Opcode::COUNT + self.index()];
+        (bytes != ABSENT).then(|| Variant {
+            format: Format::ALL[usize::from(format) % Format::ALL.len()],
+            number: u16::from_le_bytes([low, high]),
+            forms: Forms::from_bits_retain(forms),
+        })
+    }
+
+    /// The operation's name in `target`'s assembly, without a suffix such as `_e32`.
+    pub fn mnemonic(self, target: Target) -> &'static str {
+        let Info { name, renames, .. } = self.info();
+        renames.iter().rfind(|(set, _)| usize::from(*set) <= target.instruction_set()).map_or(name, |rename| rename.1)
+    }
+
+    /// The operation whose row is called `name`, as in [`Info::name`].
+    pub fn from_name(name: &str) -> Option<Opcode> {
+        Opcode::called(name).map(|(_, opcode)| opcode).find(|opcode| opcode.info().name == name)
+    }
+
+    /// The operation that `target` knows as `mnemonic`, by its own name for it or an older one.
+    pub fn from_mnemonic(mnemonic: &str, target: Target) -> Option<Opcode> {
+        let known = |&(set, opcode): &(usize, Opcode)| set <= target.instruction_set() && target.has(opcode);
+        Opcode::called(mnemonic).find(known).map(|(_, opcode)| opcode)
+    }
+
+    /// Each operation that some instruction set calls `mnemonic`, with the first such set, latest first.
+    pub(crate) fn called(mnemonic: &str) -> impl Iterator<Item = (usize, Opcode)> {
+        let first = MNEMONICS.partition_point(|entry| entry.0 < mnemonic);
+        let entries = MNEMONICS[first..].iter().take_while(move |entry| entry.0 == mnemonic);
+        entries.map(|&(_, set, opcode)| (set.into(), opcode))
+    }
+
+    /// The operation with this opcode number in its own format.
+    pub fn from_number(format: Format, number: u32, target: Target) -> Option<Opcode> {
+        if number as usize >= if format == Format::Vop3 { NUMBERS } else { 256 } {
+            return None;
+        }
+        let slot = target.instruction_set() * DECODING_SLOTS + decoding_slot(format, number as usize);
+        Some(u16::from_le_bytes(DECODING[slot])).filter(|&row| row != u16::MAX).map(Opcode)
+    }
+}
+
+impl fmt::Debug for Opcode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.info().name)
+    }
+}

@@ -1,0 +1,188 @@
+//! The types of operands, and the inline constants of each.
+
+use crate::Target;
+
+/// What one slot of an instruction holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OperandType {
+    pub value: ValueType,
+    /// The number of registers, at most. [`OperandType::dwords_on`] gives it for a target.
+    pub dwords: u8,
+    pub width: Width,
+    /// What the most general encoding takes. A mandatory literal takes [`Accepts::LITERAL`] alone.
+    pub accepts: Accepts,
+    /// Whether `neg` and `abs` apply.
+    pub modifiers: bool,
+}
+
+/// How an operand's bits are read, which decides what its constants mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueType {
+    /// An unused slot.
+    None,
+    I16,
+    F16,
+    Bf16,
+    I32,
+    F32,
+    I64,
+    F64,
+    PackedI16,
+    PackedF16,
+    PackedBf16,
+    PackedF32,
+    /// A bit for each lane.
+    Mask,
+    /// Addresses, descriptors, data in memory, matrix fragments.
+    Bits,
+}
+
+/// What the number of an operand's registers depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Width {
+    Fixed,
+    /// One register in wave32, two in wave64.
+    Mask,
+    /// Halved in wave64.
+    Matrix,
+    /// Halved where 16-bit buffer formats are packed.
+    D16,
+    /// None, one or two, by the addressing form.
+    Address,
+}
+
+bitflags::bitflags! {
+    /// The kinds of operand that a slot takes.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Accepts: u8 {
+        /// Any scalar register, special ones included.
+        const SGPR = 1;
+        const VGPR = 1 << 1;
+        /// On targets that have them.
+        const AGPR = 1 << 2;
+        const INLINE = 1 << 3;
+        const LITERAL = 1 << 4;
+        /// Nothing: `off`, or the result of an atomic that returns none.
+        const ABSENT = 1 << 5;
+    }
+}
+
+impl OperandType {
+    pub const NONE: OperandType = OperandType {
+        value: ValueType::None,
+        dwords: 0,
+        width: Width::Fixed,
+        accepts: Accepts::ABSENT,
+        modifiers: false,
+    };
+
+    /// Whether the operation uses this slot.
+    #[inline]
+    pub fn exists(self) -> bool {
+        self.value != ValueType::None
+    }
+
+    /// Whether this is the constant of `v_madak` and its kin, which is never inline.
+    #[inline]
+    pub fn is_mandatory_literal(self) -> bool {
+        self.accepts == Accepts::LITERAL
+    }
+
+    /// The number of registers on `target`. For a vector address this is 1, whatever the addressing form.
+    #[inline]
+    pub fn dwords_on(self, target: Target) -> u8 {
+        let halved = match self.width {
+            Width::Fixed | Width::Address => false,
+            Width::Mask => target.wave_size() == 32,
+            Width::Matrix => target.wave_size() == 64,
+            Width::D16 => target.packs_d16_formats(),
+        };
+        if halved { self.dwords.div_ceil(2) } else { self.dwords }
+    }
+}
+
+impl ValueType {
+    /// Whether this is one 16-bit value, not a packed pair.
+    #[inline]
+    pub fn is_16_bit(self) -> bool {
+        matches!(self, ValueType::I16 | ValueType::F16 | ValueType::Bf16)
+    }
+
+    /// Whether this is a float or a packed pair of them.
+    #[inline]
+    pub fn is_float(self) -> bool {
+        use ValueType::*;
+        matches!(self, F16 | Bf16 | F32 | F64 | PackedF16 | PackedBf16 | PackedF32)
+    }
+
+    /// The bits of the inline floats, and how many bits of the operand an inline integer fills.
+    #[inline]
+    fn constants(self, target: Target) -> (&'static [u64; 9], u32) {
+        match self {
+            ValueType::F16 => (&HALVES, 16),
+            ValueType::Bf16 => (&BRAIN_HALVES, 16),
+            ValueType::PackedF16 => (&HALVES, 32),
+            ValueType::PackedBf16 => (&BRAIN_HALVES, 32),
+            ValueType::I16 => (&SINGLES, 16),
+            ValueType::I64 | ValueType::F64 => (&DOUBLES, 64),
+            ValueType::Mask if target.wave_size() == 64 => (&DOUBLES, 64),
+            _ => (&SINGLES, 32),
+        }
+    }
+}
+
+// The inline floats from code 240 on: 0.5, -0.5, 1, -1, 2, -2, 4, -4 and 1/(2π).
+const HALVES: [u64; 9] = [0x3800, 0xb800, 0x3c00, 0xbc00, 0x4000, 0xc000, 0x4400, 0xc400, 0x3118];
+const BRAIN_HALVES: [u64; 9] = [0x3f00, 0xbf00, 0x3f80, 0xbf80, 0x4000, 0xc000, 0x4080, 0xc080, 0x3e22];
+const SINGLES: [u64; 9] = [
+    0x3f00_0000,
+    0xbf00_0000,
+    0x3f80_0000,
+    0xbf80_0000,
+    0x4000_0000,
+    0xc000_0000,
+    0x4080_0000,
+    0xc080_0000,
+    0x3e22_f983,
+];
+const DOUBLES: [u64; 9] = [
+    0x3fe0 << 48,
+    0xbfe0 << 48,
+    0x3ff0 << 48,
+    0xbff0 << 48,
+    0x4000 << 48,
+    0xc000 << 48,
+    0x4010 << 48,
+    0xc010 << 48,
+    0x3fc4_5f30_6dc9_c882,
+];
+
+/// The source code of the inline constant that gives an operand these bits. Bits beyond the operand's are ignored.
+///
+/// A packed operand counts as its 32 bits (for a pair of floats, the first's): a float constant fills the low half only.
+#[inline]
+pub fn inline_constant(bits: u64, value: ValueType, target: Target) -> Option<u8> {
+    let (floats, width) = value.constants(target);
+    let unused = 64 - width;
+    match (bits << unused) as i64 >> unused {
+        integer @ 0..=64 => Some(128 + integer as u8),
+        integer @ -16..=-1 => Some(192 + integer.unsigned_abs() as u8),
+        _ => {
+            let floats = &floats[..if target.has_inverse_two_pi() { 9 } else { 8 }];
+            floats.iter().position(|&float| float == bits << unused >> unused).map(|index| 240 + index as u8)
+        }
+    }
+}
+
+/// The bits that an operand reads for an inline constant's source code, zero-extended. Zero for any other code.
+#[inline]
+pub fn inline_value(code: u8, value: ValueType, target: Target) -> u64 {
+    let (floats, width) = value.constants(target);
+    let bits = match code {
+        128..=192 => u64::from(code - 128),
+        193..=208 => u64::from(code - 192).wrapping_neg(),
+        240..=248 => floats[usize::from(code - 240)],
+        _ => 0,
+    };
+    bits & u64::MAX >> (64 - width)
+}

@@ -1,0 +1,94 @@
+//! What an operation is on one instruction set. The build script, which packs these records, shares this file.
+
+/// The table's names for the instruction sets, in the order of its columns.
+pub const SETS: [&str; 14] = ["6", "7", "8", "9", "904", "906", "90a", "942", "10", "1011", "103", "11", "115", "12"];
+
+/// The layout of an instruction's bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Format {
+    Sop1,
+    Sop2,
+    Sopk,
+    Sopc,
+    Sopp,
+    Smem,
+    Vop1,
+    Vop2,
+    Vopc,
+    Vop3,
+    Vop3p,
+    Ds,
+    Mubuf,
+    Flat,
+    Global,
+    Scratch,
+}
+
+impl Format {
+    pub const ALL: [Format; 16] = {
+        use Format::*;
+        [Sop1, Sop2, Sopk, Sopc, Sopp, Smem, Vop1, Vop2, Vopc, Vop3, Vop3p, Ds, Mubuf, Flat, Global, Scratch]
+    };
+
+    /// SOP1, SOP2, SOPK or SOPC.
+    pub const fn is_salu(self) -> bool {
+        matches!(self, Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc)
+    }
+
+    /// VOP1, VOP2, VOPC, VOP3 or VOP3P.
+    pub const fn is_valu(self) -> bool {
+        self.is_short_valu() || matches!(self, Format::Vop3 | Format::Vop3p)
+    }
+
+    /// VOP1, VOP2 or VOPC.
+    pub const fn is_short_valu(self) -> bool {
+        matches!(self, Format::Vop1 | Format::Vop2 | Format::Vopc)
+    }
+
+    /// FLAT, GLOBAL or SCRATCH.
+    pub const fn is_flat(self) -> bool {
+        matches!(self, Format::Flat | Format::Global | Format::Scratch)
+    }
+
+    /// MUBUF, FLAT, GLOBAL or SCRATCH.
+    pub const fn is_vmem(self) -> bool {
+        self.is_flat() || matches!(self, Format::Mubuf)
+    }
+}
+
+bitflags::bitflags! {
+    /// The forms and modifiers of a vector ALU operation, wherever the target has them at all.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Forms: u8 {
+        /// A VOP1 or VOP2 operation with no VOP3 form.
+        const SHORT = 1;
+        const SDWA = 1 << 1;
+        const DPP = 1 << 2;
+        const CLAMP = 1 << 3;
+        const OMOD = 1 << 4;
+        const OPSEL = 1 << 5;
+    }
+}
+
+/// An operation on one instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variant {
+    pub format: Format,
+    /// The value of the format's opcode field.
+    pub number: u16,
+    pub forms: Forms,
+}
+
+/// The bytes of a variant: opcode number (two), format, forms. All ones where the set lacks the operation.
+pub const ABSENT: [u8; 4] = [0xff; 4];
+
+/// No opcode number reaches this.
+pub const NUMBERS: usize = 1024;
+
+/// Where the decoding table of one set keeps a format's opcode number. VOP3 comes last, having the most.
+pub const fn decoding_slot(format: Format, number: usize) -> usize {
+    let block = if matches!(format, Format::Vop3) { Format::ALL.len() } else { format as usize };
+    block * 256 + number
+}
+
+pub const DECODING_SLOTS: usize = decoding_slot(Format::Vop3, NUMBERS);
