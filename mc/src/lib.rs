@@ -1,6 +1,7 @@
 //! Wavelift's targets, instruction table, assembler, disassembler and code objects.
 
 mod inst;
+pub mod object;
 mod reg;
 mod table;
 pub mod target;

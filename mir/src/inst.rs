@@ -82,6 +82,7 @@ bitflags::bitflags! {
         const VECTOR_LOADS = 1;
         const VECTOR_STORES = 1 << 1;
         const LDS = 1 << 2;
+        const SCALAR_LOADS = 1 << 3;
     }
 
     /// What the scheduler and the allocator must know beyond the table.

@@ -37,4 +37,17 @@ impl Target {
     pub fn min_initial_sgprs(&self) -> u32 {
         if !self.wave64 && self.processor().features.contains(Features::SIXTEEN_INITIAL_SGPRS) { 16 } else { 0 }
     }
+
+    /// What must follow the last instruction, because prefetch runs past it: an alignment, a number of bytes after
+    /// that, and the word that fills both.
+    pub(crate) fn text_padding(&self) -> Option<(usize, usize, u32)> {
+        const S_NOP: u32 = 0xbf80_0000;
+        const S_CODE_END: u32 = 0xbf9f_0000;
+        match self.family {
+            Family::Gfx6 | Family::Gfx7 | Family::Gfx8 | Family::Gfx9 => None,
+            Family::Gfx90a | Family::Gfx942 => Some((64, 1024, S_NOP)),
+            Family::Gfx10_1 | Family::Gfx10_3 => Some((64, 192, S_CODE_END)),
+            Family::Gfx11 | Family::Gfx11_5 | Family::Gfx12 => Some((128, 384, S_CODE_END)),
+        }
+    }
 }

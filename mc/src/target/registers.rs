@@ -27,6 +27,16 @@ impl Target {
         }
     }
 
+    /// How many SGPRs have a number, though the last may be special registers by another name.
+    pub(crate) fn named_sgprs(&self) -> u32 {
+        if self.family <= Family::Gfx7 { 104 } else { self.addressable_sgprs() }
+    }
+
+    /// Whether a kernel that reaches scratch with a flat address must set the flat-scratch register up.
+    pub fn has_flat_scratch_register(&self) -> bool {
+        self.family > Family::Gfx6 && !self.has_architected_scratch()
+    }
+
     /// How many VGPRs from `v0` on an instruction can name.
     pub fn addressable_vgprs(&self) -> u32 {
         256
@@ -46,7 +56,9 @@ impl Target {
         let vcc = if extras.vcc { 2 } else { 0 };
         match self.family {
             family if family >= Family::Gfx10_1 => vcc,
-            Family::Gfx6 | Family::Gfx7 if extras.flat_scratch => 4,
+            // No directive can tell an assembler that gfx6 needs fewer.
+            Family::Gfx6 => 4,
+            Family::Gfx7 if extras.flat_scratch => 4,
             _ if extras.flat_scratch || self.has_architected_scratch() => 6,
             _ if self.xnack.may_be_on() => 4,
             _ => vcc,

@@ -1,0 +1,326 @@
+//! The metadata note: what a language runtime must know to launch each kernel.
+
+use std::fmt::Write;
+
+use rmp::encode::{self, ByteBuf};
+use rmpv::Value;
+
+use super::{DESCRIPTOR_SUFFIX, ObjectError};
+use crate::Target;
+
+/// An enum whose variants have names in the metadata.
+macro_rules! named {
+    ($(#[$doc:meta])* $type:ident { $($variant:ident $name:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $type {
+            $(#[doc = concat!("`", $name, "`")] $variant,)*
+        }
+
+        impl $type {
+            /// Its name in the metadata.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $($type::$variant => $name,)*
+                }
+            }
+
+            fn named(name: &str) -> Option<$type> {
+                match name {
+                    $($name => Some($type::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+named! {
+    /// What the runtime puts in an argument. The caller gives none of the hidden ones.
+    ArgumentKind {
+        ByValue "by_value",
+        GlobalBuffer "global_buffer",
+        DynamicSharedPointer "dynamic_shared_pointer",
+        Sampler "sampler",
+        Image "image",
+        Pipe "pipe",
+        Queue "queue",
+        HiddenBlockCountX "hidden_block_count_x",
+        HiddenBlockCountY "hidden_block_count_y",
+        HiddenBlockCountZ "hidden_block_count_z",
+        HiddenGroupSizeX "hidden_group_size_x",
+        HiddenGroupSizeY "hidden_group_size_y",
+        HiddenGroupSizeZ "hidden_group_size_z",
+        HiddenRemainderX "hidden_remainder_x",
+        HiddenRemainderY "hidden_remainder_y",
+        HiddenRemainderZ "hidden_remainder_z",
+        HiddenGlobalOffsetX "hidden_global_offset_x",
+        HiddenGlobalOffsetY "hidden_global_offset_y",
+        HiddenGlobalOffsetZ "hidden_global_offset_z",
+        HiddenGridDims "hidden_grid_dims",
+        HiddenNone "hidden_none",
+        HiddenPrintfBuffer "hidden_printf_buffer",
+        HiddenHostcallBuffer "hidden_hostcall_buffer",
+        HiddenMultigridSyncArg "hidden_multigrid_sync_arg",
+        HiddenHeapV1 "hidden_heap_v1",
+        HiddenDefaultQueue "hidden_default_queue",
+        HiddenCompletionAction "hidden_completion_action",
+        HiddenDynamicLdsSize "hidden_dynamic_lds_size",
+        HiddenPrivateBase "hidden_private_base",
+        HiddenSharedBase "hidden_shared_base",
+        HiddenQueuePtr "hidden_queue_ptr",
+    }
+}
+
+named! {
+    /// Where a pointer argument points.
+    AddressSpace {
+        Global "global",
+        Constant "constant",
+        Local "local",
+        Private "private",
+        Generic "generic",
+        Region "region",
+    }
+}
+
+impl ArgumentKind {
+    /// The hidden arguments of version 5, each with its offset from the first and its size.
+    pub const HIDDEN: [(ArgumentKind, u32, u32); 23] = [
+        (ArgumentKind::HiddenBlockCountX, 0, 4),
+        (ArgumentKind::HiddenBlockCountY, 4, 4),
+        (ArgumentKind::HiddenBlockCountZ, 8, 4),
+        (ArgumentKind::HiddenGroupSizeX, 12, 2),
+        (ArgumentKind::HiddenGroupSizeY, 14, 2),
+        (ArgumentKind::HiddenGroupSizeZ, 16, 2),
+        (ArgumentKind::HiddenRemainderX, 18, 2),
+        (ArgumentKind::HiddenRemainderY, 20, 2),
+        (ArgumentKind::HiddenRemainderZ, 22, 2),
+        (ArgumentKind::HiddenGlobalOffsetX, 40, 8),
+        (ArgumentKind::HiddenGlobalOffsetY, 48, 8),
+        (ArgumentKind::HiddenGlobalOffsetZ, 56, 8),
+        (ArgumentKind::HiddenGridDims, 64, 2),
+        (ArgumentKind::HiddenPrintfBuffer, 72, 8),
+        (ArgumentKind::HiddenHostcallBuffer, 80, 8),
+        (ArgumentKind::HiddenMultigridSyncArg, 88, 8),
+        (ArgumentKind::HiddenHeapV1, 96, 8),
+        (ArgumentKind::HiddenDefaultQueue, 104, 8),
+        (ArgumentKind::HiddenCompletionAction, 112, 8),
+        (ArgumentKind::HiddenDynamicLdsSize, 120, 4),
+        (ArgumentKind::HiddenPrivateBase, 192, 4),
+        (ArgumentKind::HiddenSharedBase, 196, 4),
+        (ArgumentKind::HiddenQueuePtr, 200, 8),
+    ];
+
+    pub fn is_hidden(self) -> bool {
+        self.name().starts_with("hidden_")
+    }
+}
+
+/// A kernel argument's place in the kernarg segment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Argument {
+    /// Empty if it has none.
+    pub name: String,
+    pub kind: ArgumentKind,
+    pub offset: u32,
+    pub size: u32,
+    pub address_space: Option<AddressSpace>,
+    /// For a pointer to dynamic LDS, the alignment of what it points to.
+    pub pointee_alignment: Option<u32>,
+}
+
+impl Argument {
+    /// An argument with no name or address space.
+    pub fn new(kind: ArgumentKind, offset: u32, size: u32) -> Argument {
+        Argument { name: String::new(), kind, offset, size, address_space: None, pointee_alignment: None }
+    }
+}
+
+/// A kernel's arguments and the resources that it takes. Sizes are in bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KernelInfo {
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    pub kernarg_size: u32,
+    pub kernarg_alignment: u32,
+    /// For each work-group, without dynamic LDS.
+    pub lds_size: u32,
+    /// For each work-item.
+    pub scratch_size: u32,
+    pub max_group_size: u32,
+    pub required_group_size: Option<[u32; 3]>,
+    /// The grid must be a whole number of work-groups.
+    pub uniform_groups: bool,
+    pub wave_size: u32,
+    /// With the extra ones.
+    pub sgprs: u32,
+    /// With the AGPRs.
+    pub vgprs: u32,
+    pub agprs: u32,
+    pub sgpr_spills: u32,
+    pub vgpr_spills: u32,
+}
+
+/// Writes MessagePack to memory, which cannot fail.
+struct Packer(ByteBuf);
+
+impl Packer {
+    fn map(&mut self, always: u32, optional: &[bool]) {
+        _ = encode::write_map_len(&mut self.0, always + optional.iter().map(|&is| u32::from(is)).sum::<u32>());
+    }
+
+    #[inline(always)]
+    fn string(&mut self, text: &str) -> &mut Packer {
+        _ = encode::write_str(&mut self.0, text);
+        self
+    }
+
+    fn number(&mut self, value: u32) {
+        _ = encode::write_uint(&mut self.0, value.into());
+    }
+
+    fn array(&mut self, length: usize) {
+        _ = encode::write_array_len(&mut self.0, length as u32);
+    }
+
+    fn numbers(&mut self, values: &[u32]) {
+        self.array(values.len());
+        values.iter().for_each(|&value| self.number(value));
+    }
+
+    fn argument(&mut self, argument: &Argument) {
+        let named = !argument.name.is_empty();
+        self.map(3, &[argument.address_space.is_some(), named, argument.pointee_alignment.is_some()]);
+        if let Some(space) = argument.address_space {
+            self.string(".address_space").string(space.name());
+        }
+        if named {
+            self.string(".name").string(&argument.name);
+        }
+        self.string(".offset").number(argument.offset);
+        if let Some(alignment) = argument.pointee_alignment {
+            self.string(".pointee_align").number(alignment);
+        }
+        self.string(".size").number(argument.size);
+        self.string(".value_kind").string(argument.kind.name());
+    }
+
+    fn kernel(&mut self, target: &Target, kernel: &KernelInfo) {
+        let required = kernel.required_group_size;
+        self.map(14, &[target.has_agprs(), required.is_some(), kernel.uniform_groups, target.has_wave32()]);
+        if target.has_agprs() {
+            self.string(".agpr_count").number(kernel.agprs);
+        }
+        self.string(".args").array(kernel.arguments.len());
+        kernel.arguments.iter().for_each(|argument| self.argument(argument));
+        self.string(".group_segment_fixed_size").number(kernel.lds_size);
+        self.string(".kernarg_segment_align").number(kernel.kernarg_alignment.max(4));
+        self.string(".kernarg_segment_size").number(kernel.kernarg_size);
+        self.string(".max_flat_workgroup_size").number(kernel.max_group_size);
+        self.string(".name").string(&kernel.name);
+        self.string(".private_segment_fixed_size").number(kernel.scratch_size);
+        if let Some(size) = required {
+            self.string(".reqd_workgroup_size").numbers(&size);
+        }
+        self.string(".sgpr_count").number(kernel.sgprs);
+        self.string(".sgpr_spill_count").number(kernel.sgpr_spills);
+        self.string(".symbol").string(&[&kernel.name, DESCRIPTOR_SUFFIX].concat());
+        if kernel.uniform_groups {
+            self.string(".uniform_work_group_size").number(1);
+        }
+        _ = encode::write_bool(&mut self.string(".uses_dynamic_stack").0, false);
+        self.string(".vgpr_count").number(kernel.vgprs);
+        self.string(".vgpr_spill_count").number(kernel.vgpr_spills);
+        self.string(".wavefront_size").number(kernel.wave_size);
+        if target.has_wave32() {
+            self.string(".workgroup_processor_mode").number(1);
+        }
+    }
+}
+
+pub(super) fn full_target_id(target: &Target) -> String {
+    let mut id = String::with_capacity(48);
+    _ = write!(id, "amdgcn-amd-amdhsa--{target}");
+    id
+}
+
+/// The document for these kernels, in the allocation of `buffer`. Keys are sorted, as LLVM writes them.
+pub(super) fn encode(target: &Target, kernels: &[KernelInfo], mut buffer: Vec<u8>) -> Vec<u8> {
+    buffer.clear();
+    let mut packer = Packer(ByteBuf::from_vec(buffer));
+    packer.map(3, &[]);
+    packer.string("amdhsa.kernels").array(kernels.len());
+    kernels.iter().for_each(|kernel| packer.kernel(target, kernel));
+    packer.string("amdhsa.target").string(&full_target_id(target));
+    packer.string("amdhsa.version").numbers(&[1, 2]);
+    packer.0.into_vec()
+}
+
+pub(super) fn decode(mut bytes: &[u8]) -> Result<Value, ObjectError> {
+    const MAX_DEPTH: usize = 64;
+    rmpv::decode::read_value_with_max_depth(&mut bytes, MAX_DEPTH)
+        .map_err(|error| ObjectError::Malformed(format!("its metadata cannot be read: {error}")))
+}
+
+/// The items of a list, or none if the value is missing.
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn number(value: &Value) -> Option<u32> {
+    value.as_u64().and_then(|value| value.try_into().ok())
+}
+
+fn bad_key(key: &str) -> ObjectError {
+    ObjectError::Malformed(format!("`{key}` is missing or wrong in its metadata"))
+}
+
+/// Each kernel of a document, with the name of its descriptor.
+pub(super) fn kernels(document: &Value) -> impl Iterator<Item = Result<(&str, KernelInfo), ObjectError>> {
+    items(&document["amdhsa.kernels"]).iter().map(|kernel| {
+        let text = |key: &str| kernel[key].as_str().ok_or_else(|| bad_key(key));
+        let count =
+            |key: &str| if kernel[key].is_nil() { Ok(0) } else { number(&kernel[key]).ok_or_else(|| bad_key(key)) };
+        let required: Vec<u32> = items(&kernel[".reqd_workgroup_size"]).iter().filter_map(number).collect();
+        let info = KernelInfo {
+            name: text(".name")?.to_owned(),
+            arguments: items(&kernel[".args"]).iter().map(argument).collect::<Result<_, _>>()?,
+            kernarg_size: count(".kernarg_segment_size")?,
+            kernarg_alignment: count(".kernarg_segment_align")?,
+            lds_size: count(".group_segment_fixed_size")?,
+            scratch_size: count(".private_segment_fixed_size")?,
+            max_group_size: count(".max_flat_workgroup_size")?,
+            required_group_size: required.try_into().ok(),
+            uniform_groups: count(".uniform_work_group_size")? != 0,
+            wave_size: count(".wavefront_size")?,
+            sgprs: count(".sgpr_count")?,
+            vgprs: count(".vgpr_count")?,
+            agprs: count(".agpr_count")?,
+            sgpr_spills: count(".sgpr_spill_count")?,
+            vgpr_spills: count(".vgpr_spill_count")?,
+        };
+        Ok((text(".symbol")?, info))
+    })
+}
+
+fn argument(argument: &Value) -> Result<Argument, ObjectError> {
+    let count = |key: &str| number(&argument[key]).ok_or_else(|| bad_key(key));
+    Ok(Argument {
+        name: argument[".name"].as_str().unwrap_or_default().to_owned(),
+        kind: argument[".value_kind"].as_str().and_then(ArgumentKind::named).ok_or_else(|| bad_key(".value_kind"))?,
+        offset: count(".offset")?,
+        size: count(".size")?,
+        address_space: argument[".address_space"].as_str().and_then(AddressSpace::named),
+        pointee_alignment: number(&argument[".pointee_align"]),
+    })
+}
+
+/// Adds the kernels of a later note to the first one. A linker keeps a note for each of its inputs.
+pub(super) fn merge_kernels(first: &mut Value, later: &Value) {
+    let Value::Map(entries) = first else { return };
+    let list = entries.iter_mut().find(|(key, _)| key.as_str() == Some("amdhsa.kernels"));
+    if let Some((_, Value::Array(kernels))) = list {
+        kernels.extend_from_slice(items(&later["amdhsa.kernels"]));
+    }
+}
