@@ -1,1 +1,4 @@
-//! Readers of other compilers' languages into Wavelift's IR.
+//! Readers of other compilers' languages into Wavelift's IR. Each is behind a Cargo feature.
+
+#[cfg(feature = "llvm")]
+pub mod llvm;

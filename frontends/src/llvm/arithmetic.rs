@@ -1,0 +1,355 @@
+//! Arithmetic, comparisons, conversions and `select`.
+
+use smallvec::SmallVec;
+use wavelift_ir::{Flags, FloatCond, IntCond, Op, Scalar, Type, Value};
+
+use super::emitter::{Emitter, Operand, Parts, Values};
+use super::types::{BUFFER_RESOURCE, Ty};
+use super::{Parser, Result};
+
+#[inline]
+pub fn binary_op(opcode: &str) -> Option<Op> {
+    Some(match opcode {
+        "add" => Op::Add,
+        "sub" => Op::Sub,
+        "mul" => Op::Mul,
+        "udiv" => Op::UDiv,
+        "sdiv" => Op::SDiv,
+        "urem" => Op::URem,
+        "srem" => Op::SRem,
+        "and" => Op::And,
+        "or" => Op::Or,
+        "xor" => Op::Xor,
+        "shl" => Op::Shl,
+        "lshr" => Op::LShr,
+        "ashr" => Op::AShr,
+        "fadd" => Op::FAdd,
+        "fsub" => Op::FSub,
+        "fmul" => Op::FMul,
+        "fdiv" => Op::FDiv,
+        "frem" => Op::FRem,
+        _ => return None,
+    })
+}
+
+const FAST: Flags = Flags::NO_NANS
+    .union(Flags::NO_INFS)
+    .union(Flags::NO_SIGNED_ZEROS)
+    .union(Flags::RECIPROCAL)
+    .union(Flags::CONTRACT)
+    .union(Flags::REASSOCIATE)
+    .union(Flags::APPROXIMATE);
+
+impl Emitter {
+    /// Any operation on values of the IR's types. One that computes with `bfloat` does so in `f32`.
+    #[inline]
+    pub fn compute(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
+        if ty.scalar == Scalar::Bf16 || self.body.ty(args[0]).scalar == Scalar::Bf16 {
+            return self.compute_bfloat(op, ty, flags, args);
+        }
+        self.flagged(op, ty, flags, args)
+    }
+
+    fn compute_bfloat(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
+        let (bits, single) = (Type::I16.by(ty.lanes), Type::F32.by(ty.lanes));
+        match op {
+            Op::FConvert | Op::Select | Op::Bitcast => self.flagged(op, ty, flags, args),
+            // These touch only the sign, even of a NaN or a denormal.
+            Op::FNeg | Op::FAbs | Op::CopySign => {
+                let value = self.bitcast(args[0], bits);
+                let mut result = match op {
+                    Op::FNeg => self.op_imm(Op::Xor, value, 0x8000),
+                    _ => self.op_imm(Op::And, value, 0x7fff),
+                };
+                if let [_, sign] = *args {
+                    let sign = self.bitcast(sign, bits);
+                    let sign = self.op_imm(Op::And, sign, 0x8000);
+                    result = self.op(Op::Or, &[result, sign]);
+                }
+                self.bitcast(result, ty)
+            }
+            _ => {
+                let mut widen = |&arg: &Value| match self.body.ty(arg).scalar {
+                    Scalar::Bf16 => self.typed(Op::FConvert, single, &[arg]),
+                    _ => arg,
+                };
+                let args: Values = args.iter().map(&mut widen).collect();
+                if ty.scalar != Scalar::Bf16 {
+                    return self.flagged(op, ty, flags, &args);
+                }
+                let result = self.flagged(op, single, flags, &args);
+                self.typed(Op::FConvert, ty, &[result])
+            }
+        }
+    }
+}
+
+impl Parser<'_> {
+    #[inline]
+    pub fn flags(&mut self) -> Flags {
+        match self.text.rest() {
+            [b'i' | b'<' | b'p', ..] | [b'f', b'l', ..] => Flags::empty(),
+            _ => self.some_flags(),
+        }
+    }
+
+    fn some_flags(&mut self) -> Flags {
+        let (text, mut flags) = (&mut self.text, Flags::empty());
+        loop {
+            flags |= match text.peek() {
+                b'n' if text.eat_word("nuw") || text.eat_word("nneg") => Flags::NUW,
+                b'n' if text.eat_word("nsw") => Flags::NSW,
+                b'n' if text.eat_word("nnan") => Flags::NO_NANS,
+                b'n' if text.eat_word("ninf") => Flags::NO_INFS,
+                b'n' if text.eat_word("nsz") => Flags::NO_SIGNED_ZEROS,
+                b'e' if text.eat_word("exact") => Flags::EXACT,
+                b'd' if text.eat_word("disjoint") => Flags::DISJOINT,
+                b'a' if text.eat_word("arcp") => Flags::RECIPROCAL,
+                b'a' if text.eat_word("afn") => Flags::APPROXIMATE,
+                b'c' if text.eat_word("contract") => Flags::CONTRACT,
+                b'r' if text.eat_word("reassoc") => Flags::REASSOCIATE,
+                b'f' if text.eat_word("fast") => FAST,
+                b's' if text.eat_word("samesign") => Flags::empty(),
+                _ => return flags,
+            };
+        }
+    }
+
+    pub fn same_types(&self, operands: &[Operand]) -> Result<()> {
+        if operands.iter().all(|operand| self.types.is_like(operand.ty, operands[0].ty)) {
+            return Ok(());
+        }
+        self.invalid("these operands must have the same type")
+    }
+
+    /// An operation that works lane by lane, on scalars and vectors of any size.
+    #[inline]
+    pub fn lanewise(&mut self, op: Op, flags: Flags, ty: Ty, args: &[Operand]) -> Result<Parts> {
+        let plain = |operand: &Operand| match *operand {
+            Operand { ty: Ty::Plain(_), parts: Parts::One(value) } => Some(value),
+            _ => None,
+        };
+        let value = match (ty, args) {
+            (Ty::Plain(ty), [a]) if let Some(a) = plain(a) => self.out.compute(op, ty, flags, &[a]),
+            (Ty::Plain(ty), [a, b]) if let (Some(a), Some(b)) = (plain(a), plain(b)) => {
+                self.out.compute(op, ty, flags, &[a, b])
+            }
+            (Ty::Plain(ty), [a, b, c]) if let (Some(a), Some(b), Some(c)) = (plain(a), plain(b), plain(c)) => {
+                self.out.compute(op, ty, flags, &[a, b, c])
+            }
+            _ if matches!(ty, Ty::Wide(_)) || matches!(args[0].ty, Ty::Wide(_)) => return self.wide(op, ty, args),
+            _ => return self.chunkwise(ty, args, |out, ty, args| out.compute(op, ty, flags, args)),
+        };
+        Ok(Parts::One(value))
+    }
+
+    /// Emits the same code for each part of some vectors. A scalar operand goes to every part.
+    pub fn chunkwise(
+        &mut self,
+        ty: Ty,
+        args: &[Operand],
+        mut emit: impl FnMut(&mut Emitter, Type, &[Value]) -> Value,
+    ) -> Result<Parts> {
+        let count = |ty: Ty| ty.lanes().map(|(_, count)| count);
+        if count(ty).is_none() || args.iter().any(|arg| count(arg.ty) != count(ty) && count(arg.ty) != Some(1)) {
+            return self.invalid("this operation is not supported on these types");
+        }
+        let mut chunk = 0;
+        self.each_leaf(ty, |out, leaf| {
+            let args: Values = args.iter().map(|arg| out.part(arg.parts, chunk)).collect();
+            chunk += 1;
+            emit(out, leaf.ty, &args)
+        })
+    }
+
+    /// `type a, b`
+    #[inline]
+    fn operand_pair(&mut self) -> Result<[Operand; 2]> {
+        let a = self.operand()?;
+        self.text.expect(b',')?;
+        Ok([a, self.operand_of(a.ty)?])
+    }
+
+    pub fn binary(&mut self, op: Op) -> Result<Parts> {
+        let flags = self.flags();
+        let args = self.operand_pair()?;
+        self.lanewise(op, flags, args[0].ty, &args)
+    }
+
+    pub fn negate(&mut self) -> Result<Parts> {
+        let (flags, operand) = (self.flags(), self.operand()?);
+        self.lanewise(Op::FNeg, flags, operand.ty, &[operand])
+    }
+
+    /// No value of the IR is poison, so only an undefined one needs fixing.
+    pub fn freeze(&mut self) -> Result<Parts> {
+        let operand = self.operand()?;
+        let mut values = self.out.values(operand.parts);
+        for value in &mut values {
+            if self.out.body[*value].op == Op::Undef {
+                *value = self.out.constant(self.out.body.ty(*value), 0);
+            }
+        }
+        Ok(self.out.join(&values))
+    }
+
+    pub fn int_predicate(&mut self) -> Result<Op> {
+        let word = self.text.peek_word();
+        let cond = match word {
+            "eq" => IntCond::Eq,
+            "ne" => IntCond::Ne,
+            "ult" => IntCond::ULt,
+            "ule" => IntCond::ULe,
+            "ugt" => IntCond::UGt,
+            "uge" => IntCond::UGe,
+            "slt" => IntCond::SLt,
+            "sle" => IntCond::SLe,
+            "sgt" => IntCond::SGt,
+            "sge" => IntCond::SGe,
+            _ => return Err(self.text.expected("a comparison of integers, such as `eq` or `ult`")),
+        };
+        self.text.advance(word.len());
+        Ok(Op::ICmp(cond))
+    }
+
+    fn float_predicate(&mut self) -> Result<Op> {
+        // In the order of `FloatCond`'s bits.
+        const NAMES: [&str; 16] = [
+            "false", "olt", "oeq", "ole", "ogt", "one", "oge", "ord", "uno", "ult", "ueq", "ule", "ugt", "une", "uge",
+            "true",
+        ];
+        let word = self.text.peek_word();
+        let Some(bits) = NAMES.iter().position(|&name| name == word) else {
+            return Err(self.text.expected("a comparison of floats, such as `oeq` or `ult`"));
+        };
+        self.text.advance(word.len());
+        Ok(Op::FCmp(FloatCond::from_bits_retain(bits as u8)))
+    }
+
+    pub fn compare(&mut self, is_float: bool) -> Result<Parts> {
+        let flags = self.flags();
+        let op = if is_float { self.float_predicate()? } else { self.int_predicate()? };
+        let [a, b] = self.operand_pair()?;
+        Ok(self.comparison(op, flags, a, b)?.parts)
+    }
+
+    pub fn comparison(&mut self, op: Op, flags: Flags, a: Operand, b: Operand) -> Result<Operand> {
+        let ty = Ty::vector(Scalar::Int(1), a.ty.lanes().map_or(1, |(_, count)| count));
+        Ok(Operand { ty, parts: self.lanewise(op, flags, ty, &[a, b])? })
+    }
+
+    pub fn select(&mut self) -> Result<Operand> {
+        let flags = self.flags();
+        let (condition, a, b) = (self.operand()?, self.next_operand()?, self.next_operand()?);
+        self.same_types(&[a, b])?;
+        let parts = if a.ty.lanes().is_some() {
+            self.lanewise(Op::Select, flags, a.ty, &[condition, a, b])?
+        } else {
+            let condition = self.plain(condition)?;
+            let chosen = self.out.select_each(condition, &self.out.values(a.parts), &self.out.values(b.parts));
+            self.out.join(&chosen)
+        };
+        Ok(Operand { ty: a.ty, parts })
+    }
+
+    pub fn cast(&mut self, opcode: &str) -> Result<Operand> {
+        let (flags, from) = (self.flags(), self.operand()?);
+        self.text.expect_word("to")?;
+        let ty = self.ty()?;
+        let op = match opcode {
+            "zext" => Op::ZExt,
+            "sext" => Op::SExt,
+            "trunc" => Op::Trunc,
+            "fptrunc" | "fpext" => Op::FConvert,
+            "fptoui" => Op::FToU,
+            "fptosi" => Op::FToS,
+            "uitofp" => Op::UToF,
+            "sitofp" => Op::SToF,
+            "addrspacecast" => Op::SpaceCast,
+            "bitcast" => return Ok(Operand { ty, parts: self.reinterpret(from, ty)? }),
+            _ => return Ok(Operand { ty, parts: self.pointer_cast(from, ty, opcode == "inttoptr")? }),
+        };
+        Ok(Operand { ty, parts: self.lanewise(op, flags, ty, &[from])? })
+    }
+
+    /// `ptrtoint` or `inttoptr`, which truncate or extend as they go.
+    fn pointer_cast(&mut self, from: Operand, to: Ty, is_to_pointer: bool) -> Result<Parts> {
+        let (pointer, integer) = if is_to_pointer { (to, from.ty) } else { (from.ty, to) };
+        let address = match pointer.lanes() {
+            Some((Scalar::Ptr(space), count)) => Ty::vector(Scalar::Int(space.pointer_bits() as u8), count),
+            _ if pointer == Ty::Plain(BUFFER_RESOURCE) => Ty::Wide(128),
+            _ => return self.invalid("this conversion is between a pointer and an integer"),
+        };
+        let resize = |parser: &mut Self, from: Operand, to: Ty| match from.ty.bits().cmp(&to.bits()) {
+            std::cmp::Ordering::Less => parser.lanewise(Op::ZExt, Flags::empty(), to, &[from]),
+            std::cmp::Ordering::Equal if from.ty == to => Ok(from.parts),
+            _ => parser.lanewise(Op::Trunc, Flags::empty(), to, &[from]),
+        };
+        if is_to_pointer {
+            let parts = resize(self, from, address)?;
+            self.reinterpret(Operand { ty: address, parts }, pointer)
+        } else {
+            let parts = self.reinterpret(from, address)?;
+            resize(self, Operand { ty: address, parts }, integer)
+        }
+    }
+
+    /// The same bits as another type.
+    pub fn reinterpret(&mut self, from: Operand, to: Ty) -> Result<Parts> {
+        if from.ty.bits() != to.bits() || to.bits().is_none() {
+            return self.invalid("a `bitcast` needs two types of one size, and no aggregate");
+        }
+        if let (Parts::One(value), Ty::Plain(to)) = (from.parts, to) {
+            return Ok(Parts::One(self.out.bitcast(value, to)));
+        }
+        // The bits go through integers of one width: dwords if each part is a vector of those, or else the widest that
+        // divides every lane.
+        let types = self.leaves(from.ty)?.into_iter().chain(self.leaves(to)?).map(|leaf| leaf.ty);
+        let in_dwords = types.clone().all(|ty| ty.bits() % 32 == 0 && ty.dwords() <= Type::MAX_LANES.into());
+        let divides_lanes = |&width: &u32| types.clone().all(|ty| ty.lane_bits() % width == 0);
+        let width = if in_dwords { 32 } else { (1..=64).rev().find(divides_lanes).unwrap_or(1) };
+        let mut pieces = SmallVec::<[Value; 32]>::new();
+        for mut value in self.out.values(from.parts) {
+            if in_dwords {
+                value = self.out.bitcast(value, Type::I32.by(self.out.body.ty(value).dwords() as u8));
+            }
+            let ty = self.out.body.ty(value);
+            for lane in 0..ty.lanes.into() {
+                let lane = self.out.extract(value, lane);
+                let lane = self.out.bitcast(lane, Type::int(ty.lane_bits() as u8));
+                for low in (0..ty.lane_bits()).step_by(width as usize) {
+                    let shifted = if low == 0 { lane } else { self.out.op_imm(Op::LShr, lane, low.into()) };
+                    pieces.push(self.out.resize(shifted, width, false));
+                }
+            }
+        }
+        let mut rest = &pieces[..];
+        self.each_leaf(to, |out, leaf| {
+            let (own, after) = rest.split_at((leaf.ty.bits() / width) as usize);
+            rest = after;
+            let lane_bits = if in_dwords { 32 } else { leaf.ty.lane_bits() };
+            let lanes: Values = own.chunks((lane_bits / width) as usize).map(|lane| out.concatenate(lane)).collect();
+            let vector = out.vector(&lanes);
+            out.bitcast(vector, leaf.ty)
+        })
+    }
+}
+
+impl Emitter {
+    pub fn select_each(&mut self, condition: Value, if_true: &[Value], if_false: &[Value]) -> Values {
+        if_true.iter().zip(if_false).map(|(&a, &b)| self.select(condition, a, b)).collect()
+    }
+
+    /// One integer made of several of one width, the first lowest.
+    fn concatenate(&mut self, pieces: &[Value]) -> Value {
+        let width = self.body.ty(pieces[0]).bits();
+        let bits = width * pieces.len() as u32;
+        let mut whole = self.resize(pieces[0], bits, false);
+        for (index, &piece) in (0..).zip(pieces).skip(1) {
+            let piece = self.resize(piece, bits, false);
+            let piece = self.op_imm(Op::Shl, piece, (index * width).into());
+            whole = self.op(Op::Or, &[whole, piece]);
+        }
+        whole
+    }
+}

@@ -1,0 +1,332 @@
+//! A place in the text. It always rests on the first byte of a token: taking one skips the blanks after it.
+
+use memchr::{memchr, memchr2, memmem};
+use wavelift_ir::{Error, Position};
+
+use super::{Result, error, fail};
+
+const NAME: u8 = 1;
+const BLANK: u8 = 2;
+const BRACKET: u8 = 4;
+
+static CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        classes[byte] = match byte as u8 {
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'$' | b'.' | b'_' => NAME,
+            b' ' | b'\t' | b'\r' | b'\n' | b'/' => BLANK,
+            b';' => BLANK | BRACKET,
+            b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'"' => BRACKET,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+#[inline(always)]
+fn is(class: u8, byte: u8) -> bool {
+    CLASSES[byte as usize] & class != 0
+}
+
+/// A piece of the text, in a form that tables can keep between readings.
+#[derive(Clone, Copy)]
+pub struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    pub fn between(start: Position, end: Position) -> Span {
+        Span { start: start.0, end: end.0 }
+    }
+
+    pub fn position(self) -> Position {
+        Position(self.start)
+    }
+
+    #[inline]
+    pub fn of(self, source: &str) -> &str {
+        &source[self.start as usize..self.end as usize]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    pub source: &'a str,
+    rest: &'a [u8],
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(source: &'a str) -> Cursor<'a> {
+        let mut cursor = Cursor { source, rest: source.strip_prefix('\u{feff}').unwrap_or(source).as_bytes() };
+        cursor.advance(0);
+        cursor
+    }
+
+    #[inline(always)]
+    pub fn position(&self) -> Position {
+        Position((self.source.len() - self.rest.len()) as u32)
+    }
+
+    pub fn seek(&mut self, position: Position) {
+        self.rest = &self.source.as_bytes()[position.0 as usize..];
+    }
+
+    #[inline(always)]
+    pub fn rest(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    /// The next byte, or zero at the end.
+    #[inline(always)]
+    pub fn peek(&self) -> u8 {
+        self.rest.first().copied().unwrap_or(0)
+    }
+
+    /// Steps over a token of `length` bytes and the blanks after it.
+    #[inline(always)]
+    pub fn advance(&mut self, length: usize) {
+        match &self.rest[length..] {
+            rest @ [next, ..] if !is(BLANK, *next) => self.rest = rest,
+            rest @ [b' ', next, ..] if !is(BLANK, *next) => self.rest = &rest[1..],
+            rest => self.rest = skip_blanks(rest),
+        }
+    }
+
+    #[inline(always)]
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let found = self.rest.first() == Some(&byte);
+        if found {
+            self.advance(1);
+        }
+        found
+    }
+
+    #[inline(always)]
+    pub fn expect(&mut self, byte: u8) -> Result<()> {
+        if self.eat(byte) { Ok(()) } else { Err(self.expected_byte(byte)) }
+    }
+
+    /// Takes a comma, unless metadata follows it.
+    #[inline]
+    pub fn eat_comma_before_operand(&mut self) -> bool {
+        let mut after = *self;
+        let found = after.eat(b',') && after.peek() != b'!';
+        if found {
+            *self = after;
+        }
+        found
+    }
+
+    #[inline(always)]
+    pub fn at_word(&self, word: &str) -> bool {
+        self.rest.strip_prefix(word.as_bytes()).is_some_and(|rest| !rest.first().is_some_and(|&next| is(NAME, next)))
+    }
+
+    #[inline(always)]
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        let found = self.at_word(word);
+        if found {
+            self.advance(word.len());
+        }
+        found
+    }
+
+    #[inline(always)]
+    pub fn expect_word(&mut self, word: &str) -> Result<()> {
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected_word(word)) }
+    }
+
+    /// The keyword or bare name that starts here, which may be empty.
+    #[inline]
+    pub fn peek_word(&self) -> &'a str {
+        self.word_span().of(self.source)
+    }
+
+    #[inline]
+    fn word_span(&self) -> Span {
+        let start = self.position().0;
+        let length = self.rest.iter().position(|&byte| !is(NAME, byte)).unwrap_or(self.rest.len());
+        Span { start, end: start + length as u32 }
+    }
+
+    #[inline]
+    pub fn word(&mut self) -> &'a str {
+        let word = self.peek_word();
+        self.advance(word.len());
+        word
+    }
+
+    /// A bare or quoted name, without its quotes.
+    pub fn name(&mut self) -> Result<Span> {
+        if self.peek() == b'"' {
+            return self.string();
+        }
+        let span = self.word_span();
+        if span.start == span.end {
+            return Err(self.expected("a name"));
+        }
+        self.advance((span.end - span.start) as usize);
+        Ok(span)
+    }
+
+    /// Steps over the `%`, `@`, `!`, `#` or `$` that a name or number follows at once.
+    #[inline(always)]
+    pub fn sigil(&mut self, sigil: u8) -> Result<()> {
+        if self.sigil_if(sigil) { Ok(()) } else { Err(self.expected_byte(sigil)) }
+    }
+
+    #[inline(always)]
+    pub fn sigil_if(&mut self, sigil: u8) -> bool {
+        let found = self.rest.first() == Some(&sigil);
+        if found {
+            self.rest = &self.rest[1..];
+        }
+        found
+    }
+
+    /// What stands between two quotes, with its escapes.
+    pub fn string(&mut self) -> Result<Span> {
+        let opening = self.position();
+        self.sigil(b'"')?;
+        let Some(length) = memchr(b'"', self.rest) else { fail!(opening, "this string has no end") };
+        self.advance(length + 1);
+        Ok(Span { start: opening.0 + 1, end: opening.0 + 1 + length as u32 })
+    }
+
+    /// The decimal digits that start here, if they make a whole token: their value modulo 2^64, and their count.
+    #[inline(always)]
+    pub fn peek_digits(&self) -> Option<(u64, usize)> {
+        let (mut value, mut length) = (0u64, 0);
+        for &byte in self.rest {
+            let digit = byte.wrapping_sub(b'0');
+            if digit > 9 {
+                if is(NAME, byte) {
+                    return None;
+                }
+                break;
+            }
+            value = value.wrapping_mul(10).wrapping_add(digit.into());
+            length += 1;
+        }
+        (length > 0).then_some((value, length))
+    }
+
+    #[inline]
+    pub fn number(&mut self) -> Result<u64> {
+        match self.peek_digits() {
+            Some((value, length @ ..20)) => {
+                self.advance(length);
+                Ok(value)
+            }
+            _ => Err(self.expected("a number of at most 19 digits")),
+        }
+    }
+
+    /// The number after `align`.
+    #[inline]
+    pub fn alignment(&mut self) -> Result<u32> {
+        let position = self.position();
+        match u32::try_from(self.number()?) {
+            Ok(align) if align.is_power_of_two() => Ok(align),
+            _ => fail!(position, "an alignment must be a power of two below 2^32"),
+        }
+    }
+
+    /// Steps over the opening bracket here, all that it holds, and its partner.
+    pub fn skip_brackets(&mut self) -> Result<()> {
+        let opening = self.position();
+        let close = match self.peek() {
+            b'(' => b')',
+            b'[' => b']',
+            b'{' => b'}',
+            _ => return Err(self.expected("an opening bracket")),
+        };
+        let mut depth = 0usize;
+        while let Some(offset) = self.rest.iter().position(|&byte| is(BRACKET, byte)) {
+            self.rest = &self.rest[offset..];
+            match self.peek() {
+                b'"' => drop(self.string()?),
+                b';' => self.advance(0),
+                b'(' | b'[' | b'{' => (depth, self.rest) = (depth + 1, &self.rest[1..]),
+                _ if depth == 1 => return self.expect(close),
+                _ => (depth, self.rest) = (depth - 1, &self.rest[1..]),
+            }
+        }
+        fail!(opening, "this bracket is never closed")
+    }
+
+    /// Steps over a word, and its arguments in parentheses if it has any.
+    #[inline]
+    pub fn skip_word_with_arguments(&mut self, word: &str) -> Result<()> {
+        self.advance(word.len());
+        if self.peek() == b'(' { self.skip_brackets() } else { Ok(()) }
+    }
+
+    #[cold]
+    pub fn expected(&self, what: &str) -> Box<Error> {
+        let next = self.source.get(self.position().0 as usize..).and_then(|rest| rest.chars().next());
+        let found = match (self.peek_word(), next) {
+            (_, None) => "the end of the text".to_owned(),
+            ("", Some(next)) => format!("`{}`", next.escape_debug()),
+            (word, _) => format!("`{word:.40}`"),
+        };
+        error(self.position(), format!("expected {what}, found {found}"))
+    }
+
+    #[cold]
+    fn expected_byte(&self, byte: u8) -> Box<Error> {
+        self.expected(&format!("`{}`", byte as char))
+    }
+
+    #[cold]
+    fn expected_word(&self, word: &str) -> Box<Error> {
+        self.expected(&format!("`{word}`"))
+    }
+}
+
+fn skip_blanks(mut rest: &[u8]) -> &[u8] {
+    // How LLVM starts the next instruction.
+    if let [b'\n', b' ', b' ', next, ..] = rest
+        && !is(BLANK, *next)
+    {
+        return &rest[3..];
+    }
+    loop {
+        rest = match rest {
+            [b' ', b' ', b' ', b' ', rest @ ..] | [b' ' | b'\n' | b'\t' | b'\r', rest @ ..] => rest,
+            [b';', ..] => &rest[memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())..],
+            [b'/', b'*', comment @ ..] => match memmem::find(comment, b"*/") {
+                Some(length) => &comment[length + 2..],
+                None => return rest,
+            },
+            _ => return rest,
+        };
+    }
+}
+
+/// The bytes that a string stands for: `\\` is a backslash, and `\41` a byte in hexadecimal.
+pub fn unescape(string: &str) -> impl Iterator<Item = u8> {
+    let hex = |digit: u8| (digit as char).to_digit(16);
+    let mut rest = string.as_bytes();
+    std::iter::from_fn(move || {
+        let (byte, length) = match *rest {
+            [b'\\', b'\\', ..] => (b'\\', 2),
+            [b'\\', high, low, ..] => hex(high).zip(hex(low)).map_or((b'\\', 1), |(h, l)| ((h * 16 + l) as u8, 3)),
+            _ => (*rest.first()?, 1),
+        };
+        rest = &rest[length..];
+        Some(byte)
+    })
+}
+
+/// The text that a name or string stands for.
+pub fn unescape_text(span: Span, source: &str) -> Result<String> {
+    let string = span.of(source);
+    if !string.contains('\\') {
+        return Ok(string.to_owned());
+    }
+    String::from_utf8(unescape(string).collect()).map_err(|_| error(span.position(), "this text is not UTF-8"))
+}

@@ -1,0 +1,467 @@
+//! Functions: their headers, blocks, phis and terminators.
+
+use smallvec::SmallVec;
+use wavelift_ir::{
+    Access, AddressSpace, Block, Edge, Exit, Func, Kernel, KernelArg, Op, Position, SlotData, Type, Value, ValueList,
+};
+
+use super::attributes::ParamAttributes;
+use super::copy::Region;
+use super::cursor::{Span, unescape_text};
+use super::emitter::{Parts, Values};
+use super::metadata::Use;
+use super::names::{Name, Symbol};
+use super::types::Ty;
+use super::{Parser, Result, fail};
+
+/// The most blocks after the first that may hold an `alloca`; each needs a search for a loop around it.
+const MAX_ALLOCA_BLOCKS: usize = 64;
+
+/// One operand of a phi.
+#[derive(Clone, Copy)]
+struct Incoming {
+    from: Block,
+    to: Block,
+    /// Which phi of its block.
+    phi: u32,
+    parts: Parts,
+    /// Its text, to compare with another for the same edge.
+    text: Span,
+    is_used: bool,
+}
+
+/// What waits for the end of the function.
+#[derive(Default)]
+pub struct Flow {
+    incoming: Vec<Incoming>,
+    /// Each block of the text, and the IR block that ends as it does. They differ if an instruction became a loop.
+    ends: Vec<(Block, Block)>,
+    pub late_allocas: Vec<(Block, Position)>,
+}
+
+impl Parser<'_> {
+    pub fn declaration(&mut self) -> Result<()> {
+        while self.text.peek() == b'!' {
+            self.attachment()?;
+        }
+        // Calls spell out their types, so a declaration says nothing new, and may hold types that are not supported.
+        while !self.text.sigil_if(b'@') {
+            match self.text.peek() {
+                b'(' | b'{' | b'[' => self.text.skip_brackets()?,
+                b'"' => drop(self.text.string()?),
+                b'<' | b'>' | b'*' | b'%' | b'=' => self.text.advance(1),
+                _ if matches!(self.text.peek_word(), "" | "define" | "declare") => {
+                    return Err(self.text.expected("the name of a function"));
+                }
+                _ => drop(self.text.word()),
+            }
+        }
+        self.text.name()?;
+        self.text.skip_brackets()?;
+        self.function_properties(None)
+    }
+
+    /// What follows the parameters, up to any metadata.
+    fn function_properties(&mut self, kernel: Option<usize>) -> Result<()> {
+        if self.text.peek() != b'#' {
+            self.linkage();
+            self.pointer_ty()?;
+        }
+        self.function_attributes(kernel)?;
+        loop {
+            if self.text.eat_word("section") || self.text.eat_word("partition") {
+                self.text.string()?;
+            } else if self.text.eat_word("align") {
+                self.text.alignment()?;
+            } else if self.text.at_word("comdat") {
+                self.text.skip_word_with_arguments("comdat")?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The function that a name stands for, which may be defined further on.
+    pub fn function_named(&mut self, name: Span, is_definition: bool) -> Result<Func> {
+        let source = self.text.source;
+        let (func, defined) = match self.symbols.get(source, name) {
+            None => (self.module.add_function(unescape_text(name, source)?), false),
+            Some(Symbol::Function { func, defined }) if !(defined && is_definition) => (func, defined),
+            Some(Symbol::Alias(aliasee)) if !is_definition => {
+                return self.detour(aliasee, |parser| {
+                    parser.ty()?;
+                    parser.text.sigil(b'@')?;
+                    let name = parser.text.name()?;
+                    parser.function_named(name, false)
+                });
+            }
+            Some(Symbol::Variable { defined: false, .. }) if is_definition => {
+                fail!(
+                    name.position(),
+                    "the address of `@{}` is taken; pointers to functions are not supported",
+                    name.of(source)
+                )
+            }
+            Some(_) => fail!(name.position(), "`@{}` clashes with an earlier definition", name.of(source)),
+        };
+        self.symbols.insert(source, name, Symbol::Function { func, defined: defined || is_definition });
+        Ok(func)
+    }
+
+    pub fn definition(&mut self) -> Result<()> {
+        self.linkage();
+        let is_kernel = self.calling_convention()?;
+        self.param_attributes()?;
+        let result = self.result_ty()?;
+        let position = self.text.position();
+        self.text.sigil(b'@')?;
+        let name = self.text.name()?;
+        let func = self.function_named(name, true)?;
+
+        self.out.body = std::mem::take(&mut self.module.functions[func].body);
+        self.out.body.position = position;
+        self.out.block = self.out.body.add_block().into();
+        self.locals.start_function();
+        self.flow.incoming.clear();
+        self.flow.ends.clear();
+        self.flow.late_allocas.clear();
+
+        let mut kernel = is_kernel.then(Kernel::default);
+        let results = self.leaves(result)?.iter().map(|leaf| leaf.ty).collect();
+        self.text.expect(b'(')?;
+        self.list(b')', |parser| parser.parameter(kernel.as_mut()))?;
+        let function = &mut self.module.functions[func];
+        (function.kernel, function.results, function.position) = (kernel, results, position);
+        let kernel_index = is_kernel.then_some(self.groups.kernels.len());
+        self.groups.kernels.extend(is_kernel.then(|| (func, Default::default())));
+        self.function_properties(kernel_index)?;
+        while self.text.peek() == b'!' {
+            if let ("reqd_work_group_size", node) = self.attachment()? {
+                self.metadata.uses.push((func, Use::GroupSize, node));
+            }
+        }
+
+        self.text.expect(b'{')?;
+        self.block(func, Some(Block::ENTRY))?;
+        while !self.text.eat(b'}') {
+            self.block(func, None)?;
+        }
+        self.locals.check_all_defined(self.text.source)?;
+        self.pass_phi_operands()?;
+        self.check_late_allocas()?;
+        self.values_left = self.values_left.saturating_sub(self.out.size());
+        self.out.listed_parts = 0;
+        self.module.functions[func].body = std::mem::take(&mut self.out.body);
+        Ok(())
+    }
+
+    fn parameter(&mut self, kernel: Option<&mut Kernel>) -> Result<()> {
+        self.out.body.position = self.text.position();
+        if self.text.at_word("...") {
+            return self.invalid("functions with a variable number of arguments are not supported");
+        }
+        let ty = self.ty()?;
+        let attributes = self.param_attributes()?;
+        let name = if self.text.peek() == b'%' { self.local_name()? } else { self.locals.implicit_name() };
+        let mut parts = match kernel {
+            Some(kernel) => self.kernel_parameter(kernel, name, ty, &attributes)?,
+            None => self.each_leaf(ty, |out, leaf| out.body.add_param(Block::ENTRY, leaf.ty))?,
+        };
+        if let Some(pointee) = attributes.by_value {
+            let (Ty::Plain(ty), Parts::One(original)) = (ty, parts) else {
+                return self.invalid("`byval` needs a pointer");
+            };
+            let layout = self.types.layout(pointee);
+            let align = attributes.align.unwrap_or(1);
+            let copy = self.stack_slot(layout.size, align.max(layout.align), ty)?;
+            let size = self.out.constant(Type::I32, layout.size);
+            self.out.copy(Region::new(copy, align.max(layout.align)), Region::new(original, align), size, false);
+            parts = Parts::One(copy);
+        }
+        self.define_value(name, parts, self.out.body.insts.next_key()).map(drop)
+    }
+
+    fn kernel_parameter(&mut self, kernel: &mut Kernel, name: Name, ty: Ty, found: &ParamAttributes) -> Result<Parts> {
+        if found.by_value.is_some() {
+            return self.invalid("a kernel cannot take an argument `byval`; use `byref`");
+        }
+        let mut arg = KernelArg {
+            name: if let Name::Text(span) = name { unescape_text(span, self.text.source)? } else { String::new() },
+            no_alias: found.no_alias,
+            read_only: found.read_only,
+            align_log2: found.align.unwrap_or(1).trailing_zeros() as u8,
+            in_place: None,
+        };
+        let in_place = found.by_reference.or(Some(ty).filter(|ty| !matches!(ty, Ty::Plain(_))));
+        if let Some(layout) = in_place.map(|ty| self.types.layout(ty)) {
+            let align = found.align.unwrap_or(layout.align);
+            arg.in_place = Some(SlotData { size: self.checked_size(layout.size)?, align });
+            arg.align_log2 = align.trailing_zeros() as u8;
+        }
+        let param_ty = match ty {
+            Ty::Plain(ty) if in_place.is_none() => {
+                // The host has no address of local or private memory to pass in a flat pointer.
+                if ty == Type::ptr(AddressSpace::Flat) { Type::ptr(AddressSpace::Global) } else { ty }
+            }
+            _ => Type::ptr(AddressSpace::Constant),
+        };
+        let (param, access) = (self.out.body.add_param(Block::ENTRY, param_ty), Access::aligned(1 << arg.align_log2));
+        kernel.args.push(arg);
+        match ty {
+            Ty::Plain(ty) if ty == param_ty => Ok(Parts::One(param)),
+            Ty::Plain(ty) => Ok(Parts::One(self.out.typed(Op::SpaceCast, ty, &[param]))),
+            _ => self.load_parts(ty, param, access),
+        }
+    }
+
+    pub fn at_label(&self) -> bool {
+        let mut after = self.text;
+        after.name().is_ok() && after.peek() == b':'
+    }
+
+    fn block(&mut self, func: Func, unnamed: Option<Block>) -> Result<()> {
+        let position = self.text.position();
+        let name = if self.text.peek() != b'%' && self.at_label() {
+            let name = self.bare_name()?;
+            self.text.expect(b':')?;
+            name
+        } else {
+            self.locals.implicit_name()
+        };
+        let block = self.define_block(name, unnamed, position)?;
+        // The parameters may have emitted code, and moved on from the entry block.
+        if unnamed.is_none() {
+            self.out.block = block.into();
+        }
+        let mut phis = Some(0).filter(|_| unnamed.is_none());
+        while let Some(current) = self.out.block.expand() {
+            self.statement(func, block, &mut phis)?;
+            if self.out.block.is_none() {
+                self.flow.ends.push((block, current));
+            }
+        }
+        Ok(())
+    }
+
+    /// One instruction. `phis` counts those of the block, until something else comes.
+    fn statement(&mut self, func: Func, block: Block, phis: &mut Option<u32>) -> Result<()> {
+        self.out.body.position = self.text.position();
+        let first = self.out.body.insts.next_key();
+        let name = match self.text.peek() {
+            b'%' => {
+                let name = self.local_name()?;
+                self.text.expect(b'=')?;
+                Some(name)
+            }
+            b'#' if self.text.rest().starts_with(b"#dbg_") => {
+                self.text.sigil(b'#')?;
+                return self.text.skip_word_with_arguments(self.text.peek_word());
+            }
+            _ => None,
+        };
+        let result = if self.text.eat_word("phi") {
+            let Some(count) = phis else { return self.invalid("a phi must start a block other than the first") };
+            *count += 1;
+            Some(self.phi(block, *count)?)
+        } else {
+            *phis = None;
+            self.instruction()?
+        };
+        let result = match (name, result) {
+            (_, Some(parts)) => Some(self.define_value(name.unwrap_or(self.locals.implicit_name()), parts, first)?),
+            (Some(_), None) => return self.invalid("this instruction gives no value to name"),
+            (None, None) => None,
+        };
+        if self.text.peek() == b',' {
+            self.instruction_attachments(func, first, result)?;
+        }
+        self.check_size()
+    }
+
+    #[inline]
+    fn instruction(&mut self) -> Result<Option<Parts>> {
+        let position = self.text.position();
+        let opcode = self.text.word();
+        Ok(Some(match opcode {
+            "getelementptr" => {
+                let flags = self.address_flags()?;
+                self.element_address(flags)?.parts
+            }
+            "load" => self.load()?,
+            "store" => return self.store().map(|()| None),
+            "alloca" => self.alloca()?,
+            "atomicrmw" => self.atomic_update()?,
+            "cmpxchg" => self.compare_exchange()?,
+            "fence" => return self.fence().map(|()| None),
+            "tail" | "musttail" | "notail" => {
+                self.text.expect_word("call")?;
+                return self.call();
+            }
+            "call" => return self.call(),
+            "icmp" | "fcmp" => self.compare(opcode == "fcmp")?,
+            "select" => self.select()?.parts,
+            "fneg" => self.negate()?,
+            "freeze" => self.freeze()?,
+            "trunc" | "zext" | "sext" | "fptrunc" | "fpext" | "fptoui" | "fptosi" | "uitofp" | "sitofp"
+            | "ptrtoint" | "ptrtoaddr" | "inttoptr" | "bitcast" | "addrspacecast" => self.cast(opcode)?.parts,
+            "extractelement" => self.extract_element()?,
+            "insertelement" => self.insert_element()?,
+            "shufflevector" => self.shuffle()?,
+            "extractvalue" => self.extract_member()?,
+            "insertvalue" => self.insert_member()?,
+            "br" => return self.branch().map(|()| None),
+            "switch" => return self.switch().map(|()| None),
+            "ret" => return self.ret().map(|()| None),
+            "unreachable" => {
+                self.out.end(Exit::Unreachable, &[]);
+                return Ok(None);
+            }
+            _ => match super::arithmetic::binary_op(opcode) {
+                Some(op) => self.binary(op)?,
+                None => return self.unknown_instruction(opcode, position),
+            },
+        }))
+    }
+
+    #[cold]
+    fn unknown_instruction<T>(&mut self, opcode: &str, position: Position) -> Result<T> {
+        self.text.seek(position);
+        if self.at_label() || self.text.peek() == b'}' {
+            fail!(position, "the block before this has no terminator, such as `br` or `ret`");
+        } else if opcode.is_empty() {
+            return Err(self.text.expected("an instruction"));
+        }
+        fail!(position, "the instruction `{opcode:.40}` is unknown or not supported")
+    }
+
+    fn label(&mut self) -> Result<Block> {
+        self.text.expect_word("label")?;
+        self.block_name()
+    }
+
+    fn next_label(&mut self) -> Result<Block> {
+        self.text.expect(b',')?;
+        self.label()
+    }
+
+    fn branch(&mut self) -> Result<()> {
+        if self.text.at_word("label") {
+            let target = self.label()?;
+            self.out.end(Exit::Jump, &[(target, &[])]);
+        } else {
+            let (condition, then, otherwise) = (self.plain_operand()?, self.next_label()?, self.next_label()?);
+            self.out.end(Exit::Branch(condition), &[(then, &[]), (otherwise, &[])]);
+        }
+        Ok(())
+    }
+
+    fn switch(&mut self) -> Result<()> {
+        let value = self.plain_operand()?;
+        let mut edges: SmallVec<[(Block, &[Value]); 16]> = smallvec::smallvec![(self.next_label()?, &[][..])];
+        let mut cases = ValueList::new();
+        self.text.expect(b'[')?;
+        while !self.text.eat(b']') {
+            let case = self.nested(Self::plain_operand)?;
+            cases.push(case, &mut self.out.body.lists);
+            edges.push((self.next_label()?, &[]));
+        }
+        self.out.end(Exit::Switch(value, cases), &edges);
+        Ok(())
+    }
+
+    fn ret(&mut self) -> Result<()> {
+        let values = match self.result_ty()? {
+            Ty::VOID => Values::new(),
+            ty => self.operand_of(ty).map(|operand| self.out.values(operand.parts))?,
+        };
+        let values = self.out.body.new_list(&values);
+        self.out.end(Exit::Return(values), &[]);
+        Ok(())
+    }
+
+    fn phi(&mut self, to: Block, phi: u32) -> Result<Parts> {
+        self.flags();
+        let ty = self.ty()?;
+        // The instructions of a constant belong in the block that it comes from, which is named after it.
+        self.out.block = None.into();
+        while self.text.eat(b'[') {
+            let (first, start) = (self.out.body.insts.next_key(), self.text.position());
+            let parts = self.operand_of(ty)?.parts;
+            let text = Span::between(start, self.text.position());
+            self.text.expect(b',')?;
+            let from = self.block_name()?;
+            self.text.expect(b']')?;
+            self.out.place_since(first, from);
+            self.flow.incoming.push(Incoming { from, to, phi, parts, text, is_used: false });
+            self.check_size()?;
+            if !self.text.eat_comma_before_operand() {
+                break;
+            }
+        }
+        self.out.block = to.into();
+        self.each_leaf(ty, |out, leaf| out.body.add_param(to, leaf.ty))
+    }
+
+    /// Gives each edge the operands that the phis of its target list for it.
+    fn pass_phi_operands(&mut self) -> Result<()> {
+        let (Flow { incoming, ends, .. }, source) = (&mut *self.flow, self.text.source);
+        let key = |operand: &Incoming| (operand.from, operand.to, operand.phi);
+        incoming.sort_unstable_by_key(key);
+        let differ = |pair: &&[Incoming]| pair[0].text.of(source).trim() != pair[1].text.of(source).trim();
+        if let Some(pair) = incoming.windows(2).filter(|pair| key(&pair[0]) == key(&pair[1])).find(differ) {
+            fail!(pair[1].text.position(), "this phi has two different values for one block");
+        }
+        incoming.dedup_by_key(|operand| key(operand));
+        let mut args = SmallVec::<[Value; 16]>::new();
+        for &(from, last) in ends.iter() {
+            for index in 0..self.out.body[last].edges.len() {
+                let Edge { target, .. } = self.out.body[last].edges[index];
+                let params = self.out.body.params(target).len();
+                if params == 0 || target == Block::ENTRY {
+                    continue;
+                }
+                let first = incoming.partition_point(|operand| (operand.from, operand.to) < (from, target));
+                args.clear();
+                for operand in incoming[first..].iter_mut().take_while(|it| (it.from, it.to) == (from, target)) {
+                    operand.is_used = true;
+                    match operand.parts {
+                        Parts::One(value) => args.push(value),
+                        Parts::Many(list) => args.extend_from_slice(self.out.body.list(list)),
+                    }
+                }
+                if args.len() != params {
+                    fail!(self.out.body[last].position, "a phi in a target of this branch has no value for it");
+                }
+                self.out.listed_parts += args.len();
+                if self.out.size() > self.values_left {
+                    return Err(super::too_large(self.out.body[last].position));
+                }
+                self.out.body[last].edges[index].args = self.out.body.new_list(&args);
+            }
+        }
+        match incoming.iter().find(|operand| !operand.is_used && !self.out.body.params(operand.to).is_empty()) {
+            Some(stray) => fail!(stray.text.position(), "the block of this value does not branch to the phi"),
+            None => Ok(()),
+        }
+    }
+
+    /// An `alloca` is a fixed slot, which is only right if it runs at most once.
+    fn check_late_allocas(&mut self) -> Result<()> {
+        let body = &self.out.body;
+        self.flow.late_allocas.dedup_by_key(|&mut (block, _)| block);
+        for (count, &(block, position)) in self.flow.late_allocas.iter().enumerate() {
+            if count == MAX_ALLOCA_BLOCKS {
+                fail!(position, "at most {MAX_ALLOCA_BLOCKS} blocks after the first may hold an `alloca`");
+            }
+            let (mut is_seen, mut waiting) = (vec![false; body.blocks.len()], vec![block]);
+            while let Some(next) = waiting.pop() {
+                let is_new = |target: &Block| !std::mem::replace(&mut is_seen[target.as_u32() as usize], true);
+                waiting.extend(body.successors(next).filter(is_new));
+            }
+            if is_seen[block.as_u32() as usize] {
+                fail!(position, "an `alloca` in a loop is not supported; move it to the first block");
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,373 @@
+//! The intrinsics that LLVM has for every target.
+
+use wavelift_ir::{Flags, FloatCond, IntCond, Math, Op, Rounding, Scalar, Type, Value};
+
+use super::call::Call;
+use super::copy::Region;
+use super::emitter::{Emitter, Operand, Parts, Values};
+use super::types::Ty;
+use super::{Parser, Result};
+
+/// The intrinsics that are one operation, and how many arguments each takes.
+fn direct(name: &str) -> Option<(Op, usize)> {
+    Some(match name {
+        "fmuladd" => (Op::FMulAdd, 3),
+        "fma" => (Op::Fma, 3),
+        "fshl" => (Op::FunnelShl, 3),
+        "fshr" => (Op::FunnelShr, 3),
+        "umin" => (Op::UMin, 2),
+        "umax" => (Op::UMax, 2),
+        "smin" => (Op::SMin, 2),
+        "smax" => (Op::SMax, 2),
+        "uadd.sat" => (Op::UAddSat, 2),
+        "sadd.sat" => (Op::SAddSat, 2),
+        "usub.sat" => (Op::USubSat, 2),
+        "ssub.sat" => (Op::SSubSat, 2),
+        "ctpop" => (Op::Popcount, 1),
+        "bitreverse" => (Op::BitReverse, 1),
+        "bswap" => (Op::ByteSwap, 1),
+        "fabs" => (Op::FAbs, 1),
+        "copysign" => (Op::CopySign, 2),
+        "minnum" | "minimumnum" => (Op::FMin, 2),
+        "maxnum" | "maximumnum" => (Op::FMax, 2),
+        "minimum" => (Op::FMinimum, 2),
+        "maximum" => (Op::FMaximum, 2),
+        "sqrt" => (Op::Sqrt, 1),
+        "floor" => (Op::Round(Rounding::Floor), 1),
+        "ceil" => (Op::Round(Rounding::Ceil), 1),
+        "trunc" => (Op::Round(Rounding::TowardZero), 1),
+        "rint" | "nearbyint" | "roundeven" => (Op::Round(Rounding::NearestEven), 1),
+        "round" => (Op::Round(Rounding::NearestAway), 1),
+        "canonicalize" => (Op::Canonicalize, 1),
+        "exp" => (Op::Math(Math::Exp), 1),
+        "exp2" => (Op::Math(Math::Exp2), 1),
+        "exp10" => (Op::Math(Math::Exp10), 1),
+        "log" => (Op::Math(Math::Log), 1),
+        "log2" => (Op::Math(Math::Log2), 1),
+        "log10" => (Op::Math(Math::Log10), 1),
+        "sin" => (Op::Math(Math::Sin), 1),
+        "cos" => (Op::Math(Math::Cos), 1),
+        _ => return None,
+    })
+}
+
+impl Parser<'_> {
+    /// Emits an intrinsic, and returns its result if it has one.
+    pub fn intrinsic(&mut self, call: &Call) -> Result<Option<Parts>> {
+        if let Some(name) = call.name.strip_prefix("amdgcn.") {
+            return self.amdgcn_intrinsic(name, call);
+        } else if let Some((op, count)) = direct(call.name) {
+            return self.direct_intrinsic(op, count, call).map(Some);
+        } else if let Some(name) = call.name.strip_prefix("vector.reduce.") {
+            return self.reduce(name, call).map(Some);
+        }
+        let (ty, none) = (call.ty, Flags::empty());
+        Ok(Some(match call.name {
+            "abs" | "ctlz" | "cttz" => {
+                let [value, promise] = self.operands(call)?;
+                let is_promised = self.immediate(call, self.plain(promise)?)? != 0;
+                let flags = if is_promised { Flags::NONZERO } else { none };
+                match call.name {
+                    "abs" => self.lanewise(Op::Abs, none, ty, &[value])?,
+                    "ctlz" => self.lanewise(Op::Clz, flags, ty, &[value])?,
+                    _ => self.lanewise(Op::Ctz, flags, ty, &[value])?,
+                }
+            }
+            "uadd.with.overflow" | "sadd.with.overflow" | "usub.with.overflow" | "ssub.with.overflow"
+            | "umul.with.overflow" | "smul.with.overflow" => self.with_overflow(call)?,
+            "ushl.sat" | "sshl.sat" => {
+                let args = self.operands::<2>(call)?;
+                self.ints(call, &args)?;
+                self.chunkwise(ty, &args, |out, _, args| {
+                    out.saturating_shift(args[0], args[1], call.name == "sshl.sat")
+                })?
+            }
+            "ucmp" | "scmp" => {
+                let [a, b] = self.operands(call)?;
+                self.same_types(&[a, b])?;
+                let less = if call.name == "scmp" { IntCond::SLt } else { IntCond::ULt };
+                let (below, above) =
+                    (self.comparison(Op::ICmp(less), none, a, b)?, self.comparison(Op::ICmp(less), none, b, a)?);
+                let (below, above) = (self.apply(Op::SExt, ty, &[below])?, self.apply(Op::ZExt, ty, &[above])?);
+                self.apply(Op::Or, ty, &[below, above])?.parts
+            }
+            "fptoui.sat" | "fptosi.sat" => {
+                let args = self.operands::<1>(call)?;
+                self.ints(call, &[])?;
+                self.chunkwise(ty, &args, |out, ty, args| {
+                    out.saturating_convert(args[0], ty, call.name == "fptosi.sat")
+                })?
+            }
+            "lround" | "llround" | "lrint" | "llrint" => {
+                let [value] = self.operands(call)?;
+                let rounding = if call.name.ends_with("round") { Rounding::NearestAway } else { Rounding::NearestEven };
+                let rounded = self.apply(Op::Round(rounding), value.ty, &[value])?;
+                self.apply(Op::FToS, ty, &[rounded])?.parts
+            }
+            "ldexp" => {
+                let args = self.operands::<2>(call)?;
+                self.chunkwise(ty, &args, |out, ty, args| {
+                    let exponent = out.clamp_to_i32(args[1]);
+                    out.compute(Op::Ldexp, ty, call.flags, &[args[0], exponent])
+                })?
+            }
+            "frexp" => {
+                let [value] = self.values(call)?;
+                let ty = self.out.body.ty(value);
+                let mantissa = self.out.compute(Op::FrexpMantissa, ty, call.flags, &[value]);
+                let exponent = self.out.compute(Op::FrexpExponent, Type::I32.by(ty.lanes), none, &[value]);
+                let bits = self.leaves(call.ty)?.last().map_or(32, |leaf| leaf.ty.lane_bits());
+                let exponent = self.out.resize(exponent, bits, true);
+                self.out.join(&[mantissa, exponent])
+            }
+            // LLVM numbers the classes as the hardware does.
+            "is.fpclass" => {
+                let args = self.operands::<2>(call)?;
+                self.chunkwise(ty, &args, |out, ty, args| {
+                    let mask = out.splat(args[1], ty.lanes);
+                    out.compute(Op::FClass, ty, none, &[args[0], mask])
+                })?
+            }
+            "convert.from.fp16" => {
+                let [bits] = self.values(call)?;
+                let half = self.out.bitcast(bits, Type::F16);
+                Parts::One(self.out.typed(Op::FConvert, self.plain_result(call)?, &[half]))
+            }
+            "convert.to.fp16" => {
+                let half = self.out.typed(Op::FConvert, Type::F16, &self.values::<1>(call)?);
+                Parts::One(self.out.bitcast(half, Type::I16))
+            }
+            "ptrmask" => {
+                // As an addition, so that the result still points into the same object.
+                let [pointer, mask] = self.values(call)?;
+                let address = self.out.bitcast(pointer, self.out.body.ty(mask));
+                let masked = self.out.op(Op::And, &[address, mask]);
+                let difference = self.out.op(Op::Sub, &[masked, address]);
+                Parts::One(self.out.op(Op::PtrAdd, &[pointer, difference]))
+            }
+            "expect"
+            | "expect.with.probability"
+            | "ssa.copy"
+            | "annotation"
+            | "ptr.annotation"
+            | "launder.invariant.group"
+            | "strip.invariant.group"
+                if !call.args.is_empty() =>
+            {
+                call.args[0].parts
+            }
+            "invariant.start" => self.each_leaf(ty, |out, leaf| out.body.undef(leaf.ty))?,
+            "is.constant" => Parts::One(self.out.constant(Type::I1, 0)),
+            "objectsize" => {
+                let [_, wants_least, _, _] = self.values(call)?;
+                let unknown = self.immediate(call, wants_least)?.wrapping_sub(1);
+                self.each_leaf(ty, |out, leaf| out.constant(leaf.ty, unknown))?
+            }
+            "memcpy" | "memcpy.inline" | "memmove" | "memset" | "memset.inline" => {
+                return self.bulk(call).map(|()| None);
+            }
+            "trap" | "ubsantrap" => {
+                self.out.typed(Op::Trap, Type::VOID, &[]);
+                return Ok(None);
+            }
+            "masked.load" | "masked.store" | "masked.gather" | "masked.scatter" => return self.masked(call),
+            _ => return self.unsupported(call),
+        }))
+    }
+
+    #[inline]
+    pub fn direct_intrinsic(&mut self, op: Op, count: usize, call: &Call) -> Result<Parts> {
+        if call.args.len() != count {
+            return self.invalid(format!("`llvm.{}` takes {count} arguments, not {}", call.full_name, call.args.len()));
+        }
+        self.lanewise(op, call.flags, call.ty, &call.args)
+    }
+
+    fn apply(&mut self, op: Op, ty: Ty, args: &[Operand]) -> Result<Operand> {
+        Ok(Operand { ty, parts: self.lanewise(op, Flags::empty(), ty, args)? })
+    }
+
+    /// Checks that the result is made of integers that the IR has, and that `args` have its type.
+    fn ints(&self, call: &Call, args: &[Operand]) -> Result<()> {
+        match call.ty.lanes() {
+            Some((Scalar::Int(_), _)) if args.iter().all(|arg| arg.ty == call.ty) => Ok(()),
+            _ => self.unsupported(call),
+        }
+    }
+
+    fn with_overflow(&mut self, call: &Call) -> Result<Parts> {
+        let [a, b] = self.operands(call)?;
+        self.same_types(&[a, b])?;
+        let (ty, is_signed) = (a.ty, call.name.starts_with('s'));
+        let compare = |parser: &mut Self, cond, a, b| parser.comparison(Op::ICmp(cond), Flags::empty(), a, b);
+        let op = super::arithmetic::binary_op(&call.name[1..4]).unwrap_or(Op::Mul);
+        let result = self.apply(op, ty, &[a, b])?;
+        let zero = Operand { ty, parts: self.each_leaf(ty, |out, leaf| out.constant(leaf.ty, 0))? };
+        let overflow = match (op, is_signed, ty) {
+            (Op::Add, false, _) => compare(self, IntCond::ULt, result, a)?,
+            (Op::Sub, false, _) => compare(self, IntCond::ULt, a, b)?,
+            (Op::Add | Op::Sub, true, _) => {
+                let went_down = compare(self, IntCond::SLt, result, a)?;
+                let should = compare(self, if op == Op::Add { IntCond::SLt } else { IntCond::SGt }, b, zero)?;
+                self.apply(Op::Xor, should.ty, &[went_down, should])?
+            }
+            (_, _, Ty::Wide(bits)) => {
+                let (double, extend) = (Ty::Wide(2 * bits), if is_signed { Op::SExt } else { Op::ZExt });
+                let (a, b) = (self.apply(extend, double, &[a])?, self.apply(extend, double, &[b])?);
+                let (exact, kept) = (self.apply(Op::Mul, double, &[a, b])?, self.apply(extend, double, &[result])?);
+                compare(self, IntCond::Ne, exact, kept)?
+            }
+            (_, false, _) => {
+                let high = self.apply(Op::UMulHi, ty, &[a, b])?;
+                compare(self, IntCond::Ne, high, zero)?
+            }
+            (_, true, _) => {
+                let high = self.apply(Op::SMulHi, ty, &[a, b])?;
+                let parts = self.chunkwise(ty, &[result], |out, _, args| out.sign_fill(args[0]))?;
+                compare(self, IntCond::Ne, high, Operand { ty, parts })?
+            }
+        };
+        let values: Values = [result, overflow].iter().flat_map(|operand| self.out.values(operand.parts)).collect();
+        Ok(self.out.join(&values))
+    }
+
+    fn reduce(&mut self, name: &str, call: &Call) -> Result<Parts> {
+        let op = match name {
+            "fmin" => Op::FMin,
+            "fmax" => Op::FMax,
+            "fminimum" => Op::FMinimum,
+            "fmaximum" => Op::FMaximum,
+            _ => match super::arithmetic::binary_op(name).or(direct(name).map(|(op, _)| op)) {
+                Some(op) => op,
+                None => return self.unsupported(call),
+            },
+        };
+        let (mut total, vector) = match op {
+            Op::FAdd | Op::FMul => {
+                let [start, vector] = self.operands(call)?;
+                (Some(self.plain(start)?), vector)
+            }
+            _ => (None, self.operands::<1>(call)?[0]),
+        };
+        let (scalar, count) = self.vector_shape(vector)?;
+        for index in 0..count {
+            let lane = self.out.lane(vector.parts, index);
+            total =
+                Some(total.map_or(lane, |total| self.out.compute(op, Type::of(scalar), call.flags, &[total, lane])));
+        }
+        total.map_or_else(|| self.unsupported(call), |total| Ok(Parts::One(total)))
+    }
+
+    fn bulk(&mut self, call: &Call) -> Result<()> {
+        let [to, source, size, is_volatile] = self.values(call)?;
+        let [to_ty, source_ty, size_ty] = [to, source, size].map(|value| self.out.body.ty(value));
+        let is_pointer = |ty: Type| ty.space().is_some() && !ty.is_vector();
+        let is_fill = call.name.starts_with("memset");
+        let has_source = if is_fill { source_ty == Type::I8 } else { is_pointer(source_ty) };
+        if !(is_pointer(to_ty) && has_source && matches!(size_ty, Type::I32 | Type::I64)) {
+            return self.unsupported(call);
+        }
+        let is_volatile = self.immediate(call, is_volatile)? != 0;
+        let region = |pointer, index: usize| Region::new(pointer, call.aligns[index]).volatile(is_volatile);
+        if is_fill {
+            self.out.fill(region(to, 0), source, size);
+        } else {
+            self.out.copy(region(to, 0), region(source, 1), size, call.name == "memmove");
+        }
+        Ok(())
+    }
+
+    /// Loads or stores each lane whose mask is set, under a branch of its own.
+    fn masked(&mut self, call: &Call) -> Result<Option<Parts>> {
+        let is_load = matches!(call.name, "masked.load" | "masked.gather");
+        // Before LLVM 22 the alignment is an argument, which follows the pointer.
+        let mut args = call.args.clone();
+        let pointer_index = usize::from(!is_load);
+        let align = match args.len() {
+            3 => call.aligns[pointer_index],
+            4 => self.immediate(call, self.plain(args.remove(pointer_index + 1))?)? as u32,
+            _ => return self.unsupported(call),
+        };
+        let (pointers, mask, data) = if is_load { (args[0], args[1], args[2]) } else { (args[1], args[2], args[0]) };
+        let (scalar, count) = self.vector_shape(data)?;
+        let (ty, is_contiguous) = (Type::of(scalar), matches!(call.name, "masked.load" | "masked.store"));
+        let has_pointers = matches!(pointers.ty.lanes(), Some((Scalar::Ptr(_), lanes)) if lanes == if is_contiguous { 1 } else { count });
+        if !has_pointers
+            || mask.ty != Ty::vector(Scalar::Int(1), count)
+            || ty.bits() % 8 != 0
+            || !align.is_power_of_two()
+        {
+            return self.unsupported(call);
+        }
+        let (access, mut lanes) = (wavelift_ir::Access::aligned(align), Vec::new());
+        for index in 0..count {
+            let [pointer, is_on, lane] = [pointers, mask, data].map(|operand| self.out.lane(operand.parts, index));
+            let offset = if is_contiguous { (index * ty.bytes()).into() } else { 0 };
+            // A lane that is off may lie outside the object, so its address promises nothing.
+            let (address, access) =
+                (self.out.offset(pointer, offset, Flags::empty()), super::memory::access_at(access, offset));
+            if is_load {
+                lanes.extend(
+                    self.out.replace_if(is_on, &[lane], |out| smallvec::smallvec![out.load_at(ty, address, 0, access)]),
+                );
+            } else {
+                self.out.only_if(is_on, |out| out.store_at(lane, address, 0, access));
+            }
+        }
+        Ok(is_load.then(|| self.out.join_lanes(&lanes)))
+    }
+}
+
+impl Emitter {
+    /// All ones if an integer is negative, or else zero.
+    pub fn sign_fill(&mut self, value: Value) -> Value {
+        self.op_imm(Op::AShr, value, (self.body.ty(value).lane_bits() - 1).into())
+    }
+
+    fn clamp_to_i32(&mut self, mut value: Value) -> Value {
+        if self.body.ty(value).lane_bits() > 32 {
+            value = self.op_imm(Op::SMin, value, i32::MAX as u64);
+            value = self.op_imm(Op::SMax, value, i32::MIN as u64);
+        }
+        self.resize(value, 32, true)
+    }
+
+    fn saturating_shift(&mut self, value: Value, amount: Value, is_signed: bool) -> Value {
+        let ty = self.body.ty(value);
+        let shifted = self.op(Op::Shl, &[value, amount]);
+        let back = self.op(if is_signed { Op::AShr } else { Op::LShr }, &[shifted, amount]);
+        let limit = if is_signed {
+            let sign = self.sign_fill(value);
+            self.op_imm(Op::Xor, sign, (1 << (ty.lane_bits() - 1)) - 1)
+        } else {
+            self.constant(ty, u64::MAX)
+        };
+        let fits = self.compare(IntCond::Eq, back, value);
+        self.select(fits, shifted, limit)
+    }
+
+    /// A float as an integer: the nearest if it is out of range, and zero if it is a NaN.
+    fn saturating_convert(&mut self, mut value: Value, ty: Type, is_signed: bool) -> Value {
+        // Every power of two up to 2^64 is an `f32`.
+        if self.body.ty(value).lane_bits() == 16 {
+            value = self.typed(Op::FConvert, Type::F32.by(ty.lanes), &[value]);
+        }
+        let float = self.body.ty(value);
+        let beyond = 1i128 << (ty.lane_bits() - u32::from(is_signed));
+        let least = if is_signed { -beyond } else { 0 };
+        let mut result = self.typed(if is_signed { Op::FToS } else { Op::FToU }, ty, &[value]);
+        let cases = [
+            (FloatCond::GREATER | FloatCond::EQUAL, beyond, beyond - 1),
+            (FloatCond::LESS, least, least),
+            (FloatCond::UNORDERED, 0, 0),
+        ];
+        for (cond, bound, answer) in cases {
+            let bits =
+                if float.scalar == Scalar::F64 { (bound as f64).to_bits() } else { (bound as f32).to_bits().into() };
+            let (bound, answer) = (self.constant(float, bits), self.constant(ty, answer as u64));
+            let holds = self.typed(Op::FCmp(cond), Type::I1.by(ty.lanes), &[value, bound]);
+            result = self.select(holds, answer, result);
+        }
+        result
+    }
+}
