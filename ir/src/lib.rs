@@ -6,6 +6,7 @@ mod error;
 pub mod eval;
 mod module;
 mod op;
+pub mod passes;
 mod types;
 
 pub use body::*;

@@ -3,11 +3,14 @@
 //! Any graph will do, irreducible or with unreachable blocks. Dominators follow Cooper, Harvey and Kennedy, "A Simple,
 //! Fast Dominance Algorithm", except that a reducible graph takes one round.
 
+mod graph;
+
 use std::ops::Index;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{Keys, PrimaryMap, entity_impl};
 
+pub use self::graph::Graph;
 use crate::{Block, Body, Exit};
 
 /// A natural loop. Loops are numbered in the order of their headers, so a loop comes before those inside it.
@@ -93,6 +96,12 @@ impl Cfg {
     #[inline]
     pub fn order(&self) -> &[Block] {
         &self.order
+    }
+
+    /// The reachable blocks in preorder of the dominator tree: those that a block dominates directly follow it.
+    #[inline]
+    pub fn preorder(&self) -> &[Block] {
+        &self.ranked
     }
 
     /// A block's place in [`Cfg::order`], or `u32::MAX` if it is unreachable.
@@ -315,12 +324,10 @@ impl Cfg {
         for &block in &self.order {
             self.ranked[self.nodes[block].preorder as usize] = block;
         }
-        if let Some(place) = self.ranked.iter().rposition(|&block| matches!(body[block].exit, Exit::Return(_))) {
-            self.ranked[place..].rotate_left(1);
-        }
+        let exit = self.ranked.iter().rfind(|&&block| matches!(body[block].exit, Exit::Return(_)));
         self.loops.clear();
         let mut top_level = 0;
-        for &block in &self.ranked {
+        for &block in self.ranked.iter().filter(|&block| Some(block) != exit).chain(exit) {
             let Node { enclosing, members, .. } = self.nodes[block];
             let cursor = enclosing.expand().map_or(&mut top_level, |header| &mut self.nodes[header].scratch);
             let index = *cursor;

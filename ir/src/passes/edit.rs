@@ -1,0 +1,166 @@
+//! Ways of changing a body in place that several passes need.
+
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+
+use crate::cfg::Cfg;
+use crate::{Block, BlockData, Body, Edge, Exit, Flags, Op, Type, Value, ValueList};
+
+/// Values that others have replaced, and whose uses may not have been rewritten yet.
+#[derive(Default)]
+pub(super) struct Aliases(SecondaryMap<Value, PackedOption<Value>>);
+
+impl Aliases {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn contains(&self, value: Value) -> bool {
+        self.0[value].is_some()
+    }
+
+    pub fn replace(&mut self, old: Value, new: Value) {
+        let new = self.resolve(new);
+        // Only unreachable code defines a value by itself.
+        if new != old {
+            self.0[old] = new.into();
+        }
+    }
+
+    #[inline]
+    pub fn resolve(&mut self, mut value: Value) -> Value {
+        while let Some(next) = self.0[value].expand() {
+            let Some(after) = self.0[next].expand() else { return next };
+            self.0[value] = after.into();
+            value = after;
+        }
+        value
+    }
+
+    #[inline]
+    pub fn apply_to_list(&mut self, body: &mut Body, mut list: ValueList) {
+        for value in list.as_mut_slice(&mut body.lists) {
+            *value = self.resolve(*value);
+        }
+    }
+
+    pub fn apply_to_exit(&mut self, body: &mut Body, block: Block) {
+        match &mut body[block].exit {
+            Exit::Branch(value) | Exit::Switch(value, _) => *value = self.resolve(*value),
+            &mut Exit::Return(values) => self.apply_to_list(body, values),
+            Exit::Open | Exit::Jump | Exit::Unreachable => {}
+        }
+        for edge in 0..body[block].edges.len() {
+            self.apply_to_list(body, body[block].edges[edge].args);
+        }
+    }
+
+    /// Rewrites every use, and forgets the aliases.
+    pub fn apply(&mut self, body: &mut Body) {
+        if self.is_empty() {
+            return;
+        }
+        for block in body.blocks.keys() {
+            for place in 0..body.insts(block).len() {
+                self.apply_to_list(body, body[body.insts(block)[place]].args);
+            }
+            self.apply_to_exit(body, block);
+        }
+        self.clear();
+    }
+}
+
+/// Keeps the values of a list for which `keep`, given the place and the value, is true.
+#[inline]
+pub(super) fn retain(
+    list: &mut ValueList,
+    pool: &mut cranelift_entity::ListPool<Value>,
+    mut keep: impl FnMut(usize, Value) -> bool,
+) {
+    let values = list.as_mut_slice(pool);
+    let mut kept = 0;
+    for place in 0..values.len() {
+        let value = values[place];
+        values[kept] = value;
+        kept += usize::from(keep(place, value));
+    }
+    if kept < values.len() {
+        list.truncate(kept, pool);
+    }
+}
+
+impl Body {
+    /// Appends a pure instruction without flags.
+    pub(super) fn compute(&mut self, block: Block, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.append(block, op, ty, Flags::empty(), args)
+    }
+
+    /// Makes `values`, each of which already names the block, its instructions.
+    pub(super) fn set_insts(&mut self, block: Block, values: &[Value]) {
+        self.blocks[block].insts.clear(&mut self.lists);
+        self[block].insts = self.new_list(values);
+    }
+
+    /// Moves all of a block's instructions to the end of another.
+    pub(super) fn move_insts(&mut self, from: Block, to: Block) {
+        let moved = self[from].insts.take();
+        for &value in moved.as_slice(&self.lists) {
+            self.insts[value].block = to.into();
+        }
+        let list = &mut self.blocks[to].insts;
+        if list.is_empty() {
+            *list = moved;
+        } else if !moved.is_empty() {
+            list.copy_from(&moved, .., list.len(&self.lists), &mut self.lists);
+        }
+    }
+
+    pub(super) fn set_jump(&mut self, block: Block, edge: Edge) {
+        let data = &mut self[block];
+        data.exit = Exit::Jump;
+        data.edges.clear();
+        data.edges.push(edge);
+    }
+
+    pub(super) fn set_branch(&mut self, block: Block, condition: Value, edges: [Edge; 2]) {
+        let data = &mut self[block];
+        (data.exit, data.edges) = (Exit::Branch(condition), edges.into());
+    }
+
+    /// An edge like `edge`, with a list of its own.
+    pub(super) fn copy_edge(&mut self, edge: Edge) -> Edge {
+        Edge { target: edge.target, args: edge.args.deep_clone(&mut self.lists) }
+    }
+
+    /// The first edge from one block to another.
+    #[inline]
+    pub(super) fn edge(&self, source: Block, target: Block) -> Edge {
+        *self[source].edges.iter().find(|edge| edge.target == target).expect("the graph is out of date")
+    }
+
+    /// Whether two values are one, or are equal constants.
+    #[inline]
+    pub(super) fn same(&self, a: Value, b: Value) -> bool {
+        a == b || (matches!(self[a].op, Op::Const(_)) && self[a].op == self[b].op && self.ty(a) == self.ty(b))
+    }
+
+    /// Leaves a block empty and without edges. It keeps its number.
+    pub(super) fn erase(&mut self, block: Block) {
+        self[block] = BlockData { exit: Exit::Unreachable, ..BlockData::default() };
+    }
+
+    pub(super) fn erase_unreachable(&mut self, cfg: &Cfg) {
+        if cfg.order().len() < self.blocks.len() {
+            self.blocks.keys().filter(|&block| !cfg.is_reachable(block)).for_each(|block| self.erase(block));
+        }
+    }
+}
+
+/// An edge without arguments.
+pub(super) fn plain_edge(target: Block) -> Edge {
+    Edge { target, args: ValueList::new() }
+}

@@ -1,0 +1,181 @@
+//! Promotion: turns slots into values.
+//!
+//! A slot qualifies if its address only ever reaches plain loads and stores, at constant offsets. It is cut at both
+//! ends of every access, and each piece becomes a variable. Parameters go on the iterated dominance frontier of a
+//! variable's stores (Cytron and others, 1991), but only within the store, if any, that dominates all its accesses.
+//! Some may be dead; tidying drops those. The graph does not change.
+
+mod bytes;
+mod pieces;
+
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityList, EntityRef, ListPool, SecondaryMap};
+
+pub(super) use self::bytes::{Gather, Part};
+use self::pieces::{Piece, Pieces};
+use super::edit::Aliases;
+use crate::cfg::Cfg;
+use crate::{Block, Body, Op, Value};
+
+/// Promoting a pointer variable may free the slot that it pointed to. This many levels of that are followed.
+const MAX_ROUNDS: usize = 8;
+
+#[derive(Clone, Copy, Default)]
+struct Join {
+    frontier: EntityList<Block>,
+    /// The last pieces for which the block was given a parameter, and was queued.
+    has_param: PackedOption<Piece>,
+    was_queued: PackedOption<Piece>,
+}
+
+/// The pass, and the memory that it reuses.
+#[derive(Default)]
+pub struct Promoter {
+    pieces: Pieces,
+    joins: SecondaryMap<Block, Join>,
+    frontiers: ListPool<Block>,
+    queue: Vec<Block>,
+    /// The piece that each new parameter stands for. They are the values from `first_param` on.
+    params: Vec<Piece>,
+    first_param: usize,
+    current: SecondaryMap<Piece, PackedOption<Value>>,
+    /// What `current` held before each store on the way down the dominator tree, with the store's block.
+    undo: Vec<(Block, Piece, PackedOption<Value>)>,
+    aliases: Aliases,
+    insts: Vec<Value>,
+    parts: Vec<Part>,
+}
+
+impl Promoter {
+    /// Promotes what it can, and returns whether there was anything. The slots stay, with nothing using them.
+    pub fn run(&mut self, body: &mut Body, cfg: &Cfg) -> bool {
+        if body.slots.is_empty() {
+            return false;
+        }
+        body.erase_unreachable(cfg);
+        for round in 0..MAX_ROUNDS {
+            if !self.pieces.find(body, cfg) {
+                return round > 0;
+            }
+            self.add_params(body, cfg);
+            self.rename(body, cfg);
+            if !self.pieces.address_was_stored {
+                break;
+            }
+        }
+        true
+    }
+
+    fn find_frontiers(&mut self, body: &Body, cfg: &Cfg) {
+        self.frontiers.clear();
+        self.joins.clear();
+        self.joins.resize(body.blocks.len());
+        for &join in cfg.order() {
+            for mut block in cfg.preds(join).iter().copied() {
+                while Some(block) != cfg.idom(join) {
+                    let frontier = &mut self.joins[block].frontier;
+                    if frontier.as_slice(&self.frontiers).last() == Some(&join) {
+                        break;
+                    }
+                    frontier.push(join, &mut self.frontiers);
+                    block = cfg.idom(block).expect("a block's dominator dominates its predecessors");
+                }
+            }
+        }
+    }
+
+    fn add_params(&mut self, body: &mut Body, cfg: &Cfg) {
+        self.find_frontiers(body, cfg);
+        self.params.clear();
+        self.first_param = body.insts.len();
+        for (piece, data) in self.pieces.pieces.iter().filter(|(_, data)| data.is_live_in) {
+            self.queue.extend(data.stores.as_slice(&self.pieces.store_lists));
+            self.queue.iter().for_each(|&block| self.joins[block].was_queued = piece.into());
+            while let Some(block) = self.queue.pop() {
+                for &join in self.joins[block].frontier.as_slice(&self.frontiers) {
+                    let in_scope = data.scope.expand().is_none_or(|scope| scope != join && cfg.dominates(scope, join));
+                    let state = &mut self.joins[join];
+                    if in_scope && std::mem::replace(&mut state.has_param, piece.into()) != piece.into() {
+                        body.add_param(join, data.ty);
+                        self.params.push(piece);
+                        if std::mem::replace(&mut state.was_queued, piece.into()) != piece.into() {
+                            self.queue.push(join);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Walks the dominator tree with each piece's latest value, and replaces the loads and stores.
+    fn rename(&mut self, body: &mut Body, cfg: &Cfg) {
+        self.current.clear();
+        self.undo.clear();
+        self.aliases.clear();
+        for &block in cfg.preorder() {
+            while let Some((_, piece, value)) = self.undo.pop_if(|(home, ..)| !cfg.dominates(*home, block)) {
+                self.current[piece] = value;
+            }
+            for &param in body.params(block) {
+                if let Some(number) = param.index().checked_sub(self.first_param) {
+                    self.define(block, self.params[number], param);
+                }
+            }
+            self.insts.clear();
+            for place in 0..body.insts(block).len() {
+                self.rewrite(body, block, body.insts(block)[place]);
+            }
+            body.set_insts(block, &self.insts);
+            self.aliases.apply_to_exit(body, block);
+            for number in 0..body[block].edges.len() {
+                let mut edge = body[block].edges[number];
+                for place in body.list(edge.args).len()..body.params(edge.target).len() {
+                    let piece = self.params[body.params(edge.target)[place].index() - self.first_param];
+                    edge.args.push(self.value_of(body, piece), &mut body.lists);
+                }
+                body[block].edges[number] = edge;
+            }
+        }
+    }
+
+    /// Adds to `insts` whatever is left of an instruction.
+    fn rewrite(&mut self, body: &mut Body, block: Block, value: Value) {
+        let inst = body[value];
+        let is_access = matches!(inst.op, Op::Load(_) | Op::Store(_));
+        let pointer = if is_access { body.args(value)[0] } else { value };
+        let Some((slot, start)) = self.pieces.promoted_address(pointer) else {
+            self.aliases.apply_to_list(body, inst.args);
+            return self.insts.push(value);
+        };
+        body.position = inst.position;
+        match *body.args(value) {
+            [_, stored] if is_access => {
+                let stored = self.aliases.resolve(stored);
+                for piece in self.pieces.within(slot, start, body.ty(stored).bytes()) {
+                    let data = &self.pieces.pieces[piece];
+                    let mut gather = Gather { body, block, insts: &mut self.insts };
+                    let value = gather.read(&[Part { start, value: stored }], data.start, data.ty);
+                    self.define(block, piece, value);
+                }
+            }
+            _ if is_access => {
+                self.parts.clear();
+                for piece in self.pieces.within(slot, start, inst.ty.bytes()) {
+                    let value = self.value_of(body, piece);
+                    self.parts.push(Part { start: self.pieces.pieces[piece].start, value });
+                }
+                let loaded = Gather { body, block, insts: &mut self.insts }.read(&self.parts, start, inst.ty);
+                self.aliases.replace(value, loaded);
+            }
+            _ => {}
+        }
+    }
+
+    fn define(&mut self, block: Block, piece: Piece, value: Value) {
+        self.undo.push((block, piece, std::mem::replace(&mut self.current[piece], value.into())));
+    }
+
+    fn value_of(&self, body: &mut Body, piece: Piece) -> Value {
+        self.current[piece].expand().unwrap_or_else(|| body.undef(self.pieces.pieces[piece].ty))
+    }
+}

@@ -1,0 +1,70 @@
+//! Tidying: drops what is dead, simplifies control flow, and leaves it in the shape that selection needs.
+//!
+//! Afterwards:
+//! - there is no `Switch`, and no `Branch` has both edges to one block;
+//! - the graph is reducible;
+//! - each loop's header has two predecessors: a preheader with no other successor, then a latch that is in no inner
+//!   loop;
+//! - at most one reachable block has no successor, and it returns;
+//! - a block with one predecessor has no parameters;
+//! - every instruction and parameter, but for the function's, has a use or an effect, and names its block;
+//! - unreachable blocks keep their numbers but are empty.
+//!
+//! Values keep their numbers and meanings, and legal IR stays legal.
+
+mod branches;
+mod dead;
+mod shape;
+mod switch;
+
+use cranelift_entity::SecondaryMap;
+
+use super::edit::Aliases;
+use crate::cfg::Cfg;
+use crate::{Block, Body, Value};
+
+/// Each round of simplification may allow another. Real code needs two or three; the limit keeps the time linear.
+const MAX_ROUNDS: u32 = 12;
+
+/// The pass, and the memory that it reuses.
+#[derive(Default)]
+pub struct Tidy {
+    cfg: Cfg,
+    uses: SecondaryMap<Value, u32>,
+    aliases: Aliases,
+    /// The number of edges into each block, kept right while `cfg` goes stale.
+    entries: SecondaryMap<Block, u32>,
+    /// Each parameter's place among those of its block.
+    param_places: SecondaryMap<Value, u32>,
+    values: Vec<Value>,
+    kept: Vec<bool>,
+    switches: switch::Lowering,
+}
+
+impl Tidy {
+    pub fn run(&mut self, body: &mut Body) {
+        self.switches.run(body);
+        for round in 1.. {
+            self.normalize(body);
+            self.drop_trivial_params(body);
+            let may_repeat = round < MAX_ROUNDS;
+            if may_repeat && self.simplify_jumps(body) {
+                continue;
+            }
+            let emptied_block = self.drop_dead_values(body);
+            if !(may_repeat && emptied_block) {
+                break;
+            }
+        }
+    }
+
+    /// The graph of the body that was last tidied.
+    pub fn cfg(&self) -> &Cfg {
+        &self.cfg
+    }
+
+    /// How many operands, exits and edge arguments of that body name each value.
+    pub fn uses(&self) -> &SecondaryMap<Value, u32> {
+        &self.uses
+    }
+}

@@ -1,0 +1,135 @@
+//! The shape that selection needs: a reducible graph, one exit, and loops with one way in and one way round.
+
+use hashbrown::HashMap;
+
+use super::Tidy;
+use crate::passes::edit::plain_edge;
+use crate::{Block, Body, Edge, Exit, Type, Value};
+
+impl Tidy {
+    /// Gives the body its shape, and leaves `cfg` current.
+    pub(super) fn normalize(&mut self, body: &mut Body) {
+        self.fold_branches(body);
+        self.cfg.compute(body);
+        body.erase_unreachable(&self.cfg);
+        if !self.cfg.is_reducible() {
+            for entries in self.cfg.irreducible_entries(body) {
+                self.add_dispatch(body, &entries);
+            }
+            self.switches.run(body);
+            self.fold_branches(body);
+            self.cfg.compute(body);
+        }
+        if self.unify_exits(body) | self.shape_loops(body) {
+            self.cfg.compute(body);
+        }
+    }
+
+    /// Sends the edges into each of a cycle's entries to one new block, with the number of the entry that they meant.
+    /// The entries are siblings in the dominator tree, so every definition still dominates its uses.
+    fn add_dispatch(&mut self, body: &mut Body, entries: &[Block]) {
+        let dispatch = body.add_block();
+        let selector = body.add_param(dispatch, Type::I32);
+        // Entries share the parameters of a type: this gives the place of the Nth of each.
+        let mut places = HashMap::<(Type, u32), usize>::new();
+        let mut undefs = vec![selector];
+        let mut layouts = Vec::new();
+        for &entry in entries {
+            let mut counts = HashMap::<Type, u32>::new();
+            let mut layout = Vec::new();
+            for place in 0..body.params(entry).len() {
+                let ty = body.ty(body.params(entry)[place]);
+                let nth = *counts.entry(ty).and_modify(|count| *count += 1).or_default();
+                layout.push(*places.entry((ty, nth)).or_insert_with(|| {
+                    body.add_param(dispatch, ty);
+                    undefs.push(body.undef(ty));
+                    undefs.len() - 1
+                }));
+            }
+            layouts.push(layout);
+        }
+        let mut cases = Vec::new();
+        for (number, (&entry, layout)) in entries.iter().zip(&layouts).enumerate() {
+            let mut args = undefs.clone();
+            args[0] = body.constant(Type::I32, number as u64);
+            cases.push(args[0]);
+            for &pred in self.cfg.preds(entry).iter().filter(|&&pred| !self.cfg.dominates(entry, pred)) {
+                layout.iter().zip(body.list(body.edge(pred, entry).args)).for_each(|(&place, &arg)| args[place] = arg);
+                let args = body.new_list(&args);
+                *edge_mut(body, pred, entry) = Edge { target: dispatch, args };
+            }
+            let passed: Vec<Value> = layout.iter().map(|&place| body.params(dispatch)[place]).collect();
+            let args = body.new_list(&passed);
+            body[dispatch].edges.push(Edge { target: entry, args });
+        }
+        body[dispatch].exit = Exit::Switch(selector, body.new_list(&cases[1..]));
+    }
+
+    /// Returns whether it changed the graph.
+    fn unify_exits(&mut self, body: &mut Body) -> bool {
+        let (mut count, mut results) = (0, None);
+        for &block in self.cfg.order() {
+            count += u32::from(body[block].edges.is_empty());
+            if let Exit::Return(values) = body[block].exit {
+                results = Some(values);
+            }
+        }
+        if count == u32::from(results.is_some()) {
+            return false;
+        }
+        let (exit, results) = (body.add_block(), results.unwrap_or_default());
+        let mut unspecified = plain_edge(exit);
+        for place in 0..body.list(results).len() {
+            let ty = body.ty(body.list(results)[place]);
+            body.add_param(exit, ty);
+            unspecified.args.push(body.undef(ty), &mut body.lists);
+        }
+        body[exit].exit = Exit::Return(body.blocks[exit].params.deep_clone(&mut body.lists));
+        for &block in self.cfg.order() {
+            let edge = match body[block].exit {
+                Exit::Return(args) => Edge { target: exit, args },
+                Exit::Open | Exit::Unreachable => body.copy_edge(unspecified),
+                Exit::Jump | Exit::Branch(_) | Exit::Switch(..) => continue,
+            };
+            body.set_jump(block, edge);
+        }
+        true
+    }
+
+    /// Adds the preheaders and latches that are missing. Returns whether any were.
+    fn shape_loops(&mut self, body: &mut Body) -> bool {
+        let blocks = body.blocks.len();
+        for id in self.cfg.loops() {
+            let header = self.cfg[id].header;
+            let preds = self.cfg.preds(header);
+            let (outside, inside) = preds.split_at(preds.partition_point(|&pred| !self.cfg.contains(id, pred)));
+            if !matches!(*outside, [pred] if matches!(body[pred].exit, Exit::Jump)) {
+                funnel(body, outside, header);
+            }
+            if !matches!(*inside, [latch] if self.cfg.loop_of(latch) == Some(id)) {
+                funnel(body, inside, header);
+            }
+        }
+        body.blocks.len() > blocks
+    }
+}
+
+/// Sends the edges from `sources` to `target` through one new block.
+fn funnel(body: &mut Body, sources: &[Block], target: Block) {
+    let block = body.add_block();
+    body[block].position = body[sources[0]].position;
+    if let [source] = *sources {
+        let edge = std::mem::replace(edge_mut(body, source, target), plain_edge(block));
+        return body.set_jump(block, edge);
+    }
+    for place in 0..body.params(target).len() {
+        body.add_param(block, body.ty(body.params(target)[place]));
+    }
+    let onward = body.copy_edge(Edge { target, args: body[block].params });
+    body.set_jump(block, onward);
+    sources.iter().for_each(|&source| edge_mut(body, source, target).target = block);
+}
+
+fn edge_mut(body: &mut Body, source: Block, target: Block) -> &mut Edge {
+    body[source].edges.iter_mut().find(|edge| edge.target == target).expect("the graph is out of date")
+}
