@@ -4,6 +4,7 @@ mod body;
 pub mod cfg;
 mod error;
 pub mod eval;
+pub mod fold;
 mod module;
 mod op;
 pub mod passes;

@@ -197,6 +197,8 @@ pub enum Builtin {
     ImplicitArgPtr,
     DispatchPtr,
     QueuePtr,
+    /// The `i32` high half of the flat addresses of local or private memory.
+    Aperture(AddressSpace),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

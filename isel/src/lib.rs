@@ -1,1 +1,3 @@
 //! Wavelift's legalizer and instruction selector.
+
+pub mod legalize;

@@ -3,10 +3,12 @@
 mod abi;
 mod encoding;
 mod id;
+mod legality;
 mod processors;
 mod registers;
 
 pub use id::TargetError;
+pub use legality::{AccessLimits, Memory};
 use processors::{Features, PROCESSORS, Processor};
 pub use registers::ExtraSgprs;
 

@@ -1,0 +1,133 @@
+//! What the dispatch provides: the kernel's arguments, the implicit ones, and the other built-in values.
+
+use wavelift_ir::{Access, AddressSpace, Block, Body, Builtin, Error, Flags, Hints, Kernel, Op, Type, Value};
+
+use super::bits::BitString;
+use super::pointers::SMALL_ADDRESS_MAX;
+use super::{ArgSlot, Lanes, Walk, register_type};
+
+const CONSTANT_POINTER: Type = Type::ptr(AddressSpace::Constant);
+/// Scalar loads reach this far with an immediate offset.
+const MAX_ARGUMENT_BYTES: u64 = 1 << 20;
+/// Three `u16` each, in the implicit arguments and in the dispatch packet.
+const IMPLICIT_GROUP_SIZES: u64 = 12;
+const IMPLICIT_REMAINDERS: u64 = 18;
+const PACKET_GROUP_SIZES: u64 = 4;
+
+/// Places each argument at its natural alignment, and gives the offset of the implicit ones.
+pub(super) fn lay_out(kernel: &Kernel, body: &Body, slots: &mut Vec<ArgSlot>) -> Result<u32, Error> {
+    slots.clear();
+    let mut end = 0u64;
+    for (arg, &param) in kernel.args.iter().zip(body.params(Block::ENTRY)) {
+        let natural = body.ty(param).bytes().next_power_of_two();
+        let (size, align) = arg.in_place.map_or((natural, natural), |data| (data.size, data.align));
+        let offset = end.next_multiple_of(align.into());
+        end = offset + u64::from(size);
+        if end > MAX_ARGUMENT_BYTES {
+            return Err(Error::new(body[param].position, "the kernel's arguments take more than 1 MiB"));
+        }
+        slots.push(ArgSlot { offset: offset as u32, size, align });
+    }
+    Ok(end.next_multiple_of(8) as u32)
+}
+
+impl Walk<'_> {
+    pub(super) fn load_arguments(&mut self, slots: &[ArgSlot]) {
+        for ((&param, arg), slot) in self.source.params(Block::ENTRY).iter().zip(&self.kernel.args).zip(slots) {
+            self.e.body_mut().position = self.source[param].position;
+            let (ty, base) = (self.source.ty(param), self.builtin(Builtin::KernargPtr, CONSTANT_POINTER));
+            if arg.in_place.is_some() {
+                let pointer = self.offset_within(base, slot.offset.into());
+                self.define(param, &[pointer]);
+                continue;
+            }
+            let lanes = self.load_dispatch_data(base, slot.offset.into(), ty);
+            if let (Some(space), &[pointer]) = (ty.space(), &lanes[..]) {
+                let max = if space == AddressSpace::Local { SMALL_ADDRESS_MAX } else { u64::MAX };
+                self.e.assume(pointer, max, arg.align_log2.into());
+            }
+            self.define(param, &lanes);
+        }
+    }
+
+    pub(super) fn builtin(&mut self, builtin: Builtin, ty: Type) -> Value {
+        let (max, align_log2) = match builtin {
+            Builtin::WaveSize => return self.e.constant(ty, self.target.wave_size().into()),
+            Builtin::ImplicitArgPtr => {
+                let base = self.builtin(Builtin::KernargPtr, ty);
+                return self.offset_within(base, self.implicit_offset.into());
+            }
+            Builtin::LocalId(axis) => {
+                match self.kernel.group_size.map_or(self.kernel.max_group_size, |size| size[axis as usize]) {
+                    0 | 1 => return self.e.constant(ty, 0),
+                    size => (u64::from(size) - 1, 0),
+                }
+            }
+            Builtin::KernargPtr | Builtin::DispatchPtr | Builtin::QueuePtr => (u64::MAX, 2),
+            _ => (u64::MAX, 0),
+        };
+        let value = self.e.emit(Op::Builtin(builtin), ty, Flags::empty(), &[]);
+        self.e.assume(value, max, align_log2);
+        value
+    }
+
+    /// The high half of the flat addresses of local or private memory.
+    pub(super) fn aperture(&mut self, space: AddressSpace) -> Value {
+        if self.target.has_aperture_registers() {
+            return self.builtin(Builtin::Aperture(space), Type::I32);
+        }
+        let base = self.builtin(Builtin::KernargPtr, CONSTANT_POINTER);
+        let offset = self.implicit_offset + if space == AddressSpace::Private { 192 } else { 196 };
+        self.load_dwords(base, offset.into(), Type::I32)
+    }
+
+    /// Whether a pointer is to data of the dispatch, which may be read in whole dwords.
+    pub(super) fn is_dispatch_data(&self, base: Value) -> bool {
+        matches!(self.e.body()[base].op, Op::Builtin(Builtin::KernargPtr | Builtin::DispatchPtr | Builtin::QueuePtr))
+    }
+
+    pub(super) fn load_dispatch_data(&mut self, base: Value, offset: u64, ty: Type) -> Lanes {
+        let skipped = (offset % 4) as u32;
+        let first = offset - u64::from(skipped);
+        if skipped == 0 && ty == register_type(ty) && ty.bits() >= 32 {
+            return Lanes::from_slice(&[self.load_dwords(base, offset, ty)]);
+        }
+        let mut string = BitString::default();
+        for index in 0..(skipped + ty.bytes()).div_ceil(4) {
+            let offset = first.wrapping_add(4 * u64::from(index));
+            let dword = self.load_dwords(base, offset, Type::I32);
+            match [offset, offset + 2].map(|offset| self.fixed_short(base, offset)) {
+                [None, None] => string.push(dword, 32),
+                [low, high] => {
+                    let upper = self.e.binary(Op::LShr, dword, 16);
+                    for (fixed, loaded) in [(low, dword), (high, upper)] {
+                        string.push(fixed.map_or(loaded, |fixed| self.e.constant(Type::I32, fixed.into())), 16);
+                    }
+                }
+            }
+        }
+        self.cut_lanes(&string, 8 * skipped, ty)
+    }
+
+    /// A `u16` of the dispatch's data that the kernel's attributes give.
+    fn fixed_short(&self, base: Value, offset: u64) -> Option<u32> {
+        let axis = |start: u64| offset.checked_sub(start).filter(|&within| within < 6).map(|within| within / 2);
+        let implicit = u64::from(self.implicit_offset);
+        let sizes = match self.e.body()[base].op {
+            Op::Builtin(Builtin::DispatchPtr) => PACKET_GROUP_SIZES,
+            Op::Builtin(Builtin::KernargPtr) => {
+                if self.kernel.whole_groups && axis(implicit + IMPLICIT_REMAINDERS).is_some() {
+                    return Some(0);
+                }
+                implicit + IMPLICIT_GROUP_SIZES
+            }
+            _ => return None,
+        };
+        Some(self.kernel.group_size?[axis(sizes)? as usize])
+    }
+
+    fn load_dwords(&mut self, base: Value, offset: u64, ty: Type) -> Value {
+        let pointer = self.offset_within(base, offset);
+        self.e.convert(Op::Load(Access { hints: Hints::INVARIANT, ..Access::aligned(4) }), ty, pointer)
+    }
+}

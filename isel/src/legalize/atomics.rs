@@ -1,0 +1,192 @@
+//! Read-modify-write operations: one instruction where there is one, and otherwise a compare-and-swap loop.
+
+use wavelift_ir::eval::mask;
+use wavelift_ir::{Access, AtomicOp, Error, Flags, IntCond, Op, Ordering, Scope, Type, Value, Width};
+use wavelift_mc::target::Memory;
+
+use super::bits::BitString;
+use super::memory::{Action, Place};
+use super::{Lanes, Walk, register_type};
+
+/// An operation with its operands.
+struct Update {
+    kind: AtomicOp,
+    ty: Type,
+    operand: Lanes,
+    /// The same as `operand`, except for a compare-and-swap.
+    expected: Lanes,
+}
+
+impl Walk<'_> {
+    pub(super) fn atomic(&mut self, value: Value, kind: AtomicOp) -> Result<(), Error> {
+        let (ty, (place, rest)) = (self.source.ty(value), self.place(value)?);
+        let [operand, expected] = [rest[0], rest[rest.len() - 1]].map(|arg| Lanes::from_slice(self.lanes(arg)));
+        let update = Update { kind, ty, operand, expected };
+        let old = if self.memory_of(place) == Memory::Private {
+            let old = self.load_lanes(place, ty, false)?;
+            let new = self.updated(&update, &old);
+            self.store_lanes(place, ty, &new)?;
+            old
+        } else {
+            self.check_atomic(place, ty.bytes())?;
+            if self.has_atomic(place, kind, ty) {
+                self.native_atomic(place, &update)
+            } else {
+                self.atomic_loop(place, &update)?
+            }
+        };
+        self.define(value, &old);
+        Ok(())
+    }
+
+    fn has_atomic(&self, place: Place, kind: AtomicOp, ty: Type) -> bool {
+        use AtomicOp::*;
+        let memory = self.memory_of(place);
+        // The bus to the host's memory carries only integer additions, swaps and compare-and-swaps.
+        let may_be_remote =
+            memory != Memory::Local && matches!(place, Place::Pointer(_, access) if access.scope == Scope::System);
+        match kind {
+            _ if ty.is_vector() || ty.bits() != 32 && ty.bits() != 64 => false,
+            Swap | CompareSwap | Add => true,
+            _ if may_be_remote => false,
+            Sub | And | Or | Xor | UMin | UMax | SMin | SMax | IncWrap | DecWrap => true,
+            FAdd => self.target.has_atomic_float_add(memory, ty.bits()),
+            FMin | FMax => memory == Memory::Local,
+            Nand | USubCond | USubSat | FSub | FMinimum | FMaximum => false,
+        }
+    }
+
+    fn native_atomic(&mut self, place: Place, &Update { kind, ty, ref operand, ref expected }: &Update) -> Lanes {
+        let mut operands = [operand[0], expected[0]];
+        if matches!(kind, AtomicOp::Swap | AtomicOp::CompareSwap) {
+            operands = operands.map(|operand| self.integer_of(operand));
+        }
+        let count = 1 + usize::from(kind == AtomicOp::CompareSwap);
+        let old = self.access(place, Action::Atomic(kind), self.e.ty(operands[0]), &operands[..count]);
+        Lanes::from_slice(&[self.e.bitcast(ty, old)])
+    }
+
+    fn atomic_loop(&mut self, place: Place, update: &Update) -> Result<Lanes, Error> {
+        let (ty, word) = (update.ty, Type::int(32 * update.ty.dwords() as u8));
+        let (place, shift) = self.enclosing_word(place, ty.bytes())?;
+        // The first value is only a guess, so its load orders nothing.
+        let unordered = match place {
+            Place::Pointer(pointer, access) => {
+                Place::Pointer(pointer, Access { ordering: Ordering::Relaxed, ..access })
+            }
+            buffer => buffer,
+        };
+        let guess = self.access(unordered, Action::Load(Width::Whole), word, &[]);
+        let [old] = self.repeat([guess], |walk, [old]| {
+            let lanes = walk.field_of(old, shift, ty);
+            let lanes = walk.updated(update, &lanes);
+            let string = walk.bit_string(ty, &lanes);
+            let dwords = walk.cut_dwords(&string, 0, ty.dwords());
+            let dwords = walk.e.vector(&dwords);
+            let mut new = walk.e.bitcast(word, dwords);
+            if ty.bytes() < 4 {
+                let field = walk.e.constant(word, mask(8 * ty.bytes()));
+                let (field, moved) = (walk.e.binary(Op::Shl, field, shift), walk.e.binary(Op::Shl, new, shift));
+                let others = walk.e.binary(Op::Xor, field, -1);
+                let kept = walk.e.binary(Op::And, old, others);
+                new = walk.e.binary(Op::Or, kept, moved);
+            }
+            let found = walk.access(place, Action::Atomic(AtomicOp::CompareSwap), word, &[new, old]);
+            ([found], walk.e.icmp(IntCond::Ne, found, old))
+        });
+        Ok(self.field_of(old, shift, ty))
+    }
+
+    /// The aligned word around an access, and the bit at which the access starts in it.
+    fn enclosing_word(&mut self, place: Place, bytes: u32) -> Result<(Place, Value), Error> {
+        match place {
+            Place::Buffer(..) if bytes < 4 => Err(self.lacks("buffer atomics narrower than a dword")),
+            Place::Pointer(pointer, access) if access.align() < 4 => {
+                let address = self.integer_of(pointer);
+                let bits = self.e.ty(address).bits();
+                let within = self.e.binary(Op::And, address, 3);
+                let back = self.e.subtract_from(0, within);
+                let word = self.e.binary(Op::PtrAdd, pointer, back);
+                let within = self.resize(Op::Trunc, within, bits, 32);
+                Ok((Place::Pointer(word, Access { align_log2: 2, ..access }), self.e.binary(Op::Shl, within, 3)))
+            }
+            _ => Ok((place, self.e.constant(Type::I32, 0))),
+        }
+    }
+
+    fn field_of(&mut self, word: Value, shift: Value, ty: Type) -> Lanes {
+        let string = if ty.bytes() > 4 {
+            self.bit_string(Type::I64, &[word])
+        } else {
+            let mut string = BitString::default();
+            string.push(self.e.binary(Op::LShr, word, shift), 32);
+            string
+        };
+        self.cut_lanes(&string, 0, ty)
+    }
+
+    fn updated(&mut self, update: &Update, old: &[Value]) -> Lanes {
+        let lanes = old.iter().zip(&update.operand).zip(&update.expected);
+        lanes.map(|((&old, &operand), &expected)| self.updated_lane(update, old, operand, expected)).collect()
+    }
+
+    fn updated_lane(
+        &mut self,
+        &Update { kind, ty, .. }: &Update,
+        old: Value,
+        operand: Value,
+        expected: Value,
+    ) -> Value {
+        let (ty, register) = (ty.lane(), register_type(ty));
+        let apply = |walk: &mut Self, op, a, b| {
+            if ty.is_float() {
+                walk.any_float(op, ty, Flags::empty(), &[a, b])
+            } else {
+                walk.any_integer(op, ty.bits(), Flags::empty(), &[a, b])
+            }
+        };
+        let op = match kind {
+            AtomicOp::Swap => return operand,
+            AtomicOp::CompareSwap => {
+                let is_expected = self.compare(IntCond::Eq, ty, old, expected);
+                return self.e.select(register, is_expected, operand, old);
+            }
+            AtomicOp::Nand => {
+                let both = self.e.binary(Op::And, old, operand);
+                return self.e.binary(Op::Xor, both, -1);
+            }
+            AtomicOp::IncWrap => {
+                let (is_below, one) = (self.compare(IntCond::ULt, ty, old, operand), self.e.constant(register, 1));
+                let next = apply(self, Op::Add, old, one);
+                return self.e.select(register, is_below, next, 0);
+            }
+            // Zero wraps to the largest value, which the minimum then turns into the operand.
+            AtomicOp::DecWrap => {
+                let one = self.e.constant(register, 1);
+                let previous = apply(self, Op::Sub, old, one);
+                return apply(self, Op::UMin, previous, operand);
+            }
+            AtomicOp::USubCond => {
+                let (fits, rest) = (self.compare(IntCond::UGe, ty, old, operand), apply(self, Op::Sub, old, operand));
+                return self.e.select(register, fits, rest, old);
+            }
+            AtomicOp::Add => Op::Add,
+            AtomicOp::Sub => Op::Sub,
+            AtomicOp::And => Op::And,
+            AtomicOp::Or => Op::Or,
+            AtomicOp::Xor => Op::Xor,
+            AtomicOp::UMin => Op::UMin,
+            AtomicOp::UMax => Op::UMax,
+            AtomicOp::SMin => Op::SMin,
+            AtomicOp::SMax => Op::SMax,
+            AtomicOp::USubSat => Op::USubSat,
+            AtomicOp::FAdd => Op::FAdd,
+            AtomicOp::FSub => Op::FSub,
+            AtomicOp::FMin => Op::FMin,
+            AtomicOp::FMax => Op::FMax,
+            AtomicOp::FMinimum => Op::FMinimum,
+            AtomicOp::FMaximum => Op::FMaximum,
+        };
+        apply(self, op, old, operand)
+    }
+}

@@ -1,0 +1,256 @@
+//! Splits loads and stores into the accesses that their address space allows.
+
+use wavelift_ir::eval::mask;
+use wavelift_ir::{Access, AddressSpace, BufferAccess, Error, Flags, Hints, Op, Ordering, Type, Value, Width};
+use wavelift_mc::target::{AccessLimits, Memory};
+
+use super::bits::BitString;
+use super::{Lanes, Walk, register_type};
+
+/// How far after a narrow load the search for a use of its sign goes.
+const SIGN_SEARCH: usize = 48;
+
+/// Where an access goes, and how.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Pointer(Value, Access),
+    /// The resource, the offset, the scalar offset and the index.
+    Buffer([Value; 4], BufferAccess),
+}
+
+/// What an instruction does at a [`Place`].
+#[derive(Clone, Copy)]
+pub(super) enum Action {
+    Load(Width),
+    Store(Width),
+    Atomic(wavelift_ir::AtomicOp),
+}
+
+/// The width of an access of one `i32` or more.
+fn width_of(bytes: u32, signed: bool) -> Width {
+    match (bytes, signed) {
+        (1, false) => Width::U8,
+        (1, true) => Width::S8,
+        (2, false) => Width::U16,
+        (2, true) => Width::S16,
+        _ => Width::Whole,
+    }
+}
+
+impl Place {
+    /// The type in memory of a value of type `ty`, and whether a load extends its sign.
+    fn stored_type(self, ty: Type) -> (Type, bool) {
+        let (Place::Pointer(_, Access { width, .. }) | Place::Buffer(_, BufferAccess { width, .. })) = self;
+        match width {
+            Width::Whole => (ty, false),
+            Width::U8 | Width::S8 => (Type::I8, width == Width::S8),
+            Width::U16 | Width::S16 => (Type::I16, width == Width::S16),
+        }
+    }
+
+    pub(super) fn align(self) -> u32 {
+        match self {
+            Place::Pointer(_, access) => access.align(),
+            Place::Buffer(..) => 4,
+        }
+    }
+}
+
+impl Walk<'_> {
+    /// Where swizzle elements limit private accesses: finds out whether they can be widened, and aligns slots for that.
+    pub(super) fn prepare_slots(&mut self) {
+        let source = self.source;
+        if !self.target.has_swizzle_elements() || source.slots.is_empty() {
+            return;
+        }
+        let is_private = |value| source.ty(value).space() == Some(AddressSpace::Private);
+        let mut values = source.blocks.keys().flat_map(|block| source.insts(block));
+        self.private_is_shared =
+            values.any(|&value| matches!(source.view(value), (Op::SpaceCast, &[x]) if is_private(x)));
+        for slot in self.e.body_mut().slots.values_mut() {
+            slot.align = slot.align.max(1 << slot.size.trailing_zeros().min(4));
+        }
+    }
+
+    /// The place that a source instruction accesses, and its remaining arguments.
+    pub(super) fn place(&mut self, value: Value) -> Result<(Place, Lanes), Error> {
+        let (op, args) = self.source.view(value);
+        let mut access = match op {
+            Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => access,
+            Op::BufferLoad(access) | Op::BufferStore(access) | Op::BufferAtomic(_, access) => {
+                let count = 3 + usize::from(access.structured);
+                let address =
+                    [self.pack(args[0]), self.scalar(args[1]), self.scalar(args[2]), self.scalar(args[count - 1])];
+                return Ok((Place::Buffer(address, access), args[count..].into()));
+            }
+            _ => unreachable!("only accesses have a place"),
+        };
+        let pointer = self.scalar(args[0]);
+        match self.e.ty(pointer).space() {
+            Some(AddressSpace::Flat) if !self.target.has_flat_addressing() => {
+                return Err(self.lacks("accesses through flat pointers"));
+            }
+            Some(AddressSpace::Private) => access.ordering = Ordering::NotAtomic,
+            Some(AddressSpace::Constant) => access.hints |= Hints::INVARIANT,
+            _ => {}
+        }
+        Ok((self.place_at(Place::Pointer(pointer, access), 0), Lanes::from_slice(&args[1..])))
+    }
+
+    /// The place `offset` bytes further on, with the best alignment that can be shown.
+    fn place_at(&mut self, place: Place, offset: u32) -> Place {
+        match place {
+            Place::Pointer(pointer, mut access) => {
+                let pointer = self.offset_within(pointer, offset.into());
+                let known = self.e.known(pointer).trailing_zeros().min(4) as u8;
+                access.align_log2 = access.align_log2.min(offset.trailing_zeros() as u8).max(known);
+                Place::Pointer(pointer, access)
+            }
+            Place::Buffer(mut address, access) => {
+                address[1] = self.e.binary(Op::Add, address[1], offset);
+                Place::Buffer(address, access)
+            }
+        }
+    }
+
+    pub(super) fn memory_of(&self, place: Place) -> Memory {
+        let Place::Pointer(pointer, _) = place else { return Memory::Global };
+        match self.e.ty(pointer).space() {
+            Some(AddressSpace::Constant) => Memory::Constant,
+            Some(AddressSpace::Local) => Memory::Local,
+            Some(AddressSpace::Private) => Memory::Private,
+            Some(AddressSpace::Flat) => Memory::Flat,
+            _ => Memory::Global,
+        }
+    }
+
+    /// How many of `bytes` one instruction can access.
+    fn piece(&mut self, place: Place, bytes: u32) -> Result<u32, Error> {
+        let memory = self.memory_of(place);
+        let mut limits = self.target.access_limits(memory);
+        if self.private_is_shared && matches!(memory, Memory::Private | Memory::Flat) {
+            limits = AccessLimits { dwords: 1, ..limits };
+        }
+        if matches!(place, Place::Pointer(_, access) if access.ordering != Ordering::NotAtomic) {
+            self.check_atomic(place, bytes)?;
+            return Ok(bytes);
+        }
+        let size = limits.widest(bytes, place.align());
+        self.wide_private |= size > 4 && memory == Memory::Private && self.target.has_swizzle_elements();
+        Ok(size)
+    }
+
+    pub(super) fn check_atomic(&self, place: Place, bytes: u32) -> Result<(), Error> {
+        let is_aligned = matches!(place, Place::Buffer(..)) || place.align() >= bytes;
+        if bytes.is_power_of_two() && bytes <= 8 && is_aligned {
+            return Ok(());
+        }
+        Err(self.lacks(format_args!("an atomic access of {bytes} bytes aligned to {}", place.align())))
+    }
+
+    /// Emits one legal access.
+    pub(super) fn access(&mut self, place: Place, action: Action, ty: Type, operands: &[Value]) -> Value {
+        let (op, address) = match place {
+            Place::Pointer(ref pointer, access) => {
+                let op = match action {
+                    Action::Load(width) => Op::Load(Access { width, ..access }),
+                    Action::Store(width) => Op::Store(Access { width, ..access }),
+                    Action::Atomic(kind) => Op::Atomic(kind, access),
+                };
+                (op, std::slice::from_ref(pointer))
+            }
+            Place::Buffer(ref address, access) => {
+                let op = match action {
+                    Action::Load(width) => Op::BufferLoad(BufferAccess { width, ..access }),
+                    Action::Store(width) => Op::BufferStore(BufferAccess { width, ..access }),
+                    Action::Atomic(kind) => Op::BufferAtomic(kind, access),
+                };
+                (op, &address[..3 + usize::from(access.structured)])
+            }
+        };
+        let args: Lanes = address.iter().chain(operands).copied().collect();
+        self.e.emit(op, ty, Flags::empty(), &args)
+    }
+
+    pub(super) fn load(&mut self, value: Value) -> Result<(), Error> {
+        let (place, _) = self.place(value)?;
+        let (ty, extends_sign) = place.stored_type(self.source.ty(value));
+        let is_signed = extends_sign || ty == self.source.ty(value) && ty.bits() <= 16 && self.is_sign_needed(value);
+        let mut lanes = self.load_lanes(place, ty, is_signed)?;
+        if ty != self.source.ty(value) {
+            lanes[0] = self.resize(if extends_sign { Op::SExt } else { Op::ZExt }, lanes[0], ty.bits(), 32);
+        }
+        self.define(value, &lanes);
+        Ok(())
+    }
+
+    /// Whether the first nearby use of a value that cares about extension wants its sign.
+    fn is_sign_needed(&self, value: Value) -> bool {
+        let later = (value.as_u32() + 1..self.source.insts.len() as u32).take(SIGN_SEARCH).map(Value::from_u32);
+        let mut users = later.filter(|&user| self.source.args(user).contains(&value));
+        let wish = users.find_map(|user| match self.source[user].op {
+            Op::SExt | Op::SToF | Op::AShr | Op::SDiv | Op::SRem | Op::SMin | Op::SMax | Op::Abs => Some(true),
+            Op::ZExt | Op::UToF | Op::LShr | Op::UDiv | Op::URem | Op::UMin | Op::UMax => Some(false),
+            Op::ICmp(cond) => Some(cond.is_signed()),
+            _ => None,
+        });
+        wish == Some(true)
+    }
+
+    pub(super) fn load_lanes(&mut self, place: Place, ty: Type, is_signed: bool) -> Result<Lanes, Error> {
+        if let Place::Pointer(pointer, access) = place
+            && access.hints.contains(Hints::INVARIANT)
+            && let (base, offset) = self.e.base_and_offset(pointer)
+            && self.is_dispatch_data(base)
+        {
+            return Ok(self.load_dispatch_data(base, offset, ty));
+        }
+        let mut string = BitString::default();
+        let mut offset = 0;
+        while offset < ty.bytes() {
+            let place = if offset == 0 { place } else { self.place_at(place, offset) };
+            let size = self.piece(place, ty.bytes() - offset)?;
+            if 8 * size == ty.bits() && size >= 4 && ty == register_type(ty) {
+                return Ok(Lanes::from_slice(&[self.access(place, Action::Load(Width::Whole), ty, &[])]));
+            }
+            offset += size;
+            let width = width_of(size, is_signed && offset == ty.bytes());
+            let loaded = self.access(place, Action::Load(width), Type::I32.by(size.div_ceil(4) as u8), &[]);
+            if size < 4 {
+                string.push(loaded, 8 * size);
+            } else {
+                self.push_dwords(&mut string, loaded);
+            }
+        }
+        Ok(self.cut_lanes(&string, 0, ty))
+    }
+
+    pub(super) fn store(&mut self, value: Value) -> Result<(), Error> {
+        let (place, rest) = self.place(value)?;
+        let lanes = Lanes::from_slice(self.lanes(rest[0]));
+        self.store_lanes(place, place.stored_type(self.source.ty(rest[0])).0, &lanes)
+    }
+
+    pub(super) fn store_lanes(&mut self, place: Place, ty: Type, lanes: &[Value]) -> Result<(), Error> {
+        if ty == register_type(ty) && ty.bits() >= 32 && self.piece(place, ty.bytes())? == ty.bytes() {
+            self.access(place, Action::Store(Width::Whole), Type::VOID, lanes);
+            return Ok(());
+        }
+        let string = self.bit_string(ty, lanes);
+        let mut offset = 0;
+        while offset < ty.bytes() {
+            let place = self.place_at(place, offset);
+            let size = self.piece(place, ty.bytes() - offset)?;
+            let data = if size < 4 {
+                let data = self.cut(&string, 8 * offset, 8 * size);
+                self.e.demand(data, mask(8 * size))
+            } else {
+                let dwords = self.cut_dwords(&string, 8 * offset, size / 4);
+                self.e.vector(&dwords)
+            };
+            self.access(place, Action::Store(width_of(size, false)), Type::VOID, &[data]);
+            offset += size;
+        }
+        Ok(())
+    }
+}

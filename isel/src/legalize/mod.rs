@@ -1,0 +1,310 @@
+//! Rewrites a kernel into the types and operations that its target has, in one walk through the folding emitter.
+//!
+//! The input has no calls. The output passes the verifier, may hold dead code and unreachable blocks, and has:
+//!
+//! - The types `i1`, `i32`, `i64`, `f16`, `f32`, `f64` and pointers. Other integers and `bf16` are in the low bits of
+//!   the next wider integer, under junk. `i16` appears only between an `f16` and an `i32` that hold the same bits.
+//! - Vectors only as the `<N x i32>` that an access, a buffer resource or a 64-bit scalar needs, made by `Vector` and
+//!   read by `Extract` with a constant index; and as bit casts of those for matrices and inline assembly.
+//! - No parameters on the entry block: the arguments are dword-aligned loads from `KernargPtr`.
+//! - Only loads, stores and atomics that are one instruction, except that an aligned constant load has up to 16 dwords.
+//! - Only arithmetic that is one instruction or a fixed short sequence. `FDiv` is correctly rounded.
+
+mod arguments;
+mod atomics;
+mod bits;
+mod conversions;
+mod division;
+mod floats;
+mod functions;
+mod integers;
+mod memory;
+mod pointers;
+mod vectors;
+mod wave;
+
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+use wavelift_ir::eval::FloatMode;
+use wavelift_ir::fold::{Emitter, Known};
+use wavelift_ir::{Block, Body, Error, Exit, Flags, Inst, Kernel, Module, Op, Scalar, Type, Value};
+use wavelift_mc::Target;
+
+/// A kernel that the selector can take.
+#[derive(Default)]
+pub struct Legal {
+    pub body: Body,
+    pub known: SecondaryMap<Value, Known>,
+    /// Where each argument is in the kernarg segment.
+    pub args: Vec<ArgSlot>,
+    /// Where the implicit arguments start.
+    pub implicit_offset: u32,
+    /// Some private access is wider than a dword and needs 16-byte swizzle elements.
+    pub wide_private: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ArgSlot {
+    pub offset: u32,
+    pub size: u32,
+    pub align: u32,
+}
+
+/// The pass. It keeps its allocations from one kernel to the next.
+#[derive(Default)]
+pub struct Legalizer {
+    emitter: Emitter,
+    tables: Tables,
+}
+
+#[derive(Default)]
+struct Tables {
+    /// Where in `lanes` each source value ends, or 0 for one not seen yet.
+    ends: SecondaryMap<Value, u32>,
+    lanes: Vec<Value>,
+    edge_args: Vec<Value>,
+}
+
+/// The legal values of a source value's lanes.
+type Lanes = SmallVec<[Value; 16]>;
+
+/// The state of one run.
+struct Walk<'a> {
+    e: &'a mut Emitter,
+    tables: &'a mut Tables,
+    module: &'a Module,
+    kernel: &'a Kernel,
+    source: &'a Body,
+    target: Target,
+    mode: FloatMode,
+    implicit_offset: u32,
+    /// A flat pointer may reach private memory, on a target where that limits the width of accesses.
+    private_is_shared: bool,
+    wide_private: bool,
+}
+
+impl Legalizer {
+    /// Fails on an operation that the target lacks and that has no expansion.
+    pub fn legalize(
+        &mut self,
+        module: &Module,
+        kernel: &Kernel,
+        body: &Body,
+        target: Target,
+        out: &mut Legal,
+    ) -> Result<(), Error> {
+        out.implicit_offset = arguments::lay_out(kernel, body, &mut out.args)?;
+        self.emitter.begin(body, kernel.float_mode());
+        self.tables.ends.clear();
+        self.tables.ends.resize(body.insts.len());
+        self.tables.lanes.clear();
+        let mut walk = Walk {
+            e: &mut self.emitter,
+            tables: &mut self.tables,
+            module,
+            kernel,
+            source: body,
+            target,
+            mode: kernel.float_mode(),
+            implicit_offset: out.implicit_offset,
+            private_is_shared: false,
+            wide_private: false,
+        };
+        walk.run(&out.args)?;
+        out.wide_private = walk.wide_private;
+        self.emitter.finish(&mut out.body, &mut out.known);
+        Ok(())
+    }
+}
+
+/// The type of the legal value that holds one lane.
+fn register_type(ty: Type) -> Type {
+    match ty.scalar {
+        Scalar::Int(2..=32) | Scalar::Bf16 => Type::I32,
+        Scalar::Int(33..) => Type::I64,
+        _ => ty.lane(),
+    }
+}
+
+impl Walk<'_> {
+    fn run(&mut self, args: &[ArgSlot]) -> Result<(), Error> {
+        self.prepare_slots();
+        for block in self.source.blocks.keys().skip(1) {
+            for &param in self.source.params(block) {
+                let Inst { ty, position, .. } = self.source[param];
+                self.e.body_mut().position = position;
+                for _ in 0..ty.lanes {
+                    self.e.add_param(block, register_type(ty));
+                }
+            }
+        }
+        let mut cursor = 0;
+        while let Some(block) = self.e.next_block(&mut cursor) {
+            if block == Block::ENTRY {
+                self.load_arguments(args);
+            } else {
+                self.enter_params(block);
+            }
+            for &value in self.source.insts(block) {
+                self.e.body_mut().position = self.source[value].position;
+                self.instruction(value)?;
+            }
+            self.exit(block);
+        }
+        Ok(())
+    }
+
+    fn enter_params(&mut self, block: Block) {
+        let (source, mut position) = (self.source, 0);
+        for (index, &original) in source.params(block).iter().enumerate() {
+            let ty = source.ty(original);
+            let same_type = (ty == register_type(ty)).then_some(index);
+            let mut lanes = Lanes::new();
+            for _ in 0..ty.lanes {
+                let param = self.e.body().params(block)[position];
+                lanes.push(self.e.enter_param(param, source, same_type, |value| self.tables.last_lane(value)));
+                position += 1;
+            }
+            self.define(original, &lanes);
+        }
+    }
+
+    fn exit(&mut self, block: Block) {
+        let source = self.source;
+        self.e.body_mut().position = source[block].position;
+        let exit = match source[block].exit {
+            Exit::Branch(condition) => Exit::Branch(self.scalar(condition)),
+            Exit::Switch(value, cases) => {
+                let ty = source.ty(value);
+                let mut extend = |value| {
+                    let value = self.scalar(value);
+                    self.resize(Op::ZExt, value, ty.bits(), ty.bits().max(32))
+                };
+                let (value, cases) = (extend(value), source.list(cases).iter().map(|&case| extend(case)));
+                let cases: Lanes = cases.collect();
+                Exit::Switch(value, self.e.body_mut().new_list(&cases))
+            }
+            exit => exit,
+        };
+        let mut args = std::mem::take(&mut self.tables.edge_args);
+        for index in self.e.end(exit) {
+            let edge = source[block].edges[index];
+            args.clear();
+            for &arg in source.list(edge.args) {
+                args.extend_from_slice(self.lanes(arg));
+            }
+            self.e.add_edge(edge.target, &args);
+        }
+        self.tables.edge_args = args;
+    }
+
+    fn instruction(&mut self, value: Value) -> Result<(), Error> {
+        let Inst { op, ty, .. } = self.source[value];
+        let args = self.source.args(value);
+        let only = match op {
+            Op::Builtin(builtin) => self.builtin(builtin, ty),
+            Op::GlobalAddr(_) | Op::SlotAddr(_) => self.address_of(op, ty),
+            Op::Fence(..) | Op::Barrier | Op::Trap => self.e.emit(op, ty, Flags::empty(), &[]),
+            Op::Load(_) | Op::BufferLoad(_) => return self.load(value),
+            Op::Store(_) | Op::BufferStore(_) => return self.store(value),
+            Op::Atomic(kind, _) | Op::BufferAtomic(kind, _) => return self.atomic(value, kind),
+            Op::Wave(kind) => return self.wave(value, kind),
+            Op::Dot(dot) => self.dot(dot, ty, args),
+            Op::Call(_) => return Err(self.error("a call is left after inlining")),
+            Op::Bitcast | Op::Vector | Op::Extract | Op::Insert => {
+                self.rearrange(value);
+                return Ok(());
+            }
+            Op::Matrix(_) | Op::Asm(_) | Op::Result(_) => return self.pass_through(value),
+            _ if ty.is_vector() => return self.lane_by_lane(value),
+            _ => self.lane(value, 0)?,
+        };
+        self.define(value, &[only]);
+        Ok(())
+    }
+
+    /// One lane of an operation that works lane by lane.
+    fn lane(&mut self, value: Value, lane: usize) -> Result<Value, Error> {
+        let Inst { op, ty, flags, .. } = self.source[value];
+        let originals = self.source.args(value);
+        let mut args = [value; 3];
+        for (arg, &original) in args.iter_mut().zip(originals) {
+            let lanes = self.lanes(original);
+            *arg = lanes[lane.min(lanes.len() - 1)];
+        }
+        let args = &args[..originals.len()];
+        let (ty, from) = (ty.lane(), self.source.ty(originals[0]).lane());
+        Ok(match op {
+            Op::Select | Op::PtrAdd => self.e.emit(op, register_type(ty), flags, args),
+            Op::SpaceCast => self.space_cast(args[0], ty)?,
+            Op::IsInSpace(space) => self.is_in_space(args[0], space),
+            Op::ZExt if from == Type::I32 => self.e.emit(op, Type::I64, flags, args),
+            Op::Trunc | Op::ZExt | Op::SExt => self.resize(op, args[0], from.bits(), ty.bits()),
+            Op::FConvert => self.float_to_float(args[0], from, ty),
+            Op::FToU | Op::FToS => self.float_to_int(op, args[0], from, ty.bits()),
+            Op::UToF | Op::SToF => self.int_to_float(op, args[0], from.bits(), ty),
+            Op::ICmp(cond) => self.compare(cond, from, args[0], args[1]),
+            Op::Math(_) if from == Type::F64 => return Err(self.lacks(format_args!("{op:?} on f64"))),
+            Op::FDiv if let Some(result) = self.reciprocal_sqrt(value, lane) => result,
+            _ if from.is_float() => self.any_float(op, from, flags, args),
+            _ => self.any_integer(op, from.bits(), flags, args),
+        })
+    }
+
+    #[inline]
+    fn define(&mut self, value: Value, lanes: &[Value]) {
+        self.tables.lanes.extend(lanes.iter().copied());
+        self.tables.ends[value] = self.tables.lanes.len() as u32;
+    }
+
+    #[inline]
+    fn lanes(&mut self, value: Value) -> &[Value] {
+        if self.tables.ends[value] == 0 {
+            self.define_constant(value);
+        }
+        let end = self.tables.ends[value] as usize;
+        &self.tables.lanes[end - usize::from(self.source.ty(value).lanes)..end]
+    }
+
+    fn define_constant(&mut self, value: Value) {
+        let Inst { op, ty, .. } = self.source[value];
+        let lane = self.e.emit(op, register_type(ty), Flags::empty(), &[]);
+        self.define(value, &[lane; Type::MAX_LANES as usize][..ty.lanes.into()]);
+    }
+
+    #[inline]
+    fn scalar(&mut self, value: Value) -> Value {
+        self.lanes(value)[0]
+    }
+
+    /// Emits a loop of one block. `round` takes the parameters, and gives their next values and whether to go on.
+    fn repeat<const N: usize>(
+        &mut self,
+        initial: [Value; N],
+        round: impl FnOnce(&mut Self, [Value; N]) -> ([Value; N], Value),
+    ) -> [Value; N] {
+        let (body, after) = (self.e.add_continuation(), self.e.add_continuation());
+        let params = initial.map(|value| self.e.add_param(body, self.e.ty(value)));
+        let before = self.e.block();
+        self.e.body_mut().end(before, Exit::Jump, &[(body, &initial)]);
+        self.e.enter_continuation(body);
+        let (next, again) = round(self, params);
+        self.e.body_mut().end(body, Exit::Branch(again), &[(body, &next), (after, &[])]);
+        self.e.enter_continuation(after);
+        next
+    }
+
+    fn error(&self, message: impl Into<Box<str>>) -> Error {
+        Error::new(self.e.body().position, message)
+    }
+
+    fn lacks(&self, what: impl std::fmt::Display) -> Error {
+        self.error(format!("{} does not support {what}", self.target.name()))
+    }
+}
+
+impl Tables {
+    fn last_lane(&self, value: Value) -> Option<Value> {
+        Some(self.lanes[self.ends[value].checked_sub(1)? as usize])
+    }
+}
