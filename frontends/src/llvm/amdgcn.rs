@@ -1,29 +1,218 @@
-//! The `llvm.amdgcn.*` intrinsics.
+//! The `llvm.amdgcn.*` intrinsics for the dispatch, arithmetic, barriers and memory.
 
-use wavelift_ir::{Axis, Builtin, Native, Op, Type};
+use wavelift_ir::{
+    Access, AddressSpace, AtomicOp, Axis, BufferAccess, Builtin, Flags, FloatCond, Hints, Native, Op, Ordering, Scope,
+    Spaces, Type, Value, Width,
+};
 
 use super::call::Call;
-use super::emitter::Parts;
+use super::emitter::{Emitter, Parts, Values};
+use super::memory::atomic_op;
+use super::types::BUFFER_RESOURCE;
 use super::{Parser, Result};
 
+fn builtin(name: &str) -> Option<Builtin> {
+    Some(match name {
+        "workitem.id.x" => Builtin::LocalId(Axis::X),
+        "workitem.id.y" => Builtin::LocalId(Axis::Y),
+        "workitem.id.z" => Builtin::LocalId(Axis::Z),
+        "workgroup.id.x" => Builtin::GroupId(Axis::X),
+        "workgroup.id.y" => Builtin::GroupId(Axis::Y),
+        "workgroup.id.z" => Builtin::GroupId(Axis::Z),
+        "wavefrontsize" => Builtin::WaveSize,
+        "dispatch.id" => Builtin::DispatchId,
+        "kernarg.segment.ptr" => Builtin::KernargPtr,
+        "implicitarg.ptr" => Builtin::ImplicitArgPtr,
+        "dispatch.ptr" => Builtin::DispatchPtr,
+        "queue.ptr" => Builtin::QueuePtr,
+        _ => return None,
+    })
+}
+
+/// The intrinsics that are one operation, and how many arguments each takes.
+fn direct(name: &str) -> Option<(Op, usize)> {
+    Some(match name {
+        "rcp" => (Op::Native(Native::Rcp), 1),
+        "rsq" => (Op::Native(Native::Rsq), 1),
+        "sqrt" => (Op::Native(Native::Sqrt), 1),
+        "exp2" => (Op::Native(Native::Exp2), 1),
+        "log" => (Op::Native(Native::Log2), 1),
+        "sin" => (Op::Native(Native::Sin), 1),
+        "cos" => (Op::Native(Native::Cos), 1),
+        "fract" => (Op::Fract, 1),
+        "frexp.mant" => (Op::FrexpMantissa, 1),
+        "ldexp" => (Op::Ldexp, 2),
+        "class" => (Op::FClass, 2),
+        "ubfe" => (Op::UBitField, 3),
+        "sbfe" => (Op::SBitField, 3),
+        "perm" => (Op::BytePermute, 3),
+        "alignbit" => (Op::FunnelShr, 3),
+        "is.shared" => (Op::IsInSpace(AddressSpace::Local), 1),
+        "is.private" => (Op::IsInSpace(AddressSpace::Private), 1),
+        _ => return None,
+    })
+}
+
+/// An atomic operation as the intrinsics spell it.
+fn intrinsic_atomic_op(name: &str) -> Option<AtomicOp> {
+    match name {
+        "swap" => Some(AtomicOp::Swap),
+        "cmpswap" => Some(AtomicOp::CompareSwap),
+        "smin" => Some(AtomicOp::SMin),
+        "smax" => Some(AtomicOp::SMax),
+        "inc" => Some(AtomicOp::IncWrap),
+        "dec" => Some(AtomicOp::DecWrap),
+        "cond.sub.u32" => Some(AtomicOp::USubCond),
+        "csub" | "sub.clamp.u32" => Some(AtomicOp::USubSat),
+        _ => atomic_op(name.strip_suffix(".num").unwrap_or(name)),
+    }
+}
+
 impl Parser<'_> {
+    /// `name` is what follows `llvm.amdgcn.`, without types.
     pub fn amdgcn_intrinsic(&mut self, name: &str, call: &Call) -> Result<Option<Parts>> {
-        let op = match name {
-            "workitem.id.x" => Op::Builtin(Builtin::LocalId(Axis::X)),
-            "workitem.id.y" => Op::Builtin(Builtin::LocalId(Axis::Y)),
-            "workitem.id.z" => Op::Builtin(Builtin::LocalId(Axis::Z)),
-            "workgroup.id.x" => Op::Builtin(Builtin::GroupId(Axis::X)),
-            "workgroup.id.y" => Op::Builtin(Builtin::GroupId(Axis::Y)),
-            "workgroup.id.z" => Op::Builtin(Builtin::GroupId(Axis::Z)),
-            "implicitarg.ptr" => Op::Builtin(Builtin::ImplicitArgPtr),
-            "exp2" => return self.direct_intrinsic(Op::Native(Native::Exp2), 1, call).map(Some),
-            "rsq" => return self.direct_intrinsic(Op::Native(Native::Rsq), 1, call).map(Some),
-            "s.barrier" => {
-                self.out.typed(Op::Barrier, Type::VOID, &[]);
-                return Ok(None);
+        if let Some(builtin) = builtin(name) {
+            self.operands::<0>(call)?;
+            if builtin == Builtin::ImplicitArgPtr {
+                self.metadata.implicit_arguments = Some(self.out.body.position);
             }
+            return Ok(Some(Parts::One(self.out.typed(Op::Builtin(builtin), self.plain_result(call)?, &[]))));
+        } else if let Some(effect) = self.synchronisation(name, call)? {
+            if let Some(op) = effect {
+                self.out.typed(op, Type::VOID, &[]);
+            }
+            return Ok(None);
+        } else if let Some((op, count)) = direct(name) {
+            return self.direct_intrinsic(op, count, call).map(Some);
+        }
+        let ty = self.plain_result(call)?;
+        let value = match name {
+            "frexp.exp" => {
+                let exponent = self.out.typed(Op::FrexpExponent, Type::I32, &self.values::<1>(call)?);
+                self.out.resize(exponent, ty.bits(), true)
+            }
+            "fdiv.fast" => self.out.flagged(Op::FDiv, ty, call.flags | Flags::RELAXED, &self.values::<2>(call)?),
+            "fmed3" => self.out.median(self.values(call)?, call.flags),
+            "alignbyte" => {
+                let [high, low, bytes] = self.values(call)?;
+                let bits = self.out.op_imm(Op::Shl, bytes, 3);
+                self.out.op(Op::FunnelShr, &[high, low, bits])
+            }
+            "mul.u24" | "mul.i24" | "mulhi.u24" | "mulhi.i24" => {
+                let (is_signed, is_high) = (name.ends_with("i24"), name.starts_with("mulhi"));
+                let factors = self.values::<2>(call)?.map(|factor| {
+                    let low = self.out.resize(factor, 24, is_signed);
+                    self.out.resize(low, ty.bits(), is_signed)
+                });
+                let high = if is_signed { Op::SMulHi } else { Op::UMulHi };
+                self.out.op(if is_high { high } else { Op::Mul }, &factors)
+            }
+            "make.buffer.rsrc" => self.out.buffer_resource(self.values(call)?),
+            "s.buffer.load" => {
+                let [resource, offset, policy] = self.values(call)?;
+                let access = self.buffer_access(call, policy, false, Hints::INVARIANT)?;
+                let zero = self.out.constant(Type::I32, 0);
+                self.out.typed(Op::BufferLoad(access), ty, &[resource, offset, zero])
+            }
+            _ => match name.split_once('.').unwrap_or((name, "")) {
+                (kind @ ("raw" | "struct"), rest) => self.buffer(rest, kind == "struct", call)?,
+                ("atomic" | "ds" | "global" | "flat", rest)
+                    if let Some(op) = intrinsic_atomic_op(rest.trim_start_matches("atomic."))
+                        && let [pointer, value, ..] = call.args[..] =>
+                {
+                    // These became `atomicrmw`. The strongest ordering that they could ask for is right for all.
+                    let access = Access::aligned(ty.bytes().next_power_of_two());
+                    let access = Access { ordering: Ordering::SeqCst, scope: Scope::Device, ..access };
+                    self.out.typed(Op::Atomic(op, access), ty, &[self.plain(pointer)?, self.plain(value)?])
+                }
+                _ => self.wave_intrinsic(name, ty, call)?,
+            },
+        };
+        Ok(Some(Parts::One(value)))
+    }
+
+    /// What a barrier or a wait becomes, which may be nothing.
+    fn synchronisation(&self, name: &str, call: &Call) -> Result<Option<Option<Op>>> {
+        let fence = |scope| Some(Op::Fence(Ordering::AcqRel, scope, Spaces::all()));
+        Ok(Some(match name {
+            "s.barrier" => Some(Op::Barrier),
+            // The two halves of the work-group's barrier, number -1. Signalling late only makes the others wait longer.
+            "s.barrier.signal" | "s.barrier.wait" => match self.out.int_constant(self.values::<1>(call)?[0], true) {
+                Some(u64::MAX) => (name == "s.barrier.wait").then_some(Op::Barrier),
+                _ => return self.invalid("named barriers are not supported"),
+            },
+            "wave.barrier" => fence(Scope::Wave),
+            // The counts are those of LLVM's instructions, not ours, so all accesses are waited for.
+            "s.waitcnt" | "s.wait.loadcnt" | "s.wait.storecnt" | "s.wait.dscnt" | "s.wait.kmcnt" => {
+                fence(Scope::Device)
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn buffer_access(&self, call: &Call, policy: Value, structured: bool, mut hints: Hints) -> Result<BufferAccess> {
+        const VOLATILE: u64 = 1 << 31;
+        let policy = self.immediate(call, policy)?;
+        let Ok(cache_policy) = u8::try_from(policy & !VOLATILE) else {
+            return self.invalid(format!("the cache policy {policy:#x} is not supported"));
+        };
+        if policy & VOLATILE != 0 {
+            hints |= Hints::VOLATILE;
+        }
+        Ok(BufferAccess { structured, width: Width::Whole, hints, cache_policy })
+    }
+
+    /// Their arguments are the data, if any, the resource, the index if `structured`, two offsets and the cache policy.
+    fn buffer(&mut self, name: &str, structured: bool, call: &Call) -> Result<Value> {
+        let name = name.strip_prefix("ptr.").unwrap_or(name);
+        let atomic = name.strip_prefix("buffer.atomic.").and_then(intrinsic_atomic_op);
+        let data_count = match (name, atomic) {
+            ("buffer.load" | "atomic.buffer.load", _) => 0,
+            (_, Some(AtomicOp::CompareSwap)) => 2,
+            ("buffer.store", _) | (_, Some(_)) => 1,
             _ => return self.unsupported(call),
         };
-        Ok(Some(Parts::One(self.out.typed(op, self.plain_result(call)?, &[]))))
+        let values = call.args.iter().map(|&arg| self.plain(arg)).collect::<Result<Values>>()?;
+        let (data, address) = values.split_at(data_count.min(values.len()));
+        let (mut args, policy): (Values, _) = match (address, structured) {
+            (&[resource, offset, scalar, policy], false) => ([resource, offset, scalar][..].into(), policy),
+            (&[resource, index, offset, scalar, policy], true) => ([resource, offset, scalar, index].into(), policy),
+            _ => return self.invalid(format!("`llvm.{}` has the wrong number of arguments", call.full_name)),
+        };
+        args.extend_from_slice(data);
+        let hints = if name == "atomic.buffer.load" { Hints::VOLATILE } else { Hints::empty() };
+        let access = self.buffer_access(call, policy, structured, hints)?;
+        let op = match atomic {
+            Some(op) => Op::BufferAtomic(op, access),
+            None if data.is_empty() => Op::BufferLoad(access),
+            None => Op::BufferStore(access),
+        };
+        Ok(self.out.typed(op, self.plain_result(call)?, &args))
+    }
+}
+
+impl Emitter {
+    /// The middle one of three floats or, as in `v_med3_f32`, the least if one is a NaN.
+    fn median(&mut self, [a, b, c]: [Value; 3], flags: Flags) -> Value {
+        let ty = self.body.ty(a);
+        let (low, high) = (self.flagged(Op::FMin, ty, flags, &[a, b]), self.flagged(Op::FMax, ty, flags, &[a, b]));
+        let capped = self.flagged(Op::FMin, ty, flags, &[high, c]);
+        let median = self.flagged(Op::FMax, ty, flags, &[low, capped]);
+        if flags.contains(Flags::NO_NANS) {
+            return median;
+        }
+        let nans = [[a, b], [c, c]].map(|pair| self.typed(Op::FCmp(FloatCond::UNORDERED), Type::I1, &pair));
+        let (has_nan, least) = (self.op(Op::Or, &nans), self.op(Op::FMin, &[low, c]));
+        self.select(has_nan, least, median)
+    }
+
+    fn buffer_resource(&mut self, [base, stride, records, flags]: [Value; 4]) -> Value {
+        let address = self.bitcast(base, Type::I64);
+        let (low, high) = (self.resize(address, 32, false), self.op_imm(Op::LShr, address, 32));
+        let (high, stride) = (self.resize(high, 32, false), self.resize(stride, 32, false));
+        let (high, stride) = (self.op_imm(Op::And, high, 0xffff), self.op_imm(Op::Shl, stride, 16));
+        let second = self.flagged(Op::Or, Type::I32, Flags::DISJOINT, &[high, stride]);
+        let records = self.resize(records, 32, false);
+        self.typed(Op::Vector, BUFFER_RESOURCE, &[low, second, records, flags])
     }
 }

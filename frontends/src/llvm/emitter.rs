@@ -123,7 +123,8 @@ impl Emitter {
     /// An integer, truncated or extended to a width.
     pub fn resize(&mut self, value: Value, bits: u32, signed: bool) -> Value {
         let from = self.body.ty(value);
-        let to = Type::int(bits as u8).by(from.lanes);
+        // A width that no integer has comes only from a mistyped call, which the verifier will refuse.
+        let to = Type::int(bits.clamp(1, 64) as u8).by(from.lanes);
         if from == to {
             return value;
         }

@@ -21,6 +21,7 @@ mod metadata;
 mod names;
 mod top_level;
 mod types;
+mod wave;
 mod wide;
 
 use wavelift_ir::{Error, Module, Position};

@@ -1,0 +1,229 @@
+//! The `llvm.amdgcn.*` intrinsics that work across the lanes of a wave, and the dot and matrix products.
+
+use wavelift_ir::{
+    Access, AddressSpace, Axis, Builtin, Dot, FloatCond, Hints, IntCond, Matrix, Op, Scalar, Type, Value, WaveOp,
+};
+
+use super::call::Call;
+use super::emitter::{Emitter, Values};
+use super::{Parser, Result};
+
+/// The lane type that the name of a product's operands stands for.
+fn element(name: &str) -> Option<Scalar> {
+    Some(match name {
+        "f16" => Scalar::F16,
+        "bf16" | "bf16.1k" => Scalar::Bf16,
+        "f32" => Scalar::F32,
+        "f64" => Scalar::F64,
+        "i32" => Scalar::Int(32),
+        "i8" | "iu8" => Scalar::Int(8),
+        "iu4" => Scalar::Int(4),
+        _ => return None,
+    })
+}
+
+/// Takes `f32.16x16x4.f16...` or `f32.32x32x8f16` apart into the result's lane type, the size, the depth and the rest.
+fn matrix_shape(name: &str) -> Option<(Scalar, u8, u8, &str)> {
+    let (result, rest) = name.split_once('.')?;
+    let (rows, rest) = rest.split_once('x')?;
+    let rest = rest.strip_prefix(rows)?.strip_prefix('x')?;
+    let (depth, rest) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit())?);
+    Some((element(result)?, rows.parse().ok()?, depth.parse().ok()?, rest.trim_start_matches('.')))
+}
+
+impl Parser<'_> {
+    pub fn wave_intrinsic(&mut self, name: &str, ty: Type, call: &Call) -> Result<Value> {
+        let wave = |parser: &mut Self, op, args: &[Value]| parser.out.typed(Op::Wave(op), ty, args);
+        Ok(match name {
+            "ballot" => wave(self, WaveOp::Ballot, &self.values::<1>(call)?),
+            "icmp" | "fcmp" => {
+                let [a, b, predicate] = self.values(call)?;
+                let Some(op) = numbered_comparison(self.immediate(call, predicate)?) else {
+                    return self.unsupported(call);
+                };
+                let condition = self.out.typed(op, Type::I1, &[a, b]);
+                wave(self, WaveOp::Ballot, &[condition])
+            }
+            "inverse.ballot" => {
+                let ([mask], lane) = (self.values(call)?, self.out.lane_id());
+                let lane = self.out.resize(lane, self.out.body.ty(mask).bits(), false);
+                let shifted = self.out.op(Op::LShr, &[mask, lane]);
+                self.out.resize(shifted, 1, false)
+            }
+            "readfirstlane" => wave(self, WaveOp::ReadFirstLane, &self.values::<1>(call)?),
+            "readlane" => wave(self, WaveOp::ReadLane, &self.values::<2>(call)?),
+            "writelane" => {
+                let ([new, lane, old], own) = (self.values(call)?, self.out.lane_id());
+                let is_chosen = self.out.compare(IntCond::Eq, own, lane);
+                self.out.select(is_chosen, new, old)
+            }
+            "mbcnt.lo" => wave(self, WaveOp::MaskCountLow, &self.values::<2>(call)?),
+            "mbcnt.hi" => wave(self, WaveOp::MaskCountHigh, &self.values::<2>(call)?),
+            "ds.permute" => wave(self, WaveOp::Permute, &self.values::<2>(call)?),
+            "ds.bpermute" => wave(self, WaveOp::BackPermute, &self.values::<2>(call)?),
+            "ds.swizzle" => {
+                let [value, pattern] = self.values(call)?;
+                wave(self, WaveOp::Swizzle(self.immediate(call, pattern)? as u16), &[value])
+            }
+            "mov.dpp" => {
+                let [value, control, rows, banks, bound] = self.values(call)?;
+                wave(self, self.dpp(call, [control, rows, banks, bound])?, &[value, value])
+            }
+            "update.dpp" => {
+                let [old, value, control, rows, banks, bound] = self.values(call)?;
+                wave(self, self.dpp(call, [control, rows, banks, bound])?, &[old, value])
+            }
+            "permlane16" | "permlanex16" => {
+                let [old, value, low, high, fetch_inactive, bound_ctrl] = self.values(call)?;
+                let (fetch_inactive, bound_ctrl) =
+                    (self.switch_is_on(call, fetch_inactive)?, self.switch_is_on(call, bound_ctrl)?);
+                let op = WaveOp::PermLane16 { cross: name == "permlanex16", fetch_inactive, bound_ctrl };
+                wave(self, op, &[old, value, low, high])
+            }
+            "permlane64" => wave(self, WaveOp::PermLane64, &self.values::<1>(call)?),
+            "wave.id" => self.out.wave_id(),
+            "fdot2" | "sdot2" | "udot2" | "sdot4" | "udot4" | "sdot8" | "udot8" | "sudot4" | "sudot8" => {
+                self.dot(name, ty, call)?
+            }
+            _ => match call.full_name["amdgcn.".len()..].split_once('.') {
+                Some(("wmma", shape)) => self.wmma(shape, call)?,
+                Some(("mfma", shape)) => self.mfma(shape, ty, call)?,
+                _ => return self.unsupported(call),
+            },
+        })
+    }
+
+    fn switch_is_on(&self, call: &Call, value: Value) -> Result<bool> {
+        Ok(self.immediate(call, value)? != 0)
+    }
+
+    fn dpp(&self, call: &Call, [control, rows, banks, bound]: [Value; 4]) -> Result<WaveOp> {
+        Ok(WaveOp::Dpp {
+            control: self.immediate(call, control)? as u16,
+            row_mask: self.immediate(call, rows)? as u8,
+            bank_mask: self.immediate(call, banks)? as u8,
+            bound_ctrl: self.switch_is_on(call, bound)?,
+        })
+    }
+
+    /// A value as lanes of a scalar type: LLVM passes narrow integers and `bfloat`s packed in other integers.
+    fn unpacked(&mut self, call: &Call, value: Value, scalar: Scalar) -> Result<Value> {
+        match self.out.body.ty(value).bits() / Type::of(scalar).bits() {
+            lanes @ 1..=16 => Ok(self.out.bitcast(value, Type { scalar, lanes: lanes as u8 })),
+            _ => self.unsupported(call),
+        }
+    }
+
+    /// Emits a product of `[a, b, accumulator]`, whose lanes are of type `factor`, `factor` and `sum`.
+    fn product(&mut self, op: Op, call: &Call, args: [Value; 3], factor: Scalar, sum: Scalar) -> Result<Value> {
+        let typed = args.into_iter().zip([factor, factor, sum]).map(|(arg, lane)| self.unpacked(call, arg, lane));
+        let typed = typed.collect::<Result<Values>>()?;
+        let result = self.out.typed(op, self.out.body.ty(typed[2]), &typed);
+        Ok(self.out.bitcast(result, self.out.body.ty(args[2])))
+    }
+
+    /// `is_signed, a, is_signed, b, accumulator, clamp`
+    fn mixed_sign_args(&self, call: &Call) -> Result<([Value; 3], [bool; 2], bool)> {
+        let [a_is_signed, a, b_is_signed, b, sum, clamp] = self.values(call)?;
+        let signed = [self.switch_is_on(call, a_is_signed)?, self.switch_is_on(call, b_is_signed)?];
+        Ok(([a, b, sum], signed, self.switch_is_on(call, clamp)?))
+    }
+
+    /// `a, b, accumulator` and perhaps a switch.
+    fn product_args(&self, call: &Call) -> Result<([Value; 3], bool)> {
+        if call.args.len() == 3 {
+            return Ok((self.values(call)?, false));
+        }
+        let [a, b, sum, last] = self.values(call)?;
+        Ok(([a, b, sum], self.switch_is_on(call, last)?))
+    }
+
+    fn dot(&mut self, name: &str, ty: Type, call: &Call) -> Result<Value> {
+        let (args, signed, clamp) = if name.starts_with("su") {
+            self.mixed_sign_args(call)?
+        } else {
+            self.product_args(call).map(|(args, clamp)| (args, [name.starts_with('s'); 2], clamp))?
+        };
+        let factor = match name.as_bytes() {
+            [b'f', ..] if call.full_name.ends_with("bf16") => Scalar::Bf16,
+            [b'f', ..] => Scalar::F16,
+            [.., b'2'] => Scalar::Int(16),
+            [.., b'4'] => Scalar::Int(8),
+            _ => Scalar::Int(4),
+        };
+        let sum = if call.full_name.ends_with("bf16.bf16") { Scalar::Bf16 } else { ty.scalar };
+        self.product(Op::Dot(Dot { signed, clamp }), call, args, factor, sum)
+    }
+
+    fn wmma(&mut self, shape: &str, call: &Call) -> Result<Value> {
+        let Some((sum, size, depth, rest)) = matrix_shape(shape) else { return self.unsupported(call) };
+        let Some(factor) = rest.split('.').next().and_then(element).filter(|_| !rest.contains("tied")) else {
+            return self.unsupported(call);
+        };
+        let (args, signed, clamp, high_half) = match factor {
+            Scalar::Int(_) => self.mixed_sign_args(call).map(|(args, signed, clamp)| (args, signed, clamp, false))?,
+            _ => self.product_args(call).map(|(args, high_half)| (args, [false; 2], false, high_half))?,
+        };
+        self.product(Op::Matrix(Matrix { size, depth, signed, clamp, high_half }), call, args, factor, sum)
+    }
+
+    fn mfma(&mut self, shape: &str, ty: Type, call: &Call) -> Result<Value> {
+        let Some((sum, size, depth, rest)) = matrix_shape(shape) else { return self.unsupported(call) };
+        // The forms that multiply several small matrices at once have more results than one product has.
+        let is_one_product = u32::from(size).pow(2) == 64 * u32::from(ty.lanes);
+        let Some(factor) = element(rest).filter(|_| is_one_product) else { return self.unsupported(call) };
+        let [a, b, accumulator, broadcasts @ ..] = self.values::<6>(call)?;
+        if broadcasts.iter().any(|&value| self.out.body.as_const(value) != Some(0)) {
+            return self.invalid("an MFMA with `cbsz`, `abid` or `blgp` is not supported");
+        }
+        let signed = [matches!(factor, Scalar::Int(_)); 2];
+        let matrix = Matrix { size, depth, signed, clamp: false, high_half: false };
+        self.product(Op::Matrix(matrix), call, [a, b, accumulator], factor, sum)
+    }
+}
+
+/// A comparison by its number in LLVM.
+fn numbered_comparison(number: u64) -> Option<Op> {
+    use IntCond::*;
+    if number >= 16 {
+        return [Eq, Ne, UGt, UGe, ULt, ULe, SGt, SGe, SLt, SLe]
+            .get(number.checked_sub(32)? as usize)
+            .map(|&cond| Op::ICmp(cond));
+    }
+    let outcomes = [FloatCond::EQUAL, FloatCond::GREATER, FloatCond::LESS, FloatCond::UNORDERED];
+    Some(Op::FCmp((0..).zip(outcomes).filter(|(bit, _)| number >> bit & 1 == 1).map(|(_, outcome)| outcome).collect()))
+}
+
+impl Emitter {
+    fn lane_id(&mut self) -> Value {
+        let (all, zero) = (self.constant(Type::I32, u64::MAX), self.constant(Type::I32, 0));
+        let low = self.op(Op::Wave(WaveOp::MaskCountLow), &[all, zero]);
+        self.op(Op::Wave(WaveOp::MaskCountHigh), &[all, low])
+    }
+
+    /// The number of the wave in its group, which is filled with work-items in the order of their ids.
+    fn wave_id(&mut self) -> Value {
+        // Where the dispatch packet has the sizes of a group, as `i16`s, and of the grid, as `i32`s.
+        const GROUP_SIZES: u64 = 4;
+        const GRID_SIZES: u64 = 12;
+        let packet = self.typed(Op::Builtin(Builtin::DispatchPtr), Type::ptr(AddressSpace::Constant), &[]);
+        let access = Access { hints: Hints::INVARIANT, ..Access::aligned(4) };
+        let mut item = self.typed(Op::Builtin(Builtin::LocalId(Axis::Z)), Type::I32, &[]);
+        for axis in [Axis::Y, Axis::X] {
+            let size = self.load_at(Type::I16, packet, GROUP_SIZES + 2 * axis as u64, access);
+            let grid = self.load_at(Type::I32, packet, GRID_SIZES + 4 * axis as u64, access);
+            let [group, local] =
+                [Builtin::GroupId(axis), Builtin::LocalId(axis)].map(|id| self.typed(Op::Builtin(id), Type::I32, &[]));
+            // The last group of a row may be smaller.
+            let size = self.resize(size, 32, false);
+            let start = self.op(Op::Mul, &[group, size]);
+            let left = self.op(Op::Sub, &[grid, start]);
+            let size = self.op(Op::UMin, &[size, left]);
+            let before = self.op(Op::Mul, &[item, size]);
+            item = self.op(Op::Add, &[before, local]);
+        }
+        let first = self.op(Op::Wave(WaveOp::ReadFirstLane), &[item]);
+        let lanes = self.typed(Op::Builtin(Builtin::WaveSize), Type::I32, &[]);
+        self.op(Op::UDiv, &[first, lanes])
+    }
+}
