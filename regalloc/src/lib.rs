@@ -1,1 +1,73 @@
 //! Wavelift's scheduler and register allocator.
+//!
+//! The input is a [`Function`] in SSA form. Call [`Allocator::prepare`], then [`Allocator::schedule`] if wanted, then
+//! [`Allocator::assign`].
+
+mod assign;
+mod demands;
+mod hints;
+mod limits;
+mod liveness;
+mod moves;
+mod regset;
+
+pub use limits::Budget;
+use wavelift_mc::{Reg, Target};
+use wavelift_mir::{Class, Function, VReg};
+
+/// Why a function could not be given registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AllocError {
+    #[error("the operands of one instruction need more {} than the kernel may use", file_name(*.0))]
+    TooFewRegisters(Class),
+    #[error("{0} uniform values are live at once, more than the SGPRs and the lanes of the spare VGPRs can hold")]
+    TooManyScalars(u32),
+    #[error("one instruction needs two different values in the same register")]
+    FixedTwice(Reg),
+    #[error("{0} is used where it may not have been defined")]
+    Undefined(VReg),
+}
+
+fn file_name(class: Class) -> &'static str {
+    match class {
+        Class::Scalar => "SGPRs",
+        Class::Vector => "VGPRs",
+    }
+}
+
+/// The stages of allocation and their tables. Reuse it, and it soon stops allocating memory.
+#[derive(Default)]
+pub struct Allocator {
+    limits: Option<limits::Limits>,
+    liveness: liveness::Liveness,
+    hints: hints::Hints,
+    assignment: assign::State,
+}
+
+impl Allocator {
+    /// Starts on a function: finds its limits and what is live between its blocks.
+    pub fn prepare(&mut self, function: &Function, target: &Target, budget: Budget) {
+        self.limits = Some(limits::Limits::new(function, target, budget));
+        self.liveness.compute(function);
+    }
+
+    /// Reorders the instructions of each block of the prepared function.
+    pub fn schedule(&mut self, _function: &mut Function) {}
+
+    /// Replaces the virtual registers of the prepared function with physical ones, spilling where they run short.
+    ///
+    /// # Panics
+    ///
+    /// If [`Allocator::prepare`] has not been called since the last assignment.
+    pub fn assign(&mut self, function: &mut Function) -> Result<(), AllocError> {
+        let limits = self.limits.take().expect("the function is prepared");
+        self.hints.compute(function, &self.liveness);
+        assign::assign(function, &limits, &self.liveness, &mut self.hints, &mut self.assignment)
+    }
+}
+
+/// Makes a table `len` copies of `value`, keeping its allocation.
+fn reset<T: Clone>(table: &mut Vec<T>, len: usize, value: T) {
+    table.clear();
+    table.resize(len, value);
+}

@@ -143,6 +143,15 @@ impl Target {
         self.max_vgprs_for_waves(self.waves_for_group(group_size))
     }
 
+    /// The AGPRs that such a work-group has room for beside all those VGPRs.
+    pub fn max_agprs_for_group(&self, group_size: u32) -> u32 {
+        if !self.has_agprs() {
+            return 0;
+        }
+        let granule = self.vgpr_allocation_granule();
+        self.vgpr_pool() / self.waves_for_group(group_size) / granule * granule - self.max_vgprs_for_group(group_size)
+    }
+
     /// The most numbered SGPRs with which a SIMD holds `waves` waves.
     pub fn max_sgprs_for_waves(&self, waves: u32, extras: ExtraSgprs) -> u32 {
         let Some((pool, granule)) = self.sgpr_pool() else { return self.addressable_sgprs() };

@@ -1,0 +1,220 @@
+//! Which registers a value or a tuple gets. Nothing here matters to correctness but that they are available.
+
+use wavelift_mc::Reg;
+use wavelift_mir::{Class, Operand, Operands, VReg};
+
+use super::Assigner;
+use crate::hints::TuplePlace;
+use crate::regset::{RegSet, index_of, reg_at};
+
+/// The cost of one move. What is left below it breaks ties.
+const MOVE_COST: u32 = 1 << 24;
+
+/// What a run of registers is sought for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Read,
+    /// A source that the instruction overwrites.
+    Tied,
+    Write,
+}
+
+impl Assigner<'_> {
+    #[inline]
+    pub(super) fn is_aligned(&self, class: Class, first: usize, len: usize) -> bool {
+        let alignment = match class {
+            Class::Scalar => self.target.sgpr_alignment(len as u32),
+            Class::Vector => self.target.vgpr_alignment(len as u32),
+        };
+        first & (alignment as usize - 1) == 0
+    }
+
+    /// Free registers for the values of a result slot, none of them `barred`.
+    #[inline]
+    pub(super) fn choose(&mut self, class: Class, slot: Operands, barred: RegSet) -> Option<usize> {
+        let len = slot.len as usize;
+        let unavailable = self.file(class).taken | barred;
+        let (mut end, mut in_tuple) = (0, None);
+        for (offset, operand) in self.function[slot].iter().enumerate() {
+            let Some(value) = operand.vreg() else { continue };
+            let web = self.hints.web(value);
+            if let Some(first) = web.reg.and_then(|reg| index_of(reg).checked_sub(offset))
+                && self.is_aligned(class, first, len)
+                && (self.nameable(class, len) - unavailable).contains_run(first, len)
+            {
+                return Some(first);
+            }
+            end = end.max(web.end);
+            if usize::from(web.tuple.len) > len && in_tuple.is_none() {
+                in_tuple = usize::from(web.tuple.offset).checked_sub(offset).map(|offset| (web.tuple, offset));
+            }
+        }
+        if let Some((tuple, offset)) = in_tuple
+            && let Some(first) = self.choose_in_tuple(class, tuple, offset, len, unavailable)
+        {
+            return Some(first);
+        }
+        self.lowest_free(class, len, end, unavailable)
+    }
+
+    /// The usable registers, and VCC if the slot is short enough for it.
+    #[inline]
+    pub(super) fn nameable(&self, class: Class, len: usize) -> RegSet {
+        let mut registers = self.file(class).usable;
+        if class == Class::Scalar && len <= 2 {
+            registers.insert(index_of(Reg::VCC));
+            registers.insert(index_of(Reg::VCC) + 1);
+        }
+        registers
+    }
+
+    /// The lowest run that is available, if possible one that nobody wants before `end`.
+    #[inline]
+    pub(super) fn lowest_free(&self, class: Class, len: usize, end: u32, unavailable: RegSet) -> Option<usize> {
+        let file = self.file(class);
+        let run_in = |set: RegSet, end: u32| {
+            set.find(|first| {
+                (len == 1 || self.is_aligned(class, first, len) && set.contains_run(first, len))
+                    && !(first..first + len).any(|index| file.is_reserved(index, self.now, end))
+            })
+        };
+        let free = file.preferred - unavailable;
+        run_in(free - file.just_read - file.dead_loads - file.copies, end)
+            .or_else(|| run_in(free, end))
+            .or_else(|| run_in(free, 0))
+            // Where there is room but in pieces, moving values is better than using more registers.
+            .or_else(|| if free.len() < len { run_in(file.usable - unavailable, 0) } else { None })
+    }
+
+    /// Finds room for a whole tuple, of which `len` dwords from `offset` on are born now, and reserves the rest.
+    fn choose_in_tuple(
+        &mut self,
+        class: Class,
+        tuple: TuplePlace,
+        offset: usize,
+        len: usize,
+        unavailable: RegSet,
+    ) -> Option<usize> {
+        let file = self.file(class);
+        let members = &self.function[tuple.members()];
+        let fits = |base: usize, free: RegSet| {
+            self.is_aligned(class, base, members.len())
+                && self.is_aligned(class, base + offset, len)
+                && free.contains_run(base + offset, len)
+                && members.iter().zip(base..).all(|(member, index)| self.will_be_free(class, index, *member, tuple))
+        };
+        let free = file.preferred - unavailable;
+        let search = |free: RegSet| free.find(|first| first >= offset && fits(first - offset, free));
+        let base = (members.iter().enumerate())
+            .filter_map(|(at, member)| self.planned(class, member.vreg()?)?.checked_sub(at))
+            .find(|&base| fits(base, free))
+            .or_else(|| Some(search(free - file.just_read - file.dead_loads).or_else(|| search(free))? - offset))?;
+
+        for (at, index) in tuple.members().range().zip(base..) {
+            let Some(member) = self.function.operands[at].vreg() else { continue };
+            let time = self.arrival(member, index, tuple);
+            self.hints.web_mut(member).reg.get_or_insert(reg_at(class, index));
+            if time > self.now {
+                self.state.files[class as usize].reserve(index, self.now, time);
+            }
+        }
+        Some(base + offset)
+    }
+
+    /// Where a value is, or else where it is meant to be born.
+    pub(super) fn planned(&self, class: Class, value: VReg) -> Option<usize> {
+        self.home(class, value).or(self.hints.web(value).reg.map(index_of))
+    }
+
+    /// When a member of a tuple would come to a register: at its birth, or by a move just before the tuple is read.
+    fn arrival(&self, member: VReg, index: usize, tuple: TuplePlace) -> u32 {
+        let web = self.hints.web(member);
+        if web.reg.is_none_or(|reg| index_of(reg) == index) { web.first_def } else { tuple.time - 1 }
+    }
+
+    fn will_be_free(&self, class: Class, index: usize, member: Operand, tuple: TuplePlace) -> bool {
+        let file = self.file(class);
+        let Some(member) = member.vreg() else { return file.preferred.contains(index) };
+        if file.is_home(index, member) {
+            return true;
+        }
+        let web = self.hints.web(member);
+        let is_planned = web.reg == Some(reg_at(class, index));
+        file.preferred.contains(index)
+            && (is_planned || !file.is_reserved(index, self.now, web.end))
+            && (!file.taken.contains(index)
+                || self.hints.web_number(file.owner(index)) == self.hints.web_number(member)
+                || self.hints.web(file.owner(index)).end <= self.arrival(member, index, tuple))
+    }
+
+    /// The run of registers that is cheapest to clear for a slot and, if it is a source, to fill.
+    pub(super) fn cheapest_run(
+        &mut self,
+        class: Class,
+        slot: Operands,
+        purpose: Purpose,
+        barred: RegSet,
+    ) -> Option<usize> {
+        let len = slot.len as usize;
+        let file = self.file(class);
+        let (preferred, usable) = (file.preferred - barred, file.usable - barred);
+        let free = (preferred - file.taken - file.read).len();
+        if free < len && preferred == usable {
+            self.prepare_spilling();
+        }
+        if purpose != Purpose::Write
+            && let Some(first) = self.function[slot][0].vreg().and_then(|value| self.source_register(value))
+            && self.is_aligned(class, first, len)
+            && (self.nameable(class, len) - barred).contains_run(first, len)
+            && self.run_cost(class, slot, purpose, first) == Some(0)
+        {
+            return Some(first);
+        }
+        let mut best = None;
+        for allowed in [if free < len { usable } else { preferred }, usable] {
+            for first in allowed.iter() {
+                if self.is_aligned(class, first, len)
+                    && allowed.contains_run(first, len)
+                    && let Some(cost) = self.run_cost(class, slot, purpose, first)
+                    && best.is_none_or(|(least, _)| cost < least)
+                {
+                    best = Some((cost, first));
+                }
+            }
+            if best.is_some() {
+                break;
+            }
+        }
+        best.map(|(_, first)| first)
+    }
+
+    /// `None` if another slot of the instruction needs one of the registers for something else.
+    fn run_cost(&mut self, class: Class, slot: Operands, purpose: Purpose, first: usize) -> Option<u64> {
+        let mut total = 0;
+        for (at, index) in slot.range().zip(first..) {
+            let member = self.function.operands[at].vreg().filter(|_| purpose != Purpose::Write);
+            if member.is_none() && purpose == Purpose::Read {
+                continue;
+            }
+            let file = self.file(class);
+            let (owner, is_taken) = (file.owner(index), file.taken.contains(index));
+            let is_there = member.is_some_and(|value| {
+                file.has_copy(index, value) || owner == value && is_taken || self.source_register(value) == Some(index)
+            });
+            if purpose != Purpose::Write && file.read.contains(index) && member != Some(owner) {
+                return None;
+            }
+            let mut cost = 0;
+            if !is_there {
+                cost += if member.is_some() { MOVE_COST } else { 0 };
+                cost += if self.state.sources[class as usize].contains(index) { MOVE_COST / 2 } else { 0 };
+                cost += u32::from(file.is_reserved(index, self.now, self.now + 8));
+            }
+            if is_taken && !(is_there && purpose == Purpose::Read) {
+                cost += 2 * MOVE_COST - self.distance_to_use(owner).min(MOVE_COST / 2);
+            }
+            total += u64::from(cost);
+        }
+        Some(total)
+    }
+}

@@ -1,0 +1,112 @@
+//! The state of one register file during the walk.
+
+use std::ops::Range;
+
+use cranelift_entity::EntityRef;
+use wavelift_mir::VReg;
+
+use crate::regset::{FILE_SIZE, RegSet};
+
+pub struct File {
+    /// The registers that any value may have. VCC is not among them: a value gets it only by asking.
+    pub usable: RegSet,
+    /// The low part of `usable`, which is enough if values are packed well.
+    pub preferred: RegSet,
+    /// The registers that are a live value's home.
+    pub taken: RegSet,
+    /// Free registers that still hold a copy of their last owner, made in this block.
+    pub copies: RegSet,
+    /// The registers that the current instruction reads.
+    pub read: RegSet,
+    /// The registers that the current instruction writes.
+    pub written: RegSet,
+    /// Registers that the last few instructions read, and that it would cost a wait to overwrite.
+    pub just_read: RegSet,
+    /// Registers that a load of this block fills for nothing, which cost a wait too.
+    pub dead_loads: RegSet,
+    owner: [VReg; FILE_SIZE],
+    /// When a value that is not yet born would like to have each register.
+    wanted_at: [u32; FILE_SIZE],
+}
+
+impl Default for File {
+    fn default() -> File {
+        File {
+            usable: RegSet::EMPTY,
+            preferred: RegSet::EMPTY,
+            taken: RegSet::EMPTY,
+            copies: RegSet::EMPTY,
+            read: RegSet::EMPTY,
+            written: RegSet::EMPTY,
+            just_read: RegSet::EMPTY,
+            dead_loads: RegSet::EMPTY,
+            owner: [VReg::new(0); FILE_SIZE],
+            wanted_at: [0; FILE_SIZE],
+        }
+    }
+}
+
+impl File {
+    pub fn start_function(&mut self, usable: Range<usize>, preferred: usize) {
+        self.preferred = RegSet::range(usable.start..usable.end.min(usable.start + preferred));
+        self.usable = RegSet::range(usable);
+        self.wanted_at.fill(0);
+        self.read = RegSet::EMPTY;
+        self.written = RegSet::EMPTY;
+        self.just_read = RegSet::EMPTY;
+    }
+
+    pub fn start_block(&mut self) {
+        self.taken = RegSet::EMPTY;
+        self.copies = RegSet::EMPTY;
+        self.dead_loads = RegSet::EMPTY;
+    }
+
+    /// The value that has a register, or that had it last.
+    #[inline]
+    pub fn owner(&self, index: usize) -> VReg {
+        self.owner[index % FILE_SIZE]
+    }
+
+    #[inline]
+    pub fn is_home(&self, index: usize, value: VReg) -> bool {
+        self.taken.contains(index) && self.owner(index) == value
+    }
+
+    pub fn has_copy(&self, index: usize, value: VReg) -> bool {
+        self.copies.contains(index) && self.owner(index) == value
+    }
+
+    #[inline]
+    pub fn take(&mut self, index: usize, value: VReg) {
+        self.owner[index % FILE_SIZE] = value;
+        self.taken.insert(index);
+    }
+
+    /// Puts a value in a register for the current instruction alone.
+    pub fn lend(&mut self, index: usize, value: VReg) {
+        self.owner[index % FILE_SIZE] = value;
+        self.copies.remove(index);
+    }
+
+    pub fn keep_copy(&mut self, index: usize, value: VReg) {
+        self.owner[index % FILE_SIZE] = value;
+        self.copies.insert(index);
+    }
+
+    /// Asks that a register be free at `time`, unless it is wanted sooner.
+    #[inline]
+    pub fn reserve(&mut self, index: usize, now: u32, time: u32) {
+        let wanted_at = &mut self.wanted_at[index % FILE_SIZE];
+        if *wanted_at <= now || time < *wanted_at {
+            *wanted_at = time;
+        }
+    }
+
+    /// Whether someone has asked for a register between `now` and `end`.
+    #[inline]
+    pub fn is_reserved(&self, index: usize, now: u32, end: u32) -> bool {
+        let wanted_at = self.wanted_at[index % FILE_SIZE];
+        now < wanted_at && wanted_at < end
+    }
+}

@@ -1,0 +1,261 @@
+//! Register assignment, in one walk over the blocks in the order of their numbers.
+//!
+//! In SSA form a value can take any register that is free at its birth, so the work lies in choosing one that saves
+//! moves later: see [`crate::hints`]. A value may change its register, or lose it, at any instruction; the edges are
+//! made to agree afterwards. Then all operands are physical, and no parameter or pseudo-instruction of SSA form is left.
+
+mod choose;
+mod edges;
+mod entry;
+mod file;
+mod inst;
+mod spill;
+
+use cranelift_entity::EntityRef;
+use wavelift_mc::{Reg, Target};
+use wavelift_mir::{Block, Class, Function, Inst, Operand, Operands, VReg};
+
+use self::file::File;
+use crate::hints::Hints;
+use crate::limits::Limits;
+use crate::liveness::Liveness;
+use crate::moves::{Loc, Mover, SpillArea};
+use crate::regset::{CLASSES, RegSet, index_of, reg_at};
+use crate::{AllocError, reset};
+
+/// Where a live value is on the path that the walk follows.
+#[derive(Clone, Copy, Default)]
+struct Value {
+    reg: Option<Reg>,
+    /// Whether its slot holds it.
+    is_stored: bool,
+    constant: Option<u32>,
+}
+
+/// Where a value is at one end of an edge.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    reg: Option<Reg>,
+    is_stored: bool,
+}
+
+impl Place {
+    #[inline]
+    fn of(values: &[Value], value: Option<VReg>) -> Place {
+        let Value { reg, is_stored, .. } = value.map_or(Value::default(), |value| values[value.index()]);
+        Place { reg, is_stored }
+    }
+}
+
+/// Where a block's lists of places start, by class. A list has the live values, then the parameters or arguments.
+#[derive(Clone, Copy, Default)]
+struct Borders {
+    /// `None` if the block simply carries on from its only predecessor.
+    entry: [Option<u32>; 2],
+    exits: [[u32; 2]; 2],
+    leave: Option<edges::Leave>,
+}
+
+#[derive(Clone, Copy)]
+struct Loop {
+    header: Block,
+    last: Block,
+    /// The first and the last position.
+    start: u32,
+    end: u32,
+}
+
+/// What the walk knows, kept between functions for its allocations.
+#[derive(Default)]
+pub struct State {
+    files: [File; 2],
+    values: Vec<Value>,
+    blocks: Vec<Borders>,
+    places: Vec<Place>,
+    /// The loops around the current block, innermost last.
+    loops: Vec<Loop>,
+    /// The current block's new instructions.
+    out: Vec<Inst>,
+    mover: Mover,
+    edges: edges::Edges,
+    uses: spill::Uses,
+    slots: spill::Slots,
+
+    /// On entry to a block: where the places of the edges from earlier blocks start.
+    arrivals: Vec<usize>,
+    /// On entry to a loop: values with the distances to their first uses.
+    entering: Vec<(u32, VReg)>,
+
+    /// While sources are gathered: the registers that they come from.
+    sources: [RegSet; 2],
+    /// While sources are gathered: those that die.
+    dying: Vec<VReg>,
+    /// The values that have lost their registers to the current instruction.
+    displaced: Vec<VReg>,
+    /// Where values were before the current instruction's moves. A value's first entry counts.
+    origins: Vec<(VReg, Loc)>,
+}
+
+pub struct Assigner<'a> {
+    function: &'a mut Function,
+    target: &'a Target,
+    liveness: &'a Liveness,
+    hints: &'a mut Hints,
+    state: &'a mut State,
+    block: Block,
+    now: u32,
+}
+
+pub fn assign(
+    function: &mut Function,
+    limits: &Limits,
+    liveness: &Liveness,
+    hints: &mut Hints,
+    state: &mut State,
+) -> Result<(), AllocError> {
+    let mut assigner =
+        Assigner { function, target: &limits.target, liveness, hints, state, block: Block::new(0), now: 0 };
+    assigner.start(limits);
+    for block in assigner.function.blocks.keys() {
+        assigner.assign_block(block)?;
+    }
+    assigner.resolve_edges();
+    for links in assigner.function.blocks.values_mut().flat_map(|data| &mut data.links) {
+        links.params = Operands::default();
+        links.succs.iter_mut().for_each(|edge| edge.args = Operands::default());
+    }
+    assigner.place_slots(limits)
+}
+
+impl Assigner<'_> {
+    fn start(&mut self, limits: &Limits) {
+        let state = &mut *self.state;
+        reset(&mut state.values, self.function.classes.len(), Value::default());
+        reset(&mut state.blocks, self.function.blocks.len(), Borders::default());
+        state.places.clear();
+        state.loops.clear();
+        state.out.clear();
+        state.displaced.clear();
+        state.origins.clear();
+        state.sources = [RegSet::EMPTY; 2];
+        state.uses.is_ready = false;
+        state.mover.start(SpillArea { agprs: limits.agprs, frame_start: self.function.frame.size.next_multiple_of(4) });
+        let pressure = self.hints.pressure;
+        for class in CLASSES {
+            let usable = limits.usable(class, pressure);
+            let is_short = pressure[class as usize] as usize > usable.len();
+            self.state.files[class as usize].start_function(usable, limits.preferred(class, pressure));
+            if is_short {
+                self.prepare_spilling();
+            }
+        }
+    }
+
+    fn assign_block(&mut self, block: Block) -> Result<(), AllocError> {
+        self.block = block;
+        self.now = self.hints.blocks[block.index()].start;
+        self.track_loops();
+        for class in CLASSES {
+            self.enter(class)?;
+        }
+        for index in 0..self.function.blocks[block].insts.len() {
+            self.now += 1;
+            let inst = self.function.blocks[block].insts[index];
+            self.assign_inst(&inst)?;
+        }
+        let insts = &mut self.function.blocks[block].insts;
+        insts.clear();
+        insts.append(&mut self.state.out);
+        for class in CLASSES {
+            self.leave(block, class);
+        }
+        Ok(())
+    }
+
+    fn track_loops(&mut self) {
+        while self.state.loops.pop_if(|current| current.last < self.block).is_some() {}
+        let preds = self.function.blocks[self.block].links.iter().flat_map(|links| &links.preds);
+        if let Some(&last) = preds.max().filter(|&&last| last >= self.block) {
+            let end = self.hints.blocks[last.index()].end;
+            self.state.loops.push(Loop { header: self.block, last, start: self.now, end });
+        }
+    }
+
+    /// Makes room for the slots: in the frame, and in VGPRs above all others.
+    fn place_slots(&mut self, limits: &Limits) -> Result<(), AllocError> {
+        let Mover { area, slots_touched: [scalars, vectors], ref lane_operands, .. } = self.state.mover;
+        if vectors > area.agprs {
+            self.function.frame.size = area.frame_start + 4 * (vectors - area.agprs);
+        }
+        if scalars == 0 {
+            return Ok(());
+        }
+        let operands = &mut self.function.operands;
+        let mut is_lane = lane_operands.iter().map(|&at| at as usize).peekable();
+        let others = operands.iter().enumerate().filter(|(at, _)| is_lane.next_if_eq(at).is_none());
+        let ends = others.filter_map(|(_, operand)| match *operand {
+            Operand::Phys(reg) if reg.is_vector() && !reg.is_agpr() => Some(reg.index() + 1),
+            _ => None,
+        });
+        let first = ends.max().unwrap_or(0);
+        if u32::from(first) + scalars.div_ceil(self.target.wave_size()) > limits.most_vgprs {
+            return Err(AllocError::TooManyScalars(self.hints.pressure[Class::Scalar as usize]));
+        }
+        for &at in lane_operands {
+            if let Operand::Phys(reg) = &mut operands[at as usize] {
+                *reg = reg.plus(first);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn file(&self, class: Class) -> &File {
+        &self.state.files[class as usize]
+    }
+
+    /// The register of a value, if it is live and has one.
+    #[inline]
+    fn home(&self, class: Class, value: VReg) -> Option<usize> {
+        self.state.values[value.index()].reg.map(index_of).filter(|&index| self.file(class).is_home(index, value))
+    }
+
+    #[inline]
+    fn set_home(&mut self, class: Class, index: usize, value: VReg) {
+        self.state.files[class as usize].take(index, value);
+        self.state.values[value.index()].reg = Some(reg_at(class, index));
+    }
+
+    /// The best way to get a value that is in `place`.
+    #[inline]
+    fn at(&self, value: VReg, place: Place) -> Option<Loc> {
+        (place.reg.map(Loc::Reg))
+            .or_else(|| self.state.values[value.index()].constant.map(Loc::Imm))
+            .or_else(|| place.is_stored.then(|| self.state.slots.of(self.function.classes[value], value)))
+    }
+
+    /// Where the current instruction's moves can read a value.
+    fn source(&self, value: VReg) -> Loc {
+        match self.state.origins.iter().find(|origin| origin.0 == value) {
+            Some(&(_, origin)) => origin,
+            None => self.at(value, Place::of(&self.state.values, Some(value))).expect("a live value is somewhere"),
+        }
+    }
+
+    fn source_register(&self, value: VReg) -> Option<usize> {
+        match self.source(value) {
+            Loc::Reg(reg) => Some(index_of(reg)),
+            _ => None,
+        }
+    }
+
+    /// Where the current instruction's moves can read an operand, unless any value will do.
+    fn locate(&self, operand: Operand) -> Option<Loc> {
+        match operand {
+            Operand::Virt(value) | Operand::Fixed(value, _) => Some(self.source(value)),
+            Operand::Phys(reg) => Some(Loc::Reg(reg)),
+            Operand::Imm(bits) => Some(Loc::Imm(bits)),
+            Operand::Undef => None,
+        }
+    }
+}

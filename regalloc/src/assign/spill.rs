@@ -1,0 +1,218 @@
+//! Which values leave their registers when there are too few, and the slots that they go to.
+//!
+//! The value that is needed last goes, and a loop is entered with the values that it uses (Braun and Hack, CC 2009).
+//! Unlike theirs, the distances are counted along the order of the blocks, and spilling is part of the assignment: so
+//! it knows exactly what tuples cost, and SSA form needs no repair. A constant is made again instead of stored.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use cranelift_entity::EntityRef;
+use wavelift_mir::{Block, Class, Function, VReg};
+
+use super::{Assigner, Loop};
+use crate::hints::Hints;
+use crate::moves::Loc;
+use crate::regset::RegSet;
+use crate::reset;
+
+/// What leaving the current loop adds to a distance.
+const OUTSIDE_LOOP: u32 = 1 << 20;
+
+const NONE: u32 = u32::MAX;
+
+/// The positions at which each value is used.
+#[derive(Default)]
+pub struct Uses {
+    pub is_ready: bool,
+    starts: Vec<u32>,
+    /// For each value, the first of its uses that is not known to be past.
+    cursors: Vec<u32>,
+    positions: Vec<u32>,
+}
+
+impl Uses {
+    fn compute(&mut self, function: &Function, hints: &Hints) {
+        reset(&mut self.starts, function.classes.len() + 1, 0);
+        for_each_use(function, hints, |value, _| self.starts[value.index() + 1] += 1);
+        let mut total = 0;
+        for start in &mut self.starts {
+            total += *start;
+            *start = total;
+        }
+        self.cursors.clone_from(&self.starts);
+        reset(&mut self.positions, total as usize, 0);
+        for_each_use(function, hints, |value, position| {
+            self.positions[self.cursors[value.index()] as usize] = position;
+            self.cursors[value.index()] += 1;
+        });
+        self.cursors.clone_from(&self.starts);
+        self.is_ready = true;
+    }
+
+    /// A value's uses before `now`, and its next one. `now` must never go back.
+    fn around(&mut self, value: VReg, now: u32) -> (&[u32], Option<u32>) {
+        let (start, end) = (self.starts[value.index()] as usize, self.starts[value.index() + 1] as usize);
+        let cursor = &mut self.cursors[value.index()];
+        *cursor += self.positions[*cursor as usize..end].iter().take_while(|&&position| position < now).count() as u32;
+        let (past, future) = self.positions[start..end].split_at(*cursor as usize - start);
+        (past, future.first().copied())
+    }
+}
+
+fn for_each_use(function: &Function, hints: &Hints, mut visit: impl FnMut(VReg, u32)) {
+    for (data, facts) in function.blocks.values().zip(&hints.blocks) {
+        let sources = data.insts.iter().map(|inst| inst.uses()).zip(facts.start + 1..);
+        let args = data.links.iter().flat_map(|links| &links.succs).map(|edge| (edge.args, facts.end));
+        for (operands, position) in sources.chain(args) {
+            function[operands].iter().filter_map(|operand| operand.vreg()).for_each(|value| visit(value, position));
+        }
+    }
+}
+
+/// Spill slots. A value keeps its slot until the last position at which it is live, and the next member of its web
+/// gets the same one if it can, so that edges seldom copy from slot to slot.
+#[derive(Default)]
+pub struct Slots {
+    of_value: Vec<u32>,
+    of_web: Vec<u32>,
+    pools: [Pool; 2],
+}
+
+#[derive(Default)]
+struct Pool {
+    /// For each slot, the end of the last value that got it.
+    busy_until: Vec<u32>,
+    /// Each slot, by the end of the web that got it.
+    queue: BinaryHeap<Reverse<(u32, u32)>>,
+}
+
+impl Slots {
+    fn start(&mut self, values: usize) {
+        reset(&mut self.of_value, values, NONE);
+        reset(&mut self.of_web, values, NONE);
+        for pool in &mut self.pools {
+            pool.busy_until.clear();
+            pool.queue.clear();
+        }
+    }
+
+    #[inline]
+    pub fn of(&self, class: Class, value: VReg) -> Loc {
+        Loc::Slot(class, self.of_value[value.index()])
+    }
+}
+
+impl Pool {
+    fn take(&mut self, now: u32, web_end: u32) -> u32 {
+        let slot = loop {
+            match self.queue.peek() {
+                Some(&Reverse((end, slot))) if end < now => {
+                    self.queue.pop();
+                    match self.busy_until[slot as usize] {
+                        end if end < now => break slot,
+                        end => self.queue.push(Reverse((end, slot))),
+                    }
+                }
+                _ => {
+                    self.busy_until.push(0);
+                    break self.busy_until.len() as u32 - 1;
+                }
+            }
+        };
+        self.queue.push(Reverse((web_end, slot)));
+        slot
+    }
+}
+
+impl Assigner<'_> {
+    /// Builds what only spilling needs, on first demand.
+    pub(super) fn prepare_spilling(&mut self) {
+        if !self.state.uses.is_ready {
+            self.state.uses.compute(self.function, self.hints);
+            self.state.slots.start(self.function.classes.len());
+        }
+    }
+
+    /// How long a value could do without its register: zero unless spilling has begun.
+    pub(super) fn distance_to_use(&mut self, value: VReg) -> u32 {
+        if !self.state.uses.is_ready {
+            return 0;
+        }
+        let distance = self.positions_to_use(value);
+        if self.state.values[value.index()].constant.is_some() { distance.saturating_mul(4) } else { distance }
+    }
+
+    fn positions_to_use(&mut self, value: VReg) -> u32 {
+        let (past, next) = self.state.uses.around(value, self.now);
+        let ahead = next.map_or(OUTSIDE_LOOP, |next| next - self.now);
+        let Some(&Loop { header, start, end, .. }) = self.state.loops.last() else { return ahead };
+        if next.is_some_and(|next| next <= end) {
+            return ahead;
+        }
+        if past.last().is_some_and(|&last| last >= start) && self.liveness.def_block(value) < header {
+            return end - self.now + past[past.partition_point(|&position| position < start)] - start;
+        }
+        OUTSIDE_LOOP + ahead
+    }
+
+    /// Spills a value that is needed later than `value`, if there is one, and returns the register that it had.
+    pub(super) fn spill_instead_of(&mut self, class: Class, value: VReg, barred: RegSet) -> Option<usize> {
+        self.prepare_spilling();
+        let file = self.file(class);
+        let candidates = (file.taken & file.usable) - barred;
+        let (distance, index) =
+            candidates.iter().map(|index| (self.distance_to_use(self.file(class).owner(index)), index)).max()?;
+        if distance <= self.distance_to_use(value) {
+            return None;
+        }
+        self.spill(self.file(class).owner(index));
+        Some(index)
+    }
+
+    /// Notes that a value has no register, and stores it unless it can already be had some other way.
+    pub(super) fn spill(&mut self, value: VReg) {
+        let source = self.source(value);
+        self.state.origins.push((value, source));
+        let entry = &mut self.state.values[value.index()];
+        entry.reg = None;
+        if !entry.is_stored && entry.constant.is_none() {
+            entry.is_stored = true;
+            let slot = self.slot_for(value);
+            self.state.mover.push(slot, source);
+        }
+    }
+
+    pub(super) fn slot_for(&mut self, value: VReg) -> Loc {
+        self.prepare_spilling();
+        let class = self.function.classes[value];
+        let slots = &mut self.state.slots;
+        if slots.of_value[value.index()] == NONE {
+            let pool = &mut slots.pools[class as usize];
+            let of_web = &mut slots.of_web[self.hints.web_number(value)];
+            if pool.busy_until.get(*of_web as usize).is_none_or(|&end| end >= self.now) {
+                *of_web = pool.take(self.now, self.hints.web(value).end);
+            }
+            pool.busy_until[*of_web as usize] = self.hints.end(value);
+            slots.of_value[value.index()] = *of_web;
+            self.state.mover.unused_slot[class as usize] = pool.busy_until.len() as u32;
+        }
+        slots.of(class, value)
+    }
+
+    /// Decides which of a loop header's `entering` values are in registers: they come first, and their number is
+    /// returned. The flag says that the loop will have to spill values that it uses.
+    pub(super) fn rank_for_loop(&mut self, class: Class, last: Block, entering: &mut [(u32, VReg)]) -> (usize, bool) {
+        for (distance, value) in entering.iter_mut() {
+            *distance = self.positions_to_use(*value);
+        }
+        entering.sort_unstable();
+        let blocks = &self.hints.blocks[self.block.index()..=last.index()];
+        let pressure = blocks.iter().map(|facts| facts.pressure[class as usize]).max().unwrap_or(0) as usize;
+        let registers = self.file(class).usable.len();
+        let used = entering.partition_point(|&(distance, _)| distance < OUTSIDE_LOOP);
+        // Tuples need a little more room than the pressure shows.
+        let room = (entering.len() + registers).saturating_sub(pressure + registers / 32);
+        (room.max(used).min(registers), room < used)
+    }
+}

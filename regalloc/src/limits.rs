@@ -1,0 +1,76 @@
+//! How many registers a function may use, and how many it should.
+
+use std::ops::Range;
+
+use wavelift_mc::Target;
+use wavelift_mir::{Class, Function};
+
+/// A kernel with no more VGPRs than this runs as many waves as any target can.
+pub const FREE_VGPRS: u32 = 24;
+
+/// SGPRs at the top that are left for long branches, large frame offsets and cycles of moves.
+const TEMPORARY_SGPRS: u32 = 2;
+
+/// More SGPRs than any instruction's tuples can need beyond the values that are live.
+const SGPR_MARGIN: u32 = 32;
+
+/// A cap on the registers that values may have, below the target's own. Tests use it to force spilling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    /// Not counting VCC or those that the function reserves.
+    pub sgprs: u32,
+    /// Not counting those whose lanes hold spilled scalars.
+    pub vgprs: u32,
+}
+
+impl Default for Budget {
+    /// All that the target allows.
+    fn default() -> Budget {
+        Budget { sgprs: u32::MAX, vgprs: u32::MAX }
+    }
+}
+
+pub struct Limits {
+    pub target: Target,
+    sgprs: Range<usize>,
+    /// The VGPRs that values may have if no scalar is spilled.
+    pub vgprs: u32,
+    /// The most VGPRs with which a work-group can start.
+    pub most_vgprs: u32,
+    /// The AGPRs that fit beside those.
+    pub agprs: u32,
+}
+
+impl Limits {
+    pub fn new(function: &Function, target: &Target, budget: Budget) -> Limits {
+        let first = u32::from(function.reserved_sgprs);
+        let end = (target.addressable_sgprs() - TEMPORARY_SGPRS).min(first.saturating_add(budget.sgprs));
+        let most_vgprs = target.max_vgprs_for_group(function.max_group_size);
+        Limits {
+            target: *target,
+            sgprs: first as usize..end as usize,
+            vgprs: most_vgprs.min(budget.vgprs),
+            most_vgprs,
+            agprs: target.max_agprs_for_group(function.max_group_size),
+        }
+    }
+
+    /// The registers that values may have, given the highest pressure of each class.
+    pub fn usable(&self, class: Class, pressure: [u32; 2]) -> Range<usize> {
+        if class == Class::Scalar {
+            return self.sgprs.clone();
+        }
+        let scalars = pressure[Class::Scalar as usize] + SGPR_MARGIN;
+        let lanes = if scalars as usize > self.sgprs.len() { scalars.div_ceil(self.target.wave_size()) } else { 0 };
+        0..self.vgprs.min(self.most_vgprs.saturating_sub(lanes).max(FREE_VGPRS)) as usize
+    }
+
+    /// How many registers it is better to keep within than to save moves.
+    pub fn preferred(&self, class: Class, pressure: [u32; 2]) -> usize {
+        let needed = pressure[class as usize];
+        match class {
+            Class::Scalar => self.sgprs.len(),
+            Class::Vector => FREE_VGPRS.max(needed + needed / 32 + 2) as usize,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Sets of the registers of one file.
+
+use std::ops::{BitAnd, BitOr, BitOrAssign, Range, Sub};
+
+use wavelift_mc::Reg;
+use wavelift_mir::Class;
+
+/// The most registers in a file.
+pub const FILE_SIZE: usize = 256;
+
+/// Both classes, in the order in which they index tables.
+pub const CLASSES: [Class; 2] = [Class::Scalar, Class::Vector];
+
+/// The register with this number in the file of `class`.
+#[inline]
+pub fn reg_at(class: Class, index: usize) -> Reg {
+    Reg((class as usize * FILE_SIZE + index) as u16)
+}
+
+#[inline]
+pub fn index_of(reg: Reg) -> usize {
+    usize::from(reg.index())
+}
+
+#[inline]
+pub fn class_of(reg: Reg) -> Class {
+    if reg.is_vector() { Class::Vector } else { Class::Scalar }
+}
+
+/// Registers by their numbers within a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegSet([u64; 4]);
+
+impl RegSet {
+    pub const EMPTY: RegSet = RegSet([0; 4]);
+
+    pub fn range(range: Range<usize>) -> RegSet {
+        let below = |end: usize, word: usize| match end.saturating_sub(64 * word) {
+            64.. => u64::MAX,
+            bits => (1 << bits) - 1,
+        };
+        RegSet(std::array::from_fn(|word| below(range.end, word) & !below(range.start, word)))
+    }
+
+    #[inline]
+    pub fn contains(&self, index: usize) -> bool {
+        index < FILE_SIZE && self.0[index / 64] >> (index % 64) & 1 != 0
+    }
+
+    #[inline]
+    pub fn contains_run(&self, first: usize, len: usize) -> bool {
+        (first..first + len).all(|index| self.contains(index))
+    }
+
+    #[inline]
+    pub fn insert(&mut self, index: usize) {
+        self.0[index / 64 % 4] |= 1 << (index % 64);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, index: usize) {
+        self.0[index / 64 % 4] &= !(1 << (index % 64));
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// The lowest member that passes a test.
+    #[inline]
+    pub fn find(&self, mut test: impl FnMut(usize) -> bool) -> Option<usize> {
+        for (word, &(mut bits)) in self.0.iter().enumerate() {
+            while bits != 0 {
+                let index = 64 * word + bits.trailing_zeros() as usize;
+                if test(index) {
+                    return Some(index);
+                }
+                bits &= bits - 1;
+            }
+        }
+        None
+    }
+
+    /// The members, lowest first.
+    pub fn iter(mut self) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(move || self.find(|_| true).inspect(|&index| self.remove(index)))
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = RegSet;
+
+    #[inline]
+    fn bitand(self, other: RegSet) -> RegSet {
+        RegSet(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+impl BitOr for RegSet {
+    type Output = RegSet;
+
+    #[inline]
+    fn bitor(self, other: RegSet) -> RegSet {
+        RegSet(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl BitOrAssign for RegSet {
+    #[inline]
+    fn bitor_assign(&mut self, other: RegSet) {
+        *self = *self | other;
+    }
+}
+
+impl Sub for RegSet {
+    type Output = RegSet;
+
+    #[inline]
+    fn sub(self, other: RegSet) -> RegSet {
+        RegSet(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    }
+}
