@@ -110,9 +110,13 @@ impl Walk<'_> {
     }
 
     /// An operand for a minimum or maximum.
-    pub(super) fn quieted(&mut self, value: Value, flags: Flags) -> Value {
-        let is_safe = flags.contains(Flags::NO_NANS) || !self.target.min_max_signal() || self.e.known(value).is_quiet();
+    fn quieted(&mut self, value: Value, flags: Flags) -> Value {
+        let is_safe = !self.minds_signalling(flags) || self.e.known(value).is_quiet();
         if is_safe { value } else { self.e.unary(Op::Canonicalize, value) }
+    }
+
+    pub(super) fn minds_signalling(&self, flags: Flags) -> bool {
+        self.target.min_max_signal() && !flags.contains(Flags::NO_NANS)
     }
 
     pub(super) fn round(&mut self, rounding: Rounding, value: Value) -> Value {

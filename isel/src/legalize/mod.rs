@@ -5,7 +5,8 @@
 //! - The types `i1`, `i32`, `i64`, `f16`, `f32`, `f64` and pointers. Other integers and `bf16` are in the low bits of
 //!   the next wider integer, under junk. `i16` appears only between an `f16` and an `i32` that hold the same bits.
 //! - Vectors only as the `<N x i32>` that an access, a buffer resource or a 64-bit scalar needs, made by `Vector` and
-//!   read by `Extract` with a constant index; and as bit casts of those for matrices and inline assembly.
+//!   read by `Extract` with a constant index; and as bit casts of dwords, for packed 16-bit arithmetic, dot products,
+//!   matrices and inline assembly.
 //! - No parameters on the entry block: the arguments are dword-aligned loads from `KernargPtr`.
 //! - Only loads, stores and atomics that are one instruction, except that an aligned constant load has up to 16 dwords.
 //! - Only arithmetic that is one instruction or a fixed short sequence. `FDiv` is correctly rounded.
@@ -19,6 +20,7 @@ mod floats;
 mod functions;
 mod integers;
 mod memory;
+mod packed;
 mod pointers;
 mod vectors;
 mod wave;
@@ -29,6 +31,8 @@ use wavelift_ir::eval::FloatMode;
 use wavelift_ir::fold::{Emitter, Known};
 use wavelift_ir::{Block, Body, Error, Exit, Flags, Inst, Kernel, Module, Op, Scalar, Type, Value};
 use wavelift_mc::Target;
+
+pub use packed::dot_opcode;
 
 /// A kernel that the selector can take.
 #[derive(Default)]
@@ -133,8 +137,9 @@ impl Walk<'_> {
             for &param in self.source.params(block) {
                 let Inst { ty, position, .. } = self.source[param];
                 self.e.body_mut().position = position;
-                for _ in 0..ty.lanes {
-                    self.e.add_param(block, register_type(ty));
+                let (count, register) = self.edge_registers(ty);
+                for _ in 0..count {
+                    self.e.add_param(block, register);
                 }
             }
         }
@@ -154,16 +159,25 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// How many parameters stand for one of type `ty`, and their type.
+    fn edge_registers(&self, ty: Type) -> (u32, Type) {
+        if self.is_packed(ty) { (ty.dwords(), Type::I32) } else { (ty.lanes.into(), register_type(ty)) }
+    }
+
     fn enter_params(&mut self, block: Block) {
         let (source, mut position) = (self.source, 0);
         for (index, &original) in source.params(block).iter().enumerate() {
             let ty = source.ty(original);
             let same_type = (ty == register_type(ty)).then_some(index);
             let mut lanes = Lanes::new();
-            for _ in 0..ty.lanes {
+            for _ in 0..self.edge_registers(ty).0 {
                 let param = self.e.body().params(block)[position];
                 lanes.push(self.e.enter_param(param, source, same_type, |value| self.tables.last_lane(value)));
                 position += 1;
+            }
+            if self.is_packed(ty) {
+                let string = self.bit_string(Type::I32, &lanes);
+                lanes = self.cut_lanes(&string, 0, ty);
             }
             self.define(original, &lanes);
         }
@@ -191,7 +205,12 @@ impl Walk<'_> {
             let edge = source[block].edges[index];
             args.clear();
             for &arg in source.list(edge.args) {
-                args.extend_from_slice(self.lanes(arg));
+                if self.is_packed(source.ty(arg)) {
+                    let string = self.bit_string_of(arg);
+                    args.extend(self.cut_dwords(&string, 0, source.ty(arg).dwords()));
+                } else {
+                    args.extend(self.lanes(arg).iter().copied());
+                }
             }
             self.e.add_edge(edge.target, &args);
         }
@@ -209,7 +228,7 @@ impl Walk<'_> {
             Op::Store(_) | Op::BufferStore(_) => return self.store(value),
             Op::Atomic(kind, _) | Op::BufferAtomic(kind, _) => return self.atomic(value, kind),
             Op::Wave(kind) => return self.wave(value, kind),
-            Op::Dot(dot) => self.dot(dot, ty, args),
+            Op::Dot(dot) => self.packed_dot(dot, ty, args).unwrap_or_else(|| self.dot(dot, ty, args)),
             Op::Call(_) => return Err(self.error("a call is left after inlining")),
             Op::Bitcast | Op::Vector | Op::Extract | Op::Insert => {
                 self.rearrange(value);

@@ -6,8 +6,10 @@ use super::{Lanes, Walk, register_type};
 
 impl Walk<'_> {
     pub(super) fn lane_by_lane(&mut self, value: Value) -> Result<(), Error> {
-        let count = self.source.ty(value).lanes.into();
-        let lanes = (0..count).map(|lane| self.lane(value, lane)).collect::<Result<Lanes, _>>()?;
+        let mut lanes = self.paired_lanes(value);
+        for lane in lanes.len()..self.source.ty(value).lanes.into() {
+            lanes.push(self.lane(value, lane)?);
+        }
         self.define(value, &lanes);
         Ok(())
     }

@@ -1,0 +1,101 @@
+//! Operations that work on several narrow lanes of one register.
+//!
+//! Lanes are kept apart between instructions all the same: packing what was just unpacked folds away.
+
+use smallvec::SmallVec;
+use wavelift_ir::{Dot, Flags, Inst, Op, Type, Value};
+use wavelift_mc::{Opcode, Target, op};
+
+use super::bits::BitString;
+use super::{Lanes, Walk};
+
+/// The instruction for a dot product of vectors of type `from` into a `to`, if the target has one.
+pub fn dot_opcode(dot: Dot, from: Type, to: Type, target: Target) -> Option<Opcode> {
+    let candidates: &[Opcode] = match (from.lane(), to, dot.signed) {
+        _ if from.bits() != 32 => &[],
+        (Type::F16, Type::F32, _) => &[op::V_DOT2_F32_F16],
+        (Type::F16, Type::F16, _) if !dot.clamp => &[op::V_DOT2_F16_F16],
+        (Type::BF16, Type::F32, _) => &[op::V_DOT2_F32_BF16],
+        (Type::I16, Type::I32, [true, true]) => &[op::V_DOT2_I32_I16],
+        (Type::I16, Type::I32, [false, false]) => &[op::V_DOT2_U32_U16],
+        (Type::I8, Type::I32, [false, false]) => &[op::V_DOT4_U32_U8],
+        (Type::I8, Type::I32, [true, true]) => &[op::V_DOT4_I32_IU8, op::V_DOT4_I32_I8],
+        (Type::I8, Type::I32, _) => &[op::V_DOT4_I32_IU8],
+        (_, Type::I32, [false, false]) if from.lanes == 8 => &[op::V_DOT8_U32_U4],
+        (_, Type::I32, [true, true]) if from.lanes == 8 => &[op::V_DOT8_I32_IU4, op::V_DOT8_I32_I4],
+        (_, Type::I32, _) if from.lanes == 8 => &[op::V_DOT8_I32_IU4],
+        _ => &[],
+    };
+    candidates.iter().copied().find(|&opcode| target.has(opcode))
+}
+
+impl Walk<'_> {
+    /// Whether a value of this type is worked on, and passed along edges, two lanes to a register.
+    pub(super) fn is_packed(&self, ty: Type) -> bool {
+        ty.is_vector() && ty.lane_bits() == 16 && self.target.has(op::V_PK_ADD_F16)
+    }
+
+    /// The lanes of a vector operation that is done in pairs, except for an odd last one. Empty for any other.
+    pub(super) fn paired_lanes(&mut self, value: Value) -> Lanes {
+        use Op::*;
+        let Inst { op, ty, flags, .. } = self.source[value];
+        let args = self.source.args(value);
+        let has_packed_form = match op {
+            FAdd | FSub | FMul | Fma | FMulAdd | FMin | FMax | FNeg | FAbs => ty.lane() == Type::F16,
+            Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr | UMin | UMax | SMin | SMax => true,
+            Select => !self.source.ty(args[0]).is_vector(),
+            _ => false,
+        };
+        if !has_packed_form || !self.is_packed(ty) {
+            return Lanes::new();
+        }
+        let strings: SmallVec<[BitString; 3]> = args[usize::from(op == Select)..].iter().map(|&arg| self.bit_string_of(arg)).collect();
+        let mut results = BitString::default();
+        for pair in 0..u32::from(ty.lanes / 2) {
+            let words: Lanes = strings.iter().map(|string| self.cut(string, 32 * pair, 32)).collect();
+            let result = match op {
+                Select => {
+                    let condition = self.scalar(args[0]);
+                    self.e.select(Type::I32, condition, words[0], words[1])
+                }
+                And | Or | Xor => self.e.binary(op, words[0], words[1]),
+                FAbs => self.e.binary(And, words[0], 0x7fff_7fff),
+                _ => self.packed_arithmetic(op, ty.by(2), flags, words),
+            };
+            results.push(result, 32);
+        }
+        self.cut_lanes(&results, 0, ty.by(ty.lanes & !1))
+    }
+
+    fn packed_arithmetic(&mut self, op: Op, ty: Type, flags: Flags, mut args: Lanes) -> Value {
+        let needs_quiet = matches!(op, Op::FMin | Op::FMax) && self.minds_signalling(flags);
+        for arg in &mut args {
+            *arg = self.e.bitcast(ty, *arg);
+            let is_quiet = matches!(self.e.body()[*arg].op, Op::FAdd | Op::FMul | Op::Fma | Op::FMin | Op::FMax);
+            if needs_quiet && !is_quiet {
+                *arg = self.e.binary(Op::FMax, *arg, *arg);
+            }
+        }
+        let op = match op {
+            Op::FMulAdd => Op::Fma,
+            Op::FSub => {
+                args[1] = self.e.unary(Op::FNeg, args[1]);
+                Op::FAdd
+            }
+            _ => op,
+        };
+        let result = self.e.emit(op, ty, flags, &args);
+        self.e.bitcast(Type::I32, result)
+    }
+
+    pub(super) fn packed_dot(&mut self, dot: Dot, ty: Type, args: &[Value]) -> Option<Value> {
+        let from = self.source.ty(args[0]);
+        dot_opcode(dot, from, ty, self.target)?;
+        let [a, b] = [args[0], args[1]].map(|arg| {
+            let word = self.pack(arg);
+            self.e.bitcast(from, word)
+        });
+        let accumulator = self.scalar(args[2]);
+        Some(self.e.emit(Op::Dot(dot), ty, Flags::empty(), &[a, b, accumulator]))
+    }
+}
