@@ -2,6 +2,8 @@
 
 mod function;
 mod inst;
+mod text;
 
 pub use function::*;
 pub use inst::*;
+pub use text::{ParseError, parse};
