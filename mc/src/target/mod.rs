@@ -6,11 +6,13 @@ mod id;
 mod legality;
 mod processors;
 mod registers;
+mod selection;
 
 pub use id::TargetError;
 pub use legality::{AccessLimits, Memory};
 use processors::{Features, PROCESSORS, Processor};
 pub use registers::ExtraSgprs;
+pub use selection::{CacheControl, Coherence, Transfer};
 
 /// Processors that share an instruction set, oldest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

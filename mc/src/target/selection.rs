@@ -1,0 +1,179 @@
+//! What instruction selection asks of a target: operand rules, address ranges and the memory model.
+
+use std::ops::RangeInclusive;
+
+use super::{Family, Target};
+use crate::{CachePolicy, Opcode, op};
+
+/// The work-items that must see an access, narrowest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Coherence {
+    Wave,
+    WorkGroup,
+    Device,
+    System,
+}
+
+/// What a memory instruction does, as far as its cache policy is concerned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transfer {
+    Load,
+    Store,
+    Atomic { returns: bool },
+}
+
+/// An instruction that writes a cache back or invalidates it.
+pub type CacheControl = (Opcode, CachePolicy);
+
+const NONE: CachePolicy = CachePolicy::empty();
+const GLC: CachePolicy = CachePolicy::GLC;
+const SLC: CachePolicy = CachePolicy::SLC;
+const DLC: CachePolicy = CachePolicy::DLC;
+
+impl Target {
+    /// How many different SGPRs and literals a VALU instruction may read.
+    #[inline]
+    pub fn scalar_source_limit(&self, opcode: Opcode) -> u32 {
+        let is_wide_shift = matches!(opcode, op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64);
+        if self.family() >= Family::Gfx10_1 && !is_wide_shift { 2 } else { 1 }
+    }
+
+    #[inline]
+    pub fn allows_vop3_literal(&self) -> bool {
+        self.family() >= Family::Gfx10_1
+    }
+
+    /// Whether the destination of `v_mad_u64_u32` must overlap none of its sources.
+    pub fn has_mad64_overlap_bug(&self) -> bool {
+        self.family() == Family::Gfx11
+    }
+
+    /// Whether the flag from `v_div_scale_f64` can be used.
+    pub fn has_div_scale_f64_flag(&self) -> bool {
+        self.family() != Family::Gfx6
+    }
+
+    /// Whether `v_min` and `v_max` flush denormals as the mode says.
+    pub fn min_max_flush(&self) -> bool {
+        self.family() >= Family::Gfx9
+    }
+
+    /// Whether a MUBUF instruction can take a 64-bit address from VGPRs.
+    #[inline]
+    pub fn has_addr64(&self) -> bool {
+        self.family() <= Family::Gfx7
+    }
+
+    /// The last word of a resource for plain global memory.
+    pub fn global_resource_format(&self) -> u32 {
+        // Under HSA, addresses go through the ATC; gfx8 also names the memory type.
+        if self.has_addr64() { 0x0100_f000 } else { 0x1100_f000 }
+    }
+
+    /// Whether DS instructions check their addresses against M0.
+    pub fn bounds_lds_with_m0(&self) -> bool {
+        self.family() <= Family::Gfx8
+    }
+
+    /// Whether a DS address may be negative before its offset is added.
+    pub fn allows_negative_lds_base(&self) -> bool {
+        self.family() != Family::Gfx6
+    }
+
+    /// Whether a private address may be negative before its offset is added.
+    pub fn allows_negative_scratch_base(&self) -> bool {
+        self.family() >= Family::Gfx12
+    }
+
+    /// Whether a scratch instruction may have no address register at all.
+    pub fn allows_bare_scratch_offset(&self) -> bool {
+        self.family() == Family::Gfx942 || self.family() >= Family::Gfx10_3
+    }
+
+    /// Whether the `soffset` of a MUBUF instruction may be a constant.
+    pub fn allows_constant_soffset(&self) -> bool {
+        self.family() < Family::Gfx12
+    }
+
+    /// Whether a scalar load may have both an SGPR and an immediate offset.
+    pub fn allows_two_scalar_load_offsets(&self) -> bool {
+        self.family() >= Family::Gfx9
+    }
+
+    /// The immediate offsets, in bytes, that selection gives a scalar load.
+    pub fn scalar_load_offsets(&self) -> RangeInclusive<i64> {
+        match self.family() {
+            Family::Gfx6 => 0..=255 * 4,
+            Family::Gfx7 => 0..=i32::MAX as i64,
+            _ => 0..=(1 << 20) - 1,
+        }
+    }
+
+    pub fn buffer_offsets(&self) -> RangeInclusive<i64> {
+        if self.family() >= Family::Gfx12 { 0..=(1 << 23) - 1 } else { 0..=4095 }
+    }
+
+    pub fn global_offsets(&self) -> RangeInclusive<i64> {
+        match self.family() {
+            Family::Gfx6 | Family::Gfx7 | Family::Gfx8 => 0..=0,
+            Family::Gfx10_1 | Family::Gfx10_3 => -2048..=2047,
+            Family::Gfx12 => -(1 << 23)..=(1 << 23) - 1,
+            _ => -4096..=4095,
+        }
+    }
+
+    pub fn flat_offsets(&self) -> RangeInclusive<i64> {
+        if self.family() == Family::Gfx10_1 { 0..=0 } else { 0..=*self.global_offsets().end() }
+    }
+
+    /// Whether all the waves of a work-group share one first-level cache, which keeps their accesses in order.
+    pub fn group_shares_cache(&self) -> bool {
+        self.family() < Family::Gfx10_1
+    }
+
+    /// The policy of an atomic access to global memory.
+    pub fn atomic_policy(&self, transfer: Transfer, coherence: Coherence) -> CachePolicy {
+        let is_gfx10 = matches!(self.family(), Family::Gfx10_1 | Family::Gfx10_3);
+        match (transfer, coherence) {
+            (Transfer::Atomic { returns: true }, _) => GLC,
+            (Transfer::Load, Coherence::WorkGroup) if !self.group_shares_cache() => GLC,
+            (Transfer::Load, Coherence::Device | Coherence::System) if is_gfx10 => GLC | DLC,
+            (Transfer::Load, Coherence::Device | Coherence::System) => GLC,
+            _ => NONE,
+        }
+    }
+
+    /// The policy of a volatile load or store, which must reach memory.
+    pub fn volatile_policy(&self, transfer: Transfer) -> CachePolicy {
+        let last_level = if matches!(self.family(), Family::Gfx11 | Family::Gfx11_5) { DLC } else { NONE };
+        self.atomic_policy(transfer, Coherence::System) | last_level
+    }
+
+    /// The policy of a load or store whose data will not be used again.
+    pub fn nontemporal_policy(&self, transfer: Transfer) -> CachePolicy {
+        let last_level = if matches!(self.family(), Family::Gfx11 | Family::Gfx11_5) { DLC } else { NONE };
+        let first_level = if transfer == Transfer::Load && self.family() >= Family::Gfx10_1 { NONE } else { GLC };
+        first_level | SLC | last_level
+    }
+
+    /// What a release must write back before it waits.
+    pub fn release_write_back(&self, coherence: Coherence) -> Option<CacheControl> {
+        match (self.family(), coherence) {
+            (Family::Gfx90a, Coherence::System) => Some((op::BUFFER_WBL2, NONE)),
+            _ => None,
+        }
+    }
+
+    /// What an acquire must invalidate after it waits.
+    pub fn acquire_invalidations(&self, coherence: Coherence) -> &'static [CacheControl] {
+        match (self.family(), coherence) {
+            (_, Coherence::Wave) => &[],
+            (_, Coherence::WorkGroup) if self.group_shares_cache() => &[],
+            (Family::Gfx6, _) => &[(op::BUFFER_WBINVL1, NONE)],
+            (Family::Gfx90a, Coherence::System) => &[(op::BUFFER_INVL2, NONE), (op::BUFFER_WBINVL1_VOL, NONE)],
+            _ if self.group_shares_cache() => &[(op::BUFFER_WBINVL1_VOL, NONE)],
+            (_, Coherence::WorkGroup) => &[(op::BUFFER_GL0_INV, NONE)],
+            _ => &[(op::BUFFER_GL1_INV, NONE), (op::BUFFER_GL0_INV, NONE)],
+        }
+    }
+}
