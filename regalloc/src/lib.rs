@@ -4,6 +4,7 @@
 //! [`Allocator::assign`].
 
 mod assign;
+mod check;
 mod demands;
 mod hints;
 mod limits;
@@ -11,6 +12,7 @@ mod liveness;
 mod moves;
 mod regset;
 
+pub use check::{CheckError, Checker};
 pub use limits::Budget;
 use wavelift_mc::{Reg, Target};
 use wavelift_mir::{Class, Function, VReg};

@@ -1,0 +1,87 @@
+//! Random functions are allocated, and the checker judges the results.
+
+mod random;
+
+use wavelift_mc::{Reg, Target, op};
+use wavelift_mir::{Class, Function, Inst, Op, Operand};
+use wavelift_regalloc::{AllocError, Allocator, Budget, Checker};
+
+use random::Generator;
+
+const TARGETS: [&str; 4] = ["gfx803", "gfx900", "gfx90a", "gfx1100"];
+const TIGHT: Budget = Budget { sgprs: 16, vgprs: 12 };
+
+fn case(seed: u64) -> (Function, Target) {
+    let target = Target::parse(TARGETS[seed as usize % TARGETS.len()]).unwrap();
+    (Generator::function(seed, &target), target)
+}
+
+fn allocate(allocator: &mut Allocator, function: &mut Function, target: &Target, budget: Budget) -> Checker {
+    allocator.prepare(function, target, budget);
+    allocator.schedule(function);
+    let checker = Checker::new(function);
+    allocator.assign(function).unwrap();
+    checker
+}
+
+#[test]
+fn random_functions_keep_their_values() {
+    let seeds = std::env::var("WAVELIFT_SEEDS").map_or(200, |count| count.parse().unwrap());
+    let mut allocator = Allocator::default();
+    for seed in 0..seeds {
+        for budget in [Budget::default(), Budget { sgprs: 40, vgprs: 30 }, TIGHT] {
+            let (mut function, target) = case(seed);
+            let checker = allocate(&mut allocator, &mut function, &target, budget);
+            assert_eq!(checker.verify(&function, &target), Ok(()), "seed {seed}, {budget:?}");
+            assert_eq!(function.layout.len(), function.blocks.len());
+        }
+    }
+}
+
+#[test]
+fn the_checker_sees_a_wrong_source() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for seed in 0..60 {
+        let (before, target) = case(seed);
+        let mut function = before.clone();
+        let checker = allocate(&mut Allocator::default(), &mut function, &target, TIGHT);
+        let insts = function.blocks.values().flat_map(|data| &data.insts);
+        let sources = insts.flat_map(|inst| inst.uses().range());
+        let sources: Vec<usize> =
+            sources.filter(|&at| matches!(before.operands.get(at), Some(Operand::Virt(_)))).collect();
+        let Some(at) = rng.choice(sources) else { continue };
+        // No value is in either of these under the tight budget.
+        let Operand::Phys(reg) = &mut function.operands[at] else { panic!("seed {seed}: an operand is virtual") };
+        *reg = if reg.is_vector() { Reg::vgpr(50) } else { Reg::sgpr(50) };
+        assert!(checker.verify(&function, &target).is_err(), "seed {seed}");
+    }
+}
+
+#[test]
+fn the_checker_misses_no_kind_of_new_instruction() {
+    let kinds = [op::V_MOV_B32, op::S_MOV_B64, op::V_SWAP_B32, op::V_XOR_B32, op::V_WRITELANE_B32, op::S_ANDN2_B64];
+    for kind in kinds.map(Op::Real).into_iter().chain([Op::Spill, Op::Reload]) {
+        let (mut tried, mut caught) = (0, 0);
+        for seed in 0..40 {
+            let (mut function, target) = case(seed);
+            let first_new = function.operands.len() as u32;
+            let checker = allocate(&mut Allocator::default(), &mut function, &target, TIGHT);
+            let is_victim = |inst: &Inst| inst.op == kind && inst.start >= first_new;
+            let mut lists = function.blocks.values_mut().map(|data| &mut data.insts);
+            let Some(insts) = lists.find(|insts| insts.iter().any(is_victim)) else { continue };
+            insts.retain(|inst| !is_victim(inst));
+            tried += 1;
+            caught += u32::from(checker.verify(&function, &target).is_err());
+        }
+        // A move may serve only a value that is passed on but never read.
+        assert!(tried > 0 && 4 * caught >= 3 * tried, "{kind:?}: {caught} of {tried}");
+    }
+}
+
+#[test]
+fn too_small_a_budget_is_an_error() {
+    let (mut function, target) = (0..).map(case).find(|(function, _)| function.blocks.len() > 10).unwrap();
+    let mut allocator = Allocator::default();
+    allocator.prepare(&function, &target, Budget { sgprs: 40, vgprs: 3 });
+    assert_eq!(allocator.assign(&mut function), Err(AllocError::TooFewRegisters(Class::Vector)));
+}
