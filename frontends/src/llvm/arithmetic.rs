@@ -42,7 +42,7 @@ const FAST: Flags = Flags::NO_NANS
 
 impl Emitter {
     /// Any operation on values of the IR's types. One that computes with `bfloat` does so in `f32`.
-    #[inline]
+    #[inline(always)]
     pub fn compute(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
         if ty.scalar == Scalar::Bf16 || self.body.ty(args[0]).scalar == Scalar::Bf16 {
             return self.compute_bfloat(op, ty, flags, args);
@@ -50,6 +50,7 @@ impl Emitter {
         self.flagged(op, ty, flags, args)
     }
 
+    #[inline(never)]
     fn compute_bfloat(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
         let (bits, single) = (Type::I16.by(ty.lanes), Type::F32.by(ty.lanes));
         match op {
@@ -85,14 +86,15 @@ impl Emitter {
 }
 
 impl Parser<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn flags(&mut self) -> Flags {
-        match self.text.rest() {
-            [b'i' | b'<' | b'p', ..] | [b'f', b'l', ..] => Flags::empty(),
+        match self.text.window() {
+            Some([b'i' | b'<' | b'p', _] | [b'f', b'l']) => Flags::empty(),
             _ => self.some_flags(),
         }
     }
 
+    #[inline(never)]
     fn some_flags(&mut self) -> Flags {
         let (text, mut flags) = (&mut self.text, Flags::empty());
         loop {
@@ -123,7 +125,7 @@ impl Parser<'_> {
     }
 
     /// An operation that works lane by lane, on scalars and vectors of any size.
-    #[inline]
+    #[inline(always)]
     pub fn lanewise(&mut self, op: Op, flags: Flags, ty: Ty, args: &[Operand]) -> Result<Parts> {
         let plain = |operand: &Operand| match *operand {
             Operand { ty: Ty::Plain(_), parts: Parts::One(value) } => Some(value),
@@ -137,10 +139,17 @@ impl Parser<'_> {
             (Ty::Plain(ty), [a, b, c]) if let (Some(a), Some(b), Some(c)) = (plain(a), plain(b), plain(c)) => {
                 self.out.compute(op, ty, flags, &[a, b, c])
             }
-            _ if matches!(ty, Ty::Wide(_)) || matches!(args[0].ty, Ty::Wide(_)) => return self.wide(op, ty, args),
-            _ => return self.chunkwise(ty, args, |out, ty, args| out.compute(op, ty, flags, args)),
+            _ => return self.partwise(op, flags, ty, args),
         };
         Ok(Parts::One(value))
+    }
+
+    #[inline(never)]
+    fn partwise(&mut self, op: Op, flags: Flags, ty: Ty, args: &[Operand]) -> Result<Parts> {
+        if matches!(ty, Ty::Wide(_)) || matches!(args[0].ty, Ty::Wide(_)) {
+            return self.wide(op, ty, args);
+        }
+        self.chunkwise(ty, args, |out, ty, args| out.compute(op, ty, flags, args))
     }
 
     /// Emits the same code for each part of some vectors. A scalar operand goes to every part.
@@ -163,7 +172,7 @@ impl Parser<'_> {
     }
 
     /// `type a, b`
-    #[inline]
+    #[inline(always)]
     fn operand_pair(&mut self) -> Result<[Operand; 2]> {
         let a = self.operand()?;
         self.text.expect(b',')?;

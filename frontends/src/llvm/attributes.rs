@@ -122,8 +122,9 @@ impl Parser<'_> {
     fn some_param_attributes(&mut self) -> Result<ParamAttributes> {
         let mut found = ParamAttributes::default();
         loop {
-            if self.text.eat_word("noundef") {
-                continue;
+            self.text.eat_word("noundef");
+            if matches!(self.text.peek(), b'%' | b',' | b')') {
+                return Ok(found);
             }
             let word = self.text.peek_word();
             match word {
@@ -149,7 +150,8 @@ impl Parser<'_> {
                 }
                 "noalias" => found.no_alias = true,
                 "readonly" | "readnone" => found.read_only = true,
-                "captures" | "nocapture" | "writeonly" | "nonnull" | "nofree" | "dereferenceable" | "range" => {}
+                "noundef" | "captures" | "nocapture" | "writeonly" | "nonnull" | "nofree" | "dereferenceable"
+                | "range" => {}
                 "dereferenceable_or_null" | "initializes" | "nofpclass" | "immarg" | "inreg" | "returned" => {}
                 "signext" | "zeroext" | "noext" | "sret" | "writable" | "dead_on_unwind" | "dead_on_return" => {}
                 "elementtype" | "alignstack" | "allocalign" | "allocptr" | "nofreeobj" => {}
@@ -221,6 +223,10 @@ impl Parser<'_> {
                     if self.text.eat(b'=') { self.text.number().map(drop) } else { Ok(()) }
                 }
             };
+        }
+        // Most of a kernel's attributes name inputs that it does not use.
+        if self.text.rest().starts_with(b"\"amdgpu-no-") {
+            return self.string_attribute().map(drop);
         }
         let (key, span) = self.string_attribute()?;
         let value = span.map_or("", |span| span.of(self.text.source));

@@ -4,28 +4,36 @@ use half::{bf16, f16};
 use smallvec::SmallVec;
 use wavelift_ir::{Position, Scalar, Type, Value};
 
-use super::cursor::unescape;
+use super::cursor::{is_name, unescape};
 use super::emitter::{Operand, Parts, Values};
 use super::types::{Member, Shape, Ty};
 use super::{Parser, Result, fail};
 
 impl Parser<'_> {
     /// A type, then a value of it.
-    #[inline]
+    #[inline(always)]
     pub fn operand(&mut self) -> Result<Operand> {
         let ty = self.ty()?;
         self.operand_of(ty)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operand_of(&mut self, ty: Ty) -> Result<Operand> {
+        let parts = match ty {
+            Ty::Plain(ty) if let Some(value) = self.common_value(ty) => Parts::One(value),
+            _ => self.value(ty)?,
+        };
+        Ok(Operand { ty, parts })
+    }
+
+    #[inline(never)]
+    fn value(&mut self, ty: Ty) -> Result<Parts> {
         // Nothing but constants may stand within a constant.
-        let is_local = self.text.peek() == b'%' && self.depth == 0;
-        Ok(Operand { ty, parts: if is_local { self.local_value(ty)? } else { self.constant(ty)? } })
+        if self.text.peek() == b'%' && self.depth == 0 { self.local_value(ty) } else { self.constant(ty) }
     }
 
     /// A comma, then an operand.
-    #[inline]
+    #[inline(always)]
     pub fn next_operand(&mut self) -> Result<Operand> {
         self.text.expect(b',')?;
         self.operand()
@@ -46,6 +54,7 @@ impl Parser<'_> {
         self.plain(operand)
     }
 
+    #[inline(always)]
     pub fn constant(&mut self, ty: Ty) -> Result<Parts> {
         if let (b'0'..=b'9' | b'-', Ty::Plain(ty @ Type { scalar: Scalar::Int(_), lanes: 1 })) = (self.text.peek(), ty)
         {
@@ -57,6 +66,7 @@ impl Parser<'_> {
         self.other_constant(ty)
     }
 
+    #[inline(never)]
     fn other_constant(&mut self, ty: Ty) -> Result<Parts> {
         let float = match ty {
             Ty::Plain(ty) if ty.is_float() && !ty.is_vector() => Some(ty),
@@ -228,9 +238,8 @@ impl Parser<'_> {
     }
 
     pub fn float_literal(&mut self, ty: Type) -> Result<u64> {
-        let (position, rest) = (self.text.position(), self.text.rest());
-        let is_in_literal = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'+' | b'-');
-        let length = rest.iter().position(|byte| !is_in_literal(byte)).unwrap_or(rest.len());
+        let position = self.text.position();
+        let length = self.text.run(|byte| is_name(byte) || byte == b'+');
         let literal = &self.text.source[position.0 as usize..][..length];
         let Some(bits) = float_bits(literal, ty) else {
             fail!(position, "`{literal:.40}` is not a value of type {}", super::types::spell(ty));
@@ -240,8 +249,12 @@ impl Parser<'_> {
     }
 }
 
+/// One to sixteen hexadecimal digits.
+fn hex(digits: &str) -> Option<u64> {
+    u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
+}
+
 fn float_bits(literal: &str, ty: Type) -> Option<u64> {
-    let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
     let own_bits = |digits: &str| hex(digits).filter(|bits| bits.unbounded_shr(ty.bits()) == 0);
     let (double, is_exact) = match (literal.as_bytes(), ty.scalar) {
         ([b'0', b'x', b'H', ..], Scalar::F16)

@@ -8,13 +8,17 @@ use super::{Result, error, fail};
 const NAME: u8 = 1;
 const BLANK: u8 = 2;
 const BRACKET: u8 = 4;
+/// May turn the type before it into a pointer's.
+const POINTER: u8 = 8;
 
 static CLASSES: [u8; 256] = {
     let mut classes = [0; 256];
     let mut byte = 0;
     while byte < 256 {
         classes[byte] = match byte as u8 {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'$' | b'.' | b'_' => NAME,
+            b'a' => NAME | POINTER,
+            b'*' => POINTER,
+            b'b'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'$' | b'.' | b'_' => NAME,
             b' ' | b'\t' | b'\r' | b'\n' | b'/' => BLANK,
             b';' => BLANK | BRACKET,
             b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'"' => BRACKET,
@@ -28,6 +32,11 @@ static CLASSES: [u8; 256] = {
 #[inline(always)]
 fn is(class: u8, byte: u8) -> bool {
     CLASSES[byte as usize] & class != 0
+}
+
+#[inline(always)]
+pub fn is_name(byte: u8) -> bool {
+    is(NAME, byte)
 }
 
 /// A piece of the text, in a form that tables can keep between readings.
@@ -55,49 +64,81 @@ impl Span {
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     pub source: &'a str,
-    rest: &'a [u8],
+    at: usize,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(source: &'a str) -> Cursor<'a> {
-        let mut cursor = Cursor { source, rest: source.strip_prefix('\u{feff}').unwrap_or(source).as_bytes() };
-        cursor.advance(0);
+        let mut cursor = Cursor { source, at: 0 };
+        cursor.advance(if source.starts_with('\u{feff}') { 3 } else { 0 });
         cursor
     }
 
     #[inline(always)]
     pub fn position(&self) -> Position {
-        Position((self.source.len() - self.rest.len()) as u32)
+        Position(self.at as u32)
     }
 
     pub fn seek(&mut self, position: Position) {
-        self.rest = &self.source.as_bytes()[position.0 as usize..];
+        self.at = position.0 as usize;
     }
 
     #[inline(always)]
     pub fn rest(&self) -> &'a [u8] {
-        self.rest
+        &self.source.as_bytes()[self.at..]
+    }
+
+    /// The next bytes, unless the text ends within them. Fast paths match these with no further check of bounds.
+    #[inline(always)]
+    pub fn window<const N: usize>(&self) -> Option<&'a [u8; N]> {
+        // No position is so large; saying so spares a check for overflow.
+        let at = self.at as u32 as usize;
+        self.source.as_bytes().get(at..at + N)?.try_into().ok()
+    }
+
+    /// Steps over a token and the one space after it, if LLVM's usual spacing follows it within a window; if not, stays.
+    #[inline(always)]
+    pub fn advance_tightly(&mut self, length: usize, after: [u8; 2]) -> bool {
+        self.at += match after {
+            [b',' | b')' | b']' | b'>', _] => length,
+            [b' ', next] if !is(BLANK | POINTER, next) => length + 1,
+            _ => return false,
+        };
+        true
     }
 
     /// The next byte, or zero at the end.
     #[inline(always)]
     pub fn peek(&self) -> u8 {
-        self.rest.first().copied().unwrap_or(0)
+        self.source.as_bytes().get(self.at).copied().unwrap_or(0)
     }
 
     /// Steps over a token of `length` bytes and the blanks after it.
     #[inline(always)]
     pub fn advance(&mut self, length: usize) {
-        match &self.rest[length..] {
-            rest @ [next, ..] if !is(BLANK, *next) => self.rest = rest,
-            rest @ [b' ', next, ..] if !is(BLANK, *next) => self.rest = &rest[1..],
-            rest => self.rest = skip_blanks(rest),
+        self.at += length;
+        match self.window() {
+            Some(&[b' ', next]) if !is(BLANK, next) => self.at += 1,
+            Some(&[next, _]) if !is(BLANK, next) => {}
+            _ => self.skip_blanks(),
+        }
+    }
+
+    #[inline(never)]
+    fn skip_blanks(&mut self) {
+        // How LLVM starts the next instruction.
+        if let Some(&[b'\n', b' ', b' ', next]) = self.window()
+            && !is(BLANK, next)
+        {
+            self.at += 3;
+        } else {
+            self.at = self.source.len() - without_blanks(self.rest()).len();
         }
     }
 
     #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
-        let found = self.rest.first() == Some(&byte);
+        let found = self.peek() == byte;
         if found {
             self.advance(1);
         }
@@ -110,19 +151,28 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes a comma, unless metadata follows it.
-    #[inline]
+    #[inline(always)]
     pub fn eat_comma_before_operand(&mut self) -> bool {
-        let mut after = *self;
-        let found = after.eat(b',') && after.peek() != b'!';
-        if found {
-            *self = after;
+        let at = self.at;
+        let found = self.eat(b',') && self.peek() != b'!';
+        if !found {
+            self.at = at;
         }
         found
     }
 
     #[inline(always)]
     pub fn at_word(&self, word: &str) -> bool {
-        self.rest.strip_prefix(word.as_bytes()).is_some_and(|rest| !rest.first().is_some_and(|&next| is(NAME, next)))
+        let at = self.at as u32 as usize;
+        match self.source.as_bytes().get(at..=at + word.len()) {
+            Some([start @ .., next]) => start == word.as_bytes() && !is(NAME, *next),
+            _ => self.is_last(word),
+        }
+    }
+
+    #[cold]
+    fn is_last(&self, word: &str) -> bool {
+        self.rest() == word.as_bytes()
     }
 
     #[inline(always)]
@@ -140,19 +190,31 @@ impl<'a> Cursor<'a> {
     }
 
     /// The keyword or bare name that starts here, which may be empty.
-    #[inline]
+    #[inline(never)]
     pub fn peek_word(&self) -> &'a str {
         self.word_span().of(self.source)
     }
 
-    #[inline]
+    #[inline(always)]
     fn word_span(&self) -> Span {
-        let start = self.position().0;
-        let length = self.rest.iter().position(|&byte| !is(NAME, byte)).unwrap_or(self.rest.len());
-        Span { start, end: start + length as u32 }
+        Span { start: self.at as u32, end: (self.at + self.run(|byte| is(NAME, byte))) as u32 }
     }
 
-    #[inline]
+    /// How many bytes in a row pass a test.
+    #[inline(always)]
+    pub fn run(&self, test: impl Fn(u8) -> bool) -> usize {
+        // Whole chunks first: the loop over one is unrolled, with no test for the end of the text.
+        let (mut rest, mut length) = (self.rest(), 0);
+        while let Some((chunk, after)) = rest.split_first_chunk::<16>() {
+            if let Some(offset) = chunk.iter().position(|&byte| !test(byte)) {
+                return length + offset;
+            }
+            (rest, length) = (after, length + 16);
+        }
+        length + rest.iter().take_while(|&&byte| test(byte)).count()
+    }
+
+    #[inline(always)]
     pub fn word(&mut self) -> &'a str {
         let word = self.peek_word();
         self.advance(word.len());
@@ -180,9 +242,9 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn sigil_if(&mut self, sigil: u8) -> bool {
-        let found = self.rest.first() == Some(&sigil);
+        let found = self.peek() == sigil;
         if found {
-            self.rest = &self.rest[1..];
+            self.at += 1;
         }
         found
     }
@@ -191,7 +253,7 @@ impl<'a> Cursor<'a> {
     pub fn string(&mut self) -> Result<Span> {
         let opening = self.position();
         self.sigil(b'"')?;
-        let Some(length) = memchr(b'"', self.rest) else { fail!(opening, "this string has no end") };
+        let Some(length) = memchr(b'"', self.rest()) else { fail!(opening, "this string has no end") };
         self.advance(length + 1);
         Ok(Span { start: opening.0 + 1, end: opening.0 + 1 + length as u32 })
     }
@@ -199,22 +261,17 @@ impl<'a> Cursor<'a> {
     /// The decimal digits that start here, if they make a whole token: their value modulo 2^64, and their count.
     #[inline(always)]
     pub fn peek_digits(&self) -> Option<(u64, usize)> {
-        let (mut value, mut length) = (0u64, 0);
-        for &byte in self.rest {
-            let digit = byte.wrapping_sub(b'0');
-            if digit > 9 {
-                if is(NAME, byte) {
-                    return None;
-                }
-                break;
-            }
-            value = value.wrapping_mul(10).wrapping_add(digit.into());
-            length += 1;
-        }
-        (length > 0).then_some((value, length))
+        self.window().and_then(short_number).or_else(|| self.peek_many_digits())
     }
 
-    #[inline]
+    #[inline(never)]
+    fn peek_many_digits(&self) -> Option<(u64, usize)> {
+        let (digits, after) = self.rest().split_at(self.run(|byte| byte.is_ascii_digit()));
+        let value = digits.iter().fold(0u64, |value, digit| value.wrapping_mul(10).wrapping_add((digit - b'0').into()));
+        (!digits.is_empty() && !after.first().is_some_and(|&next| is(NAME, next))).then_some((value, digits.len()))
+    }
+
+    #[inline(always)]
     pub fn number(&mut self) -> Result<u64> {
         match self.peek_digits() {
             Some((value, length @ ..20)) => {
@@ -226,7 +283,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The number after `align`.
-    #[inline]
+    #[inline(always)]
     pub fn alignment(&mut self) -> Result<u32> {
         let position = self.position();
         match u32::try_from(self.number()?) {
@@ -245,17 +302,17 @@ impl<'a> Cursor<'a> {
             _ => return Err(self.expected("an opening bracket")),
         };
         let mut depth = 0usize;
-        while let Some(offset) = self.rest.iter().position(|&byte| is(BRACKET, byte)) {
-            self.rest = &self.rest[offset..];
+        loop {
             match self.peek() {
+                b'(' | b'[' | b'{' => (depth, self.at) = (depth + 1, self.at + 1),
                 b'"' => drop(self.string()?),
                 b';' => self.advance(0),
-                b'(' | b'[' | b'{' => (depth, self.rest) = (depth + 1, &self.rest[1..]),
+                0 => fail!(opening, "this bracket is never closed"),
                 _ if depth == 1 => return self.expect(close),
-                _ => (depth, self.rest) = (depth - 1, &self.rest[1..]),
+                _ => (depth, self.at) = (depth - 1, self.at + 1),
             }
+            self.at += self.run(|byte| !is(BRACKET, byte));
         }
-        fail!(opening, "this bracket is never closed")
     }
 
     /// Steps over a word, and its arguments in parentheses if it has any.
@@ -287,13 +344,22 @@ impl<'a> Cursor<'a> {
     }
 }
 
-fn skip_blanks(mut rest: &[u8]) -> &[u8] {
-    // How LLVM starts the next instruction.
-    if let [b'\n', b' ', b' ', next, ..] = rest
-        && !is(BLANK, *next)
-    {
-        return &rest[3..];
+/// A token of one to five digits at the start of a window: its value and its length.
+#[inline(always)]
+pub fn short_number(window: &[u8; 6]) -> Option<(u64, usize)> {
+    let mut value = 0;
+    for (length, &byte) in window.iter().enumerate() {
+        let digit = u64::from(byte).wrapping_sub(b'0'.into());
+        if digit > 9 {
+            return (length > 0 && !is(NAME, byte)).then_some((value, length));
+        }
+        value = value * 10 + digit;
     }
+    None
+}
+
+#[inline(never)]
+fn without_blanks(mut rest: &[u8]) -> &[u8] {
     loop {
         rest = match rest {
             [b' ', b' ', b' ', b' ', rest @ ..] | [b' ' | b'\n' | b'\t' | b'\r', rest @ ..] => rest,

@@ -219,6 +219,7 @@ impl Parser<'_> {
         after.name().is_ok() && after.peek() == b':'
     }
 
+    #[inline(never)]
     fn block(&mut self, func: Func, unnamed: Option<Block>) -> Result<()> {
         let position = self.text.position();
         let name = if self.text.peek() != b'%' && self.at_label() {
@@ -244,6 +245,7 @@ impl Parser<'_> {
     }
 
     /// One instruction. `phis` counts those of the block, until something else comes.
+    #[inline(always)]
     fn statement(&mut self, func: Func, block: Block, phis: &mut Option<u32>) -> Result<()> {
         self.out.body.position = self.text.position();
         let first = self.out.body.insts.next_key();
@@ -280,13 +282,15 @@ impl Parser<'_> {
 
     #[inline]
     fn instruction(&mut self) -> Result<Option<Parts>> {
+        if self.text.eat_word("getelementptr") {
+            let flags = self.address_flags()?;
+            return Ok(Some(self.element_address(flags)?.parts));
+        } else if self.text.eat_word("tail call") {
+            return self.call();
+        }
         let position = self.text.position();
         let opcode = self.text.word();
         Ok(Some(match opcode {
-            "getelementptr" => {
-                let flags = self.address_flags()?;
-                self.element_address(flags)?.parts
-            }
             "load" => self.load()?,
             "store" => return self.store().map(|()| None),
             "alloca" => self.alloca()?,

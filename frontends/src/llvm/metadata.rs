@@ -46,7 +46,10 @@ impl<'a> Parser<'a> {
     pub fn metadata_definition(&mut self) -> Result<()> {
         self.text.sigil(b'!')?;
         let number = self.text.peek_digits();
-        self.text.name()?;
+        match number {
+            Some((_, length)) => self.text.advance(length),
+            None => drop(self.text.name()?),
+        }
         self.text.expect(b'=')?;
         self.text.eat_word("distinct");
         self.metadata.nodes.extend(number.map(|(number, _)| (number, self.text.position())));
@@ -60,11 +63,13 @@ impl<'a> Parser<'a> {
 
     fn skip_node(&mut self) -> Result<()> {
         self.text.sigil(b'!')?;
-        self.text.word();
+        if self.text.peek() != b'{' {
+            self.text.word();
+        }
         self.text.skip_brackets()
     }
 
-    #[inline]
+    #[inline(always)]
     fn node(&mut self) -> Result<Node> {
         let position = self.text.position();
         if let [b'!', b'0'..=b'9', ..] = self.text.rest() {
@@ -85,6 +90,11 @@ impl<'a> Parser<'a> {
     /// The attachments of the instruction that created the values from `first` on.
     pub fn instruction_attachments(&mut self, func: Func, first: Value, result: Option<Parts>) -> Result<()> {
         while self.text.eat(b',') {
+            // The most common ones, which say nothing that is used.
+            if self.text.eat_word("!tbaa") || self.text.eat_word("!amdgpu.noclobber") || self.text.eat_word("!dbg") {
+                self.node()?;
+                continue;
+            }
             let (kind, node) = self.attachment()?;
             let end = self.out.body.insts.next_key();
             // A result that was used before its definition has moved out of the range.

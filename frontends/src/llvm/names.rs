@@ -3,9 +3,9 @@
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
-use wavelift_ir::{Block, Flags, Func, Global, Op, Position, Value};
+use wavelift_ir::{Block, Flags, Func, Global, Op, Position, Type, Value};
 
-use super::cursor::Span;
+use super::cursor::{Span, short_number};
 use super::emitter::{Parts, Values};
 use super::types::{Ty, spell};
 use super::{Parser, Result, fail};
@@ -33,6 +33,7 @@ impl<T: Copy> NameTable<T> {
     }
 
     /// The entry for a name, which starts as `initial`.
+    #[inline(never)]
     pub fn entry(&mut self, source: &str, name: Span, initial: T) -> &mut T {
         let (text, hash) = (name.of(source), |text: &str| self.hasher.hash_one(text));
         let entry = self.table.entry(hash(text), |(key, _)| key.of(source) == text, |(key, _)| hash(key.of(source)));
@@ -119,12 +120,12 @@ impl Locals {
         Name::Number(self.next_number)
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(&mut self, source: &str, name: Name) -> &mut Local {
         let local = match name {
             Name::Number(number) => {
                 if number as usize >= self.numbered.len() {
-                    self.numbered.resize(number as usize + 64, UNSET);
+                    grow(&mut self.numbered, number);
                 }
                 &mut self.numbered[number as usize]
             }
@@ -142,7 +143,7 @@ impl Locals {
     }
 
     /// Defines a name, and returns what earlier uses have made it stand for, which it then keeps.
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, source: &str, name: Name, meaning: Meaning, position: Position) -> Result<Meaning> {
         if let Name::Number(number) = name {
             self.next_number = number + 1;
@@ -170,6 +171,11 @@ impl Locals {
             None => Ok(()),
         }
     }
+}
+
+#[cold]
+fn grow(numbered: &mut Vec<Local>, number: u32) {
+    numbered.resize(number as usize + 64, UNSET);
 }
 
 impl Name {
@@ -201,24 +207,25 @@ impl Parser<'_> {
         self.bare_name()
     }
 
-    /// A use of a value. One that is defined further on gets a placeholder for each part: a `Param` of no block.
+    /// The fast path: takes the number of a known value of this type.
     #[inline]
-    pub fn local_value(&mut self, ty: Ty) -> Result<Parts> {
-        let position = self.text.position();
-        let name = self.local_name()?;
-        if let (Name::Number(number), Ty::Plain(ty)) = (name, ty)
-            && let Some(&Local { meaning: Meaning::Value(Parts::One(value)), function, .. }) =
-                self.locals.numbered.get(number as usize)
-            && function == self.locals.function
-            && self.out.body.ty(value) == ty
-        {
-            return Ok(Parts::One(value));
+    pub fn common_value(&mut self, ty: Type) -> Option<Value> {
+        let [b'%', digits @ ..] = self.text.window::<7>()? else { return None };
+        let (number, length) = short_number(digits)?;
+        let local = self.locals.numbered.get(number as usize)?;
+        let Meaning::Value(Parts::One(value)) = local.meaning else { return None };
+        if local.function != self.locals.function || self.out.body.insts.get(value)?.ty != ty || self.depth != 0 {
+            return None;
         }
-        self.other_local_value(name, ty, position)
+        self.text.advance(1 + length);
+        Some(value)
     }
 
-    fn other_local_value(&mut self, name: Name, ty: Ty, position: Position) -> Result<Parts> {
-        let source = self.text.source;
+    /// A use of a value. One that is defined further on gets a placeholder for each part: a `Param` of no block.
+    #[inline(never)]
+    pub fn local_value(&mut self, ty: Ty) -> Result<Parts> {
+        let (position, source) = (self.text.position(), self.text.source);
+        let name = self.local_name()?;
         match (self.locals.entry(source, name).meaning, ty) {
             (Meaning::Value(Parts::One(value)), Ty::Plain(ty)) => {
                 let actual = self.out.body.ty(value);
@@ -245,7 +252,7 @@ impl Parser<'_> {
 
     /// Names the result of the instruction that created the values from `first_new` on, and returns what the name
     /// stands for.
-    #[inline]
+    #[inline(always)]
     pub fn define_value(&mut self, name: Name, parts: Parts, first_new: Value) -> Result<Parts> {
         match self.locals.define(self.text.source, name, Meaning::Value(parts), self.out.body.position)? {
             Meaning::Unset => Ok(parts),
@@ -253,6 +260,7 @@ impl Parser<'_> {
         }
     }
 
+    #[inline(never)]
     fn fill_placeholders(&mut self, name: Name, earlier: Meaning, parts: Parts, first_new: Value) -> Result<Parts> {
         let types = |values: &Values| values.clone().into_iter().map(|value| self.out.body.ty(value));
         if let Meaning::Value(awaited) = earlier

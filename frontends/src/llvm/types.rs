@@ -204,6 +204,12 @@ impl Types {
     }
 }
 
+#[inline]
+fn address_space(number: u64) -> Option<AddressSpace> {
+    use AddressSpace::*;
+    *[Some(Flat), Some(Global), None, Some(Local), Some(Constant), Some(Private)].get(number as usize)?
+}
+
 /// A type as LLVM spells it, for messages.
 pub fn spell(ty: Type) -> String {
     let lane = match ty.scalar {
@@ -234,28 +240,71 @@ impl Parser<'_> {
     }
 
     /// Any type but `void`.
-    #[inline]
+    #[inline(always)]
     pub fn ty(&mut self) -> Result<Ty> {
-        let ty = self.result_ty()?;
-        if matches!(ty, Ty::Plain(Type { scalar: Scalar::Void, .. })) {
-            fail!(self.text.position(), "expected the type of a value before this, found `void`");
+        match self.common_ty() {
+            Some(ty) => Ok(Ty::Plain(ty)),
+            None => self.any_ty(false),
+        }
+    }
+
+    #[inline(always)]
+    pub fn result_ty(&mut self) -> Result<Ty> {
+        match self.common_ty() {
+            Some(ty) => Ok(Ty::Plain(ty)),
+            None => self.any_ty(true),
+        }
+    }
+
+    /// The fast path: takes a scalar type that is common and is spaced as LLVM spaces it.
+    #[inline]
+    pub fn common_ty(&mut self) -> Option<Type> {
+        let window = self.text.window::<18>()?;
+        let (ty, length) = match window.first_chunk()? {
+            [b'i', b'3', b'2', _] => (Type::I32, 3),
+            [b'i', b'6', b'4', _] => (Type::I64, 3),
+            [b'i', b'1', b'6', _] => (Type::I16, 3),
+            [b'i', b'1', ..] => (Type::I1, 2),
+            [b'i', b'8', ..] => (Type::I8, 2),
+            _ if window.starts_with(b"float") => (Type::F32, 5),
+            _ if window.starts_with(b"ptr addrspace(") && window[15] == b')' => {
+                (Type::ptr(address_space(window[14].wrapping_sub(b'0').into())?), 16)
+            }
+            _ => return None,
+        };
+        self.text.advance_tightly(length, [window[length], window[length + 1]]).then_some(ty)
+    }
+
+    /// The same for a vector of those, of up to 9 lanes.
+    fn common_vector_ty(&mut self) -> Option<Type> {
+        let &[b'<', digit @ b'2'..=b'9', b' ', b'x', b' '] = self.text.window()? else { return None };
+        let start = self.text.position();
+        self.text.advance("<4 x ".len());
+        let ty = self.common_ty().filter(|_| match self.text.window() {
+            Some(&[b'>', next, after]) => self.text.advance_tightly(1, [next, after]),
+            _ => false,
+        });
+        if ty.is_none() {
+            self.text.seek(start);
+        }
+        ty.map(|lane| lane.by(digit - b'0'))
+    }
+
+    #[inline(never)]
+    fn any_ty(&mut self, may_be_void: bool) -> Result<Ty> {
+        if let Some(ty) = self.common_vector_ty() {
+            return Ok(Ty::Plain(ty));
+        }
+        let (position, ty) = (self.text.position(), self.unstarred_ty()?);
+        if self.at_star() {
+            return self.typed_pointer_ty();
+        } else if ty == Ty::VOID && !may_be_void {
+            fail!(position, "expected the type of a value, found `void`");
         }
         Ok(ty)
     }
 
-    pub fn result_ty(&mut self) -> Result<Ty> {
-        let text = &mut self.text;
-        let ty = match text.peek() {
-            b'i' if text.eat_word("i32") => Ty::Plain(Type::I32),
-            b'i' if text.eat_word("i64") => Ty::Plain(Type::I64),
-            b'f' if text.eat_word("float") => Ty::Plain(Type::F32),
-            b'p' if text.eat_word("ptr") => return self.pointer_ty().map(Ty::Plain),
-            _ => self.other_ty()?,
-        };
-        if self.at_star() { self.typed_pointer_ty() } else { Ok(ty) }
-    }
-
-    fn other_ty(&mut self) -> Result<Ty> {
+    fn unstarred_ty(&mut self) -> Result<Ty> {
         let position = self.text.position();
         Ok(Ty::Plain(match self.text.peek() {
             b'i' => return self.int_ty(),
@@ -263,6 +312,8 @@ impl Parser<'_> {
             b'%' => return self.named_ty(),
             _ => match self.text.word() {
                 "void" => Type::VOID,
+                "ptr" => self.pointer_ty()?,
+                "float" => Type::F32,
                 "half" => Type::F16,
                 "bfloat" => Type::BF16,
                 "double" => Type::F64,
@@ -289,31 +340,19 @@ impl Parser<'_> {
     }
 
     /// A pointer in the address space that is named here, or else a flat one.
-    #[inline]
     pub fn pointer_ty(&mut self) -> Result<Type> {
         let position = self.text.position();
-        let number = match self.text.rest().strip_prefix(b"addrspace(") {
-            Some(&[digit @ b'0'..=b'9', b')', ..]) => {
-                self.text.advance("addrspace(1)".len());
-                (digit - b'0').into()
-            }
-            _ if self.text.eat_word("addrspace") => {
-                self.text.expect(b'(')?;
-                let number = self.text.number()?;
-                self.text.expect(b')')?;
-                number
-            }
-            _ => 0,
-        };
-        Ok(Type::ptr(match number {
-            0 => AddressSpace::Flat,
-            1 => AddressSpace::Global,
-            3 => AddressSpace::Local,
-            4 => AddressSpace::Constant,
-            5 => AddressSpace::Private,
-            8 => return Ok(BUFFER_RESOURCE),
-            _ => fail!(position, "address space {number} is not supported"),
-        }))
+        if !self.text.eat_word("addrspace") {
+            return Ok(Type::ptr(AddressSpace::Flat));
+        }
+        self.text.expect(b'(')?;
+        let number = self.text.number()?;
+        self.text.expect(b')')?;
+        match address_space(number) {
+            Some(space) => Ok(Type::ptr(space)),
+            None if number == 8 => Ok(BUFFER_RESOURCE),
+            None => fail!(position, "address space {number} is not supported"),
+        }
     }
 
     /// Whether the type just read is what a pointer of the older syntax, `float addrspace(1)*`, points to.
