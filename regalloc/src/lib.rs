@@ -11,6 +11,7 @@ mod limits;
 mod liveness;
 mod moves;
 mod regset;
+mod schedule;
 
 pub use check::{CheckError, Checker};
 pub use limits::Budget;
@@ -42,6 +43,7 @@ fn file_name(class: Class) -> &'static str {
 pub struct Allocator {
     limits: Option<limits::Limits>,
     liveness: liveness::Liveness,
+    scheduler: schedule::Scheduler,
     hints: hints::Hints,
     assignment: assign::State,
 }
@@ -53,8 +55,15 @@ impl Allocator {
         self.liveness.compute(function);
     }
 
-    /// Reorders the instructions of each block of the prepared function.
-    pub fn schedule(&mut self, _function: &mut Function) {}
+    /// Reorders the instructions of each block of the prepared function, to hide latency and to save registers.
+    ///
+    /// # Panics
+    ///
+    /// If [`Allocator::prepare`] has not been called since the last assignment.
+    pub fn schedule(&mut self, function: &mut Function) {
+        let limits = self.limits.as_ref().expect("the function is prepared");
+        self.scheduler.run(function, limits, &self.liveness);
+    }
 
     /// Replaces the virtual registers of the prepared function with physical ones, spilling where they run short.
     ///

@@ -34,7 +34,7 @@ pub struct Limits {
     pub target: Target,
     sgprs: Range<usize>,
     /// The VGPRs that values may have if no scalar is spilled.
-    pub vgprs: u32,
+    vgprs: u32,
     /// The most VGPRs with which a work-group can start.
     pub most_vgprs: u32,
     /// The AGPRs that fit beside those.
@@ -53,6 +53,11 @@ impl Limits {
             most_vgprs,
             agprs: target.max_agprs_for_group(function.max_group_size),
         }
+    }
+
+    /// How many registers of each class there are for values.
+    pub fn room(&self) -> [i32; 2] {
+        [self.sgprs.len() as i32, self.vgprs as i32]
     }
 
     /// The registers that values may have, given the highest pressure of each class.

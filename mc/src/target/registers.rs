@@ -116,6 +116,11 @@ impl Target {
         if dwords > 1 && self.has_agprs() { 2 } else { 1 }
     }
 
+    /// The cycles between two simple vector instructions of one wave.
+    pub fn issue_cycles(&self) -> u32 {
+        self.wave_size() / if self.has_wave32() { 32 } else { 16 }
+    }
+
     /// The most waves that one SIMD holds.
     pub fn max_waves(&self) -> u32 {
         match self.family {

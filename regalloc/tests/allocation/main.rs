@@ -1,6 +1,7 @@
 //! Random functions are allocated, and the checker judges the results.
 
 mod random;
+mod schedule;
 
 use wavelift_mc::{Reg, Target, op};
 use wavelift_mir::{Class, Function, Inst, Op, Operand};
@@ -45,11 +46,11 @@ fn the_checker_sees_a_wrong_source() {
         let (before, target) = case(seed);
         let mut function = before.clone();
         let checker = allocate(&mut Allocator::default(), &mut function, &target, TIGHT);
-        let insts = function.blocks.values().flat_map(|data| &data.insts);
-        let sources = insts.flat_map(|inst| inst.uses().range());
-        let sources: Vec<usize> =
-            sources.filter(|&at| matches!(before.operands.get(at), Some(Operand::Virt(_)))).collect();
-        let Some(at) = rng.choice(sources) else { continue };
+        // Only these results are sure to be defined: a copy or an argument may be of nothing.
+        let insts = || before.blocks.values().flat_map(|data| &data.insts).filter(|inst| inst.opcode().is_some());
+        let results: Vec<Operand> = insts().flat_map(|inst| &before[inst.defs()]).copied().collect();
+        let sources = insts().flat_map(|inst| inst.uses().range()).filter(|&at| results.contains(&before.operands[at]));
+        let Some(at) = rng.choice(sources.collect::<Vec<_>>()) else { continue };
         // No value is in either of these under the tight budget.
         let Operand::Phys(reg) = &mut function.operands[at] else { panic!("seed {seed}: an operand is virtual") };
         *reg = if reg.is_vector() { Reg::vgpr(50) } else { Reg::sgpr(50) };

@@ -88,7 +88,7 @@ impl Generator {
 
     fn inst(&mut self) {
         let (v, s, mask, none) = ((Vector, 1), (Scalar, 1), (Scalar, self.mask_len), (Vector, 0));
-        match self.rng.u8(..17) {
+        match self.rng.u8(..21) {
             0 | 1 => self.real(op::V_ADD_F32, &[v], &[v, v]),
             2 => self.real(op::V_FMA_F32, &[v], &[s, v, v]),
             3 => self.real(op::V_MAC_F32, &[v], &[v, v, v]),
@@ -116,6 +116,13 @@ impl Generator {
                 let (result, source) = (fixed(self.fresh(Vector, 1), Reg::vgpr(2)), self.pick(Vector, 2));
                 self.push(Op::Real(op::V_CVT_F32_F64), &[&result], &[&fixed(source, Reg::vgpr(2))]);
             }
+            16 => {
+                self.real(op::S_ADD_U32, &[s], &[s, s]);
+                self.real(op::S_ADDC_U32, &[s], &[s, s]);
+            }
+            17 => self.real(op::DS_READ_B32, &[v], &[v]),
+            18 => self.real(op::DS_WRITE_B32, &[], &[v, v]),
+            19 if self.rng.bool() => self.real(op::S_BARRIER, &[], &[]),
             _ => self.copy(),
         }
     }

@@ -1,0 +1,127 @@
+//! Orders the instructions of each block before registers are assigned: first to need few registers, if the given
+//! order needs many, and then to hide the latency of loads within a cap on registers.
+
+mod effects;
+mod graph;
+mod latency;
+mod pressure;
+
+use wavelift_mir::{Block, Class, Exit, Function, Inst};
+
+use self::graph::{Graph, Pressure};
+use self::latency::{Caps, Hider};
+use self::pressure::Thrift;
+use crate::limits::{FREE_VGPRS, Limits};
+use crate::liveness::Liveness;
+
+/// An order of a graph's nodes, with the pressure of each class after each.
+#[derive(Default)]
+struct Sequence {
+    nodes: Vec<u32>,
+    pressure: [Vec<i32>; 2],
+}
+
+impl Sequence {
+    fn clear(&mut self) {
+        self.nodes.clear();
+        self.pressure.iter_mut().for_each(Vec::clear);
+    }
+
+    #[inline]
+    fn push(&mut self, node: u32, pressure: Pressure) {
+        self.nodes.push(node);
+        self.pressure[0].push(pressure[0]);
+        self.pressure[1].push(pressure[1]);
+    }
+
+    fn keep_order_of(&mut self, graph: &Graph) {
+        self.clear();
+        self.nodes.extend((0..graph.nodes.len() as u32).rev());
+        for (class, pressure) in self.pressure.iter_mut().enumerate() {
+            pressure.extend(graph.nodes.iter().rev().map(|node| node.pressure[class]));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Scheduler {
+    graph: Graph,
+    base: Sequence,
+    thrift: Thrift,
+    hider: Hider,
+    reordered: Vec<Inst>,
+    /// The VGPRs that the regions so far need, whatever is done.
+    needed_vgprs: i32,
+}
+
+impl Scheduler {
+    pub fn run(&mut self, function: &mut Function, limits: &Limits, liveness: &Liveness) {
+        self.graph.start_function(function);
+        self.needed_vgprs = 0;
+        // The longest block is likely to need the most registers, which the others can then use for nothing.
+        let longest = function.blocks.keys().max_by_key(|&block| function.blocks[block].insts.len());
+        for block in longest.into_iter().chain(function.blocks.keys().filter(|&block| Some(block) != longest)) {
+            if function.blocks[block].insts.len() > 2 {
+                self.schedule_block(function, limits, liveness, block);
+            }
+        }
+    }
+
+    fn schedule_block(&mut self, function: &mut Function, limits: &Limits, liveness: &Liveness, block: Block) {
+        let mut insts = std::mem::take(&mut function.blocks[block].insts);
+        self.graph.start_block(function, liveness, block);
+        let mut end = insts.len();
+        while end > 0 {
+            let is_scc_live = end == insts.len() && function.blocks[block].exit == Exit::IfScc;
+            let start = self.graph.build(function, &insts, end, is_scc_live);
+            if self.graph.nodes.len() > 1 {
+                self.schedule_region(function, limits, &mut insts[..end], start);
+            }
+            end = start;
+        }
+        function.blocks[block].insts = insts;
+    }
+
+    fn schedule_region(&mut self, function: &Function, limits: &Limits, insts: &mut [Inst], start: usize) {
+        let room = limits.room();
+        let free = [room[0], self.needed_vgprs.max(FREE_VGPRS as i32).min(room[1])];
+        let excess = |peak: Pressure| [1, 0].map(|class| (peak[class] - free[class]).max(0));
+        let mut peak = self.graph.peak;
+        let mut is_reordered = false;
+        if excess(peak) != [0; 2] {
+            let class = if peak[1] > free[1] { Class::Vector } else { Class::Scalar };
+            let thrifty = self.thrift.order(function, insts, &mut self.graph, class, &mut self.base);
+            is_reordered = excess(thrifty) < excess(peak);
+            if is_reordered {
+                peak = thrifty;
+            }
+        }
+        self.needed_vgprs = self.needed_vgprs.max(peak[1]);
+
+        let order = if self.graph.has_loads {
+            if !is_reordered {
+                self.base.keep_order_of(&self.graph);
+            }
+            let caps = self.caps(limits);
+            let issue = limits.target.issue_cycles() as i32;
+            self.hider.run(function, insts, &mut self.graph, &mut self.base, caps, issue);
+            &self.hider.order
+        } else if is_reordered {
+            &self.base.nodes
+        } else {
+            return;
+        };
+        self.reordered.clear();
+        for &node in order {
+            self.reordered.extend(self.graph.nodes[node as usize].insts().map(|index| insts[index]));
+        }
+        insts[start..].copy_from_slice(&self.reordered);
+    }
+
+    fn caps(&self, limits: &Limits) -> Caps {
+        let [sgprs, vgprs] = limits.room();
+        let filler = self.needed_vgprs.max(FREE_VGPRS as i32 - 2);
+        let urgent = filler.max(self.needed_vgprs + 8);
+        Caps { urgent: [sgprs * 3 / 4, urgent.min(vgprs - 4)], filler: [sgprs / 2, filler.min(vgprs - 4)] }
+    }
+}

@@ -1,0 +1,117 @@
+//! An order of a region that keeps few values live.
+//!
+//! Each store, and each result that only later code uses, is computed when its turn comes, deepest operand first as in
+//! Sethi and Ullman's order. Whatever frees as many registers as it takes goes as soon as it can.
+
+use wavelift_mir::{Class, Function, Inst};
+
+use super::Sequence;
+use super::effects::Order;
+use super::graph::{Graph, Pressure};
+use crate::reset;
+
+#[derive(Clone, Copy, Default)]
+struct Visit {
+    /// The longest path that leads to the node.
+    depth: u32,
+    /// Its predecessors that are yet to be visited, in `preds`.
+    preds_start: u32,
+    preds_end: u32,
+    /// How many are yet to be placed.
+    waits_for: u32,
+    is_placed: bool,
+}
+
+#[derive(Default)]
+pub struct Thrift {
+    visits: Vec<Visit>,
+    preds: Vec<u32>,
+    stack: Vec<u32>,
+    eager: Vec<u32>,
+}
+
+impl Thrift {
+    /// Fills `sequence` with an order that spares `class`, and returns its peak. The graph's counts are kept.
+    pub fn order(
+        &mut self,
+        function: &Function,
+        insts: &[Inst],
+        graph: &mut Graph,
+        class: Class,
+        sequence: &mut Sequence,
+    ) -> Pressure {
+        self.list_preds(graph);
+        sequence.clear();
+        let (mut live, mut peak) = (graph.live, graph.live);
+        for root in (0..graph.nodes.len()).rev() {
+            if graph.nodes[root].order >= Order::Store || graph.succs(root).is_empty() {
+                self.stack.push(root as u32);
+            }
+            while let Some(node) = self.next_due() {
+                self.eager.push(node);
+                let mut is_due = true;
+                while let Some(node) = self.eager.pop().map(|node| node as usize) {
+                    let change = graph.consume(function, insts, node);
+                    if !std::mem::take(&mut is_due) && change[class as usize] > 0 {
+                        graph.restore(function, insts, node);
+                        continue;
+                    }
+                    live = [0, 1].map(|class| live[class] + change[class]);
+                    peak = [0, 1].map(|class| peak[class].max(live[class]));
+                    sequence.push(node as u32, live);
+                    self.place(graph, node);
+                }
+            }
+        }
+        (0..graph.nodes.len()).for_each(|node| graph.restore(function, insts, node));
+        peak
+    }
+
+    fn list_preds(&mut self, graph: &Graph) {
+        self.visits.clear();
+        let mut total = 0;
+        for node in &graph.nodes {
+            self.visits.push(Visit { preds_start: total, preds_end: total, waits_for: node.preds, ..Visit::default() });
+            total += node.preds;
+        }
+        reset(&mut self.preds, total as usize, 0);
+        for node in (0..graph.nodes.len()).rev() {
+            let Visit { depth, preds_start, preds_end, .. } = self.visits[node];
+            let preds = &mut self.preds[preds_start as usize..preds_end as usize];
+            preds.sort_unstable_by_key(|&pred| (self.visits[pred as usize].depth, pred));
+            for succ in graph.succs(node) {
+                let visit = &mut self.visits[succ.node as usize];
+                visit.depth = visit.depth.max(depth + 1);
+                self.preds[visit.preds_end as usize] = node as u32;
+                visit.preds_end += 1;
+            }
+        }
+    }
+
+    /// Goes on with the depth-first search until a node has all its predecessors placed.
+    fn next_due(&mut self) -> Option<u32> {
+        loop {
+            let node = *self.stack.last()?;
+            let visit = &mut self.visits[node as usize];
+            if visit.is_placed {
+                self.stack.pop();
+            } else if visit.waits_for == 0 {
+                return Some(node);
+            } else {
+                visit.preds_end -= 1;
+                self.stack.push(self.preds[visit.preds_end as usize]);
+            }
+        }
+    }
+
+    fn place(&mut self, graph: &Graph, node: usize) {
+        self.visits[node].is_placed = true;
+        for succ in graph.succs(node) {
+            let visit = &mut self.visits[succ.node as usize];
+            visit.waits_for -= 1;
+            if visit.waits_for == 0 {
+                self.eager.push(succ.node);
+            }
+        }
+    }
+}
