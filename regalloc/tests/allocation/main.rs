@@ -1,5 +1,6 @@
 //! Random functions are allocated, and the checker judges the results.
 
+mod examples;
 mod random;
 mod schedule;
 
