@@ -4,6 +4,8 @@
 //! Fast Dominance Algorithm", except that a reducible graph takes one round.
 
 mod graph;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Index;
 

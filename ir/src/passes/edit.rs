@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 use crate::cfg::Cfg;
-use crate::{Block, BlockData, Body, Edge, Exit, Flags, Op, Type, Value, ValueList};
+use crate::{Block, BlockData, Body, Edge, Exit, Flags, Inst, Op, Type, Value, ValueList};
 
 /// Values that others have replaced, and whose uses may not have been rewritten yet.
 #[derive(Default)]
@@ -157,6 +157,55 @@ impl Body {
         if cfg.order().len() < self.blocks.len() {
             self.blocks.keys().filter(|&block| !cfg.is_reachable(block)).for_each(|block| self.erase(block));
         }
+    }
+}
+
+/// Copies instructions within a body, giving each copy the copies of its operands.
+#[derive(Default)]
+pub(super) struct Copier {
+    copies: SecondaryMap<Value, PackedOption<Value>>,
+    originals: Vec<Value>,
+}
+
+impl Copier {
+    pub fn clear(&mut self) {
+        self.originals.drain(..).for_each(|value| self.copies[value] = None.into());
+    }
+
+    pub fn set(&mut self, original: Value, copy: Value) {
+        self.copies[original] = copy.into();
+        self.originals.push(original);
+    }
+
+    /// Appends a block's instructions to another, and ends that in the same way, with edges to the same blocks.
+    pub fn copy_block(&mut self, body: &mut Body, from: Block, to: Block) {
+        for place in 0..body.insts(from).len() {
+            let original = body.insts(from)[place];
+            let args = self.copy_list(body, body[original].args);
+            let copy = body.insts.push(Inst { args, ..body[original] });
+            body.place(to, copy);
+            self.set(original, copy);
+        }
+        body[to].edges.clear();
+        for number in 0..body[from].edges.len() {
+            let Edge { target, args } = body[from].edges[number];
+            let args = self.copy_list(body, args);
+            body[to].edges.push(Edge { target, args });
+        }
+        body[to].position = body[from].position;
+        body[to].exit = match body[from].exit {
+            Exit::Branch(condition) => Exit::Branch(self.copies[condition].expand().unwrap_or(condition)),
+            Exit::Jump => Exit::Jump,
+            _ => unreachable!("a block of a tidy loop jumps or branches"),
+        };
+    }
+
+    fn copy_list(&self, body: &mut Body, list: ValueList) -> ValueList {
+        let mut copy = list.deep_clone(&mut body.lists);
+        for value in copy.as_mut_slice(&mut body.lists) {
+            *value = self.copies[*value].expand().unwrap_or(*value);
+        }
+        copy
     }
 }
 

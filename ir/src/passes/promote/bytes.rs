@@ -80,7 +80,7 @@ impl Gather<'_> {
     }
 
     /// Keeps the low bits. Types that differ in size have at most 64.
-    fn convert(&mut self, value: Value, to: Type) -> Value {
+    pub fn convert(&mut self, value: Value, to: Type) -> Value {
         let from = self.body.ty(value);
         if from == to {
             value

@@ -6,6 +6,7 @@
 //! Some may be dead; tidying drops those. The graph does not change.
 
 mod bytes;
+mod indexed;
 mod pieces;
 
 use cranelift_entity::packed_option::PackedOption;

@@ -3,6 +3,7 @@
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityList, EntityRef, ListPool, PrimaryMap, SecondaryMap, entity_impl};
 
+use super::indexed::{MAX_SELECTS, MAX_SELECTS_PER_ACCESS, possible_offsets};
 use crate::cfg::Cfg;
 use crate::{Access, AddressSpace, Block, Body, Op, Slot, Type, Value, Width};
 
@@ -30,12 +31,17 @@ pub(super) struct PieceData {
 struct Address {
     slot: PackedOption<Slot>,
     offset: u32,
+    /// The offset is known only at run time.
+    is_indexed: bool,
 }
 
 #[derive(Clone, Copy, Default)]
 struct SlotState {
     is_used: bool,
+    /// It stays in memory.
     escapes: bool,
+    /// The selects that it would take to do without its accesses at run-time offsets.
+    selects: u32,
     /// The bytes of the latest access.
     last_range: (u32, u32),
     first_piece: u32,
@@ -57,6 +63,8 @@ pub(super) struct Pieces {
     pub store_lists: ListPool<Block>,
     /// Whether the address of a slot was stored in a slot.
     pub address_was_stored: bool,
+    /// Accesses at run-time offsets, to small slots that nothing else keeps in memory.
+    pub indexed: Vec<(Value, Slot)>,
     addresses: SecondaryMap<Value, Address>,
     slots: SecondaryMap<Slot, SlotState>,
     /// In preorder of the dominator tree.
@@ -72,12 +80,15 @@ impl Pieces {
         self.slots.clear();
         self.accesses.clear();
         self.cuts.clear();
+        self.indexed.clear();
         self.address_was_stored = false;
         for &block in cfg.preorder() {
-            body.insts(block).iter().for_each(|&value| self.visit(body, block, value));
+            body.insts(block).iter().for_each(|&value| self.visit(body, value));
             self.escape(body.exit_args(block));
             body[block].edges.iter().for_each(|edge| self.escape(body.list(edge.args)));
         }
+        self.indexed.retain(|&(_, slot)| !self.slots[slot].escapes && self.slots[slot].selects <= MAX_SELECTS);
+        self.slots.values_mut().for_each(|state| state.escapes |= state.selects > 0);
         self.cut();
         self.describe(cfg);
         self.slots.values().any(|state| state.is_used && !state.escapes)
@@ -86,7 +97,7 @@ impl Pieces {
     /// The slot and offset that a value points to, if that slot is promoted.
     #[inline]
     pub fn promoted_address(&self, value: Value) -> Option<(Slot, u32)> {
-        let Address { slot, offset } = self.addresses[value];
+        let Address { slot, offset, .. } = self.addresses[value];
         slot.expand().filter(|&slot| !self.slots[slot].escapes).map(|slot| (slot, offset))
     }
 
@@ -98,24 +109,27 @@ impl Pieces {
         (place(start)..place(start + size)).map(Piece::new)
     }
 
-    fn visit(&mut self, body: &Body, block: Block, value: Value) {
+    fn visit(&mut self, body: &Body, value: Value) {
         let ty = body.ty(value);
         match body.view(value) {
             (Op::SlotAddr(slot), _) => {
-                self.addresses[value] = Address { slot: slot.into(), offset: 0 };
+                self.addresses[value] = Address { slot: slot.into(), ..Address::default() };
                 self.slots[slot].is_used = true;
             }
-            (Op::PtrAdd, &[base, bytes]) if let Some(bytes) = body.as_const(bytes) => {
-                let Address { slot, offset } = self.addresses[base];
-                self.addresses[value] = Address { slot, offset: offset.wrapping_add(bytes as u32) };
+            (Op::PtrAdd, &[base, bytes]) => {
+                let base = self.addresses[base];
+                self.addresses[value] = match body.as_const(bytes) {
+                    Some(bytes) => Address { offset: base.offset.wrapping_add(bytes as u32), ..base },
+                    None => Address { is_indexed: true, ..base },
+                };
             }
             (Op::SpaceCast, &[pointer]) if matches!(ty.space(), Some(AddressSpace::Flat | AddressSpace::Private)) => {
                 self.addresses[value] = self.addresses[pointer];
             }
             (Op::Bitcast, &[pointer]) if body.ty(pointer) == ty => self.addresses[value] = self.addresses[pointer],
-            (Op::Load(access), &[pointer]) => self.access(body, block, pointer, access, ty, false),
+            (Op::Load(access), &[pointer]) => self.access(body, value, pointer, access, ty),
             (Op::Store(access), &[pointer, stored]) => {
-                self.access(body, block, pointer, access, body.ty(stored), true);
+                self.access(body, value, pointer, access, body.ty(stored));
                 self.address_was_stored |=
                     self.addresses[stored].slot.is_some() && self.addresses[pointer].slot.is_some();
                 self.escape(&[stored]);
@@ -133,15 +147,20 @@ impl Pieces {
         }
     }
 
-    fn access(&mut self, body: &Body, block: Block, pointer: Value, access: Access, ty: Type, is_store: bool) {
-        let Address { slot, offset: start } = self.addresses[pointer];
+    fn access(&mut self, body: &Body, value: Value, pointer: Value, access: Access, ty: Type) {
+        let Address { slot, offset: start, is_indexed } = self.addresses[pointer];
         let Some(slot) = slot.expand() else { return };
-        let state = &mut self.slots[slot];
-        let end = start.saturating_add(ty.bytes());
+        let (state, data) = (&mut self.slots[slot], body.slots[slot]);
+        let end = if is_indexed { ty.bytes() } else { start.saturating_add(ty.bytes()) };
         let has_whole_bytes = !ty.is_vector() || ty.lane_bits().is_multiple_of(8);
-        state.escapes |=
-            !(access.is_plain() && access.width == Width::Whole && has_whole_bytes) || end > body.slots[slot].size;
-        if !state.escapes {
+        state.escapes |= !(access.is_plain() && access.width == Width::Whole && has_whole_bytes) || end > data.size;
+        if is_indexed && !state.escapes {
+            let selects = possible_offsets(data, access, ty).len().saturating_mul(ty.dwords() as usize);
+            state.escapes = selects > MAX_SELECTS_PER_ACCESS;
+            state.selects = state.selects.saturating_add(selects as u32);
+            self.indexed.push((value, slot));
+        } else if !state.escapes {
+            let (is_store, block) = (body.ty(value) == Type::VOID, body[value].block.unwrap());
             self.accesses.push(SlotAccess { slot, start, ty, is_store, block });
             if std::mem::replace(&mut state.last_range, (start, end)) != (start, end) {
                 self.cuts.extend([(slot, start), (slot, end)]);

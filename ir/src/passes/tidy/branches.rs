@@ -1,7 +1,6 @@
 //! Branches that need not be, empty blocks, and blocks that always follow one another.
 
 use super::Tidy;
-use crate::passes::edit::plain_edge;
 use crate::{Block, Body, Edge, Exit, Op, Type, Value};
 
 /// An edge is taken past an empty block only if that gives it at most this many more arguments.
@@ -19,25 +18,14 @@ impl Tidy {
                 Op::Const(_) => body.set_jump(block, yes),
                 _ if is_never_reached(body, yes.target) => body.set_jump(block, no),
                 _ if is_never_reached(body, no.target) => body.set_jump(block, yes),
-                _ if yes.target != no.target => {}
-                _ if self.can_join(body, yes, no) => self.join_edges(body, block, condition),
-                _ => {
-                    let detour = body.add_block();
-                    body.set_jump(detour, yes);
-                    body[block].edges[0] = plain_edge(detour);
-                }
+                _ if yes.target == no.target => self.join_edges(body, block, condition),
+                _ => {}
             }
         }
     }
 
-    /// Whether selects can stand for the choice between two edges to one block.
-    pub(super) fn can_join(&mut self, body: &Body, a: Edge, b: Edge) -> bool {
-        let mut pairs = body.list(a.args).iter().zip(body.list(b.args));
-        pairs.all(|(&a, &b)| can_select(body.ty(a)) || self.aliases.resolve(a) == self.aliases.resolve(b))
-    }
-
     /// Makes a jump of a branch whose edges go to one block.
-    pub(super) fn join_edges(&mut self, body: &mut Body, block: Block, condition: Value) {
+    fn join_edges(&mut self, body: &mut Body, block: Block, condition: Value) {
         let [yes, no] = [body[block].edges[0], body[block].edges[1]];
         let edge = self.select_args(body, block, condition, yes, no);
         body.set_jump(block, edge);
@@ -112,12 +100,6 @@ impl Tidy {
             return false;
         }
         let direct = self.compose(body, edge, onward);
-        if let Some(&other) = body[block].edges.get(1 - number)
-            && other.target == direct.target
-            && !self.can_join(body, direct, other)
-        {
-            return false;
-        }
         body[block].edges[number] = direct;
         self.entries[empty] -= 1;
         if is_only_entry {
@@ -159,13 +141,8 @@ fn is_never_reached(body: &Body, block: Block) -> bool {
     matches!(body[block].exit, Exit::Unreachable) && body[block].insts.is_empty()
 }
 
-/// Whether a `Select` of this type is legal on every target.
-fn can_select(ty: Type) -> bool {
-    matches!(ty, Type::I1 | Type::I32 | Type::I64)
-}
-
 /// Appends `condition ? a : b`, or something simpler.
-pub(super) fn select(body: &mut Body, block: Block, condition: Value, a: Value, b: Value) -> Value {
+fn select(body: &mut Body, block: Block, condition: Value, a: Value, b: Value) -> Value {
     let ty = body.ty(a);
     match (body[a].op, body[b].op) {
         (_, Op::Undef) => a,

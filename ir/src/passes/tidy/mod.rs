@@ -14,6 +14,7 @@
 
 mod branches;
 mod dead;
+mod flatten;
 mod shape;
 mod switch;
 
@@ -52,10 +53,15 @@ impl Tidy {
                 continue;
             }
             let emptied_block = self.drop_dead_values(body);
-            if !(may_repeat && emptied_block) {
+            if !(may_repeat && (self.thread_jumps(body) || self.flatten_branches(body) || emptied_block)) {
                 break;
             }
         }
+    }
+
+    /// Drops dead values and counts uses again, after a change to that body that left its graph as it was.
+    pub fn recount(&mut self, body: &mut Body) {
+        self.drop_dead_values(body);
     }
 
     /// The graph of the body that was last tidied.

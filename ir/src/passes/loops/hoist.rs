@@ -1,0 +1,113 @@
+//! Hoisting: moves what is the same in every round of a loop to the preheader of the outermost loop that it can leave.
+//!
+//! An instruction that its users get for free, such as a constant offset or a negation, moves only if one of them does:
+//! on its own it would just hold a register. The graph and the use counts do not change.
+
+use cranelift_entity::SecondaryMap;
+
+use super::ends;
+use crate::cfg::{Cfg, Loop};
+use crate::passes::edit::retain;
+use crate::passes::memory::{Memory, Objects};
+use crate::{Block, Body, Op, Value};
+
+/// The pass, and the memory that it reuses.
+#[derive(Default)]
+pub struct Hoister {
+    /// The loops around the current block, outermost first.
+    nest: Vec<Loop>,
+    written: SecondaryMap<Loop, Objects>,
+    /// In order, each with the block that it was in.
+    moves: Vec<(Value, Block)>,
+    /// For a free instruction, the place in the order of the earliest block that needs it.
+    needed_at: SecondaryMap<Value, u32>,
+}
+
+impl Hoister {
+    /// Takes a tidy body.
+    pub fn run(&mut self, body: &mut Body, memory: &Memory) {
+        let cfg = memory.cfg;
+        self.written.clear();
+        for &block in cfg.order() {
+            let Some(id) = cfg.loop_of(block) else { continue };
+            self.nest.truncate(cfg[id].depth as usize - usize::from(cfg[id].header == block));
+            self.nest.extend(cfg.loop_headed_by(block));
+            for place in 0..body.insts(block).len() {
+                let value = body.insts(block)[place];
+                if let Some(preheader) = self.destination(body, memory, value, block) {
+                    body[value].block = preheader.into();
+                    self.moves.push((value, block));
+                }
+            }
+        }
+        if !self.moves.is_empty() {
+            self.hold_back_free(body, cfg);
+            self.apply(body);
+        }
+    }
+
+    #[inline]
+    fn destination(&mut self, body: &Body, memory: &Memory, value: Value, block: Block) -> Option<Block> {
+        let (cfg, (op, args)) = (memory.cfg, body.view(value));
+        let start = |id: Loop| cfg.index(cfg[id].header);
+        let latest =
+            args.iter().filter_map(|&arg| body[arg].block.expand()).map(|home| cfg.index(home)).max().unwrap_or(0);
+        if latest >= start(*self.nest.last()?) {
+            return None;
+        }
+        let outermost = self.nest.partition_point(|&id| start(id) <= latest);
+        match op {
+            Op::Load(access) if access.is_plain() && !memory.is_always_readable(body, args[0]) => {
+                if self.written.is_empty() {
+                    memory.written_in_loops(body, &mut self.written);
+                }
+                // A load may fault, so it leaves only a loop that always runs it.
+                let read = memory.read(body, value);
+                self.nest[outermost..]
+                    .iter()
+                    .rev()
+                    .fold((block, None), |(from, best), &id| {
+                        let may_leave = cfg[id].header == from && !self.written[id].overlaps(read);
+                        if may_leave { (ends(cfg, id).0, Some(ends(cfg, id).0)) } else { (Block::ENTRY, best) }
+                    })
+                    .1
+            }
+            Op::Load(access) if access.is_plain() => Some(ends(cfg, self.nest[outermost]).0),
+            _ => op.is_pure().then(|| ends(cfg, self.nest[outermost]).0),
+        }
+    }
+
+    /// Goes from users to operands, and leaves each free instruction as late as its users allow.
+    fn hold_back_free(&mut self, body: &mut Body, cfg: &Cfg) {
+        self.moves.iter().for_each(|&(value, home)| self.needed_at[value] = cfg.index(home));
+        for &(value, home) in self.moves.iter().rev() {
+            if is_free(body, value) && self.needed_at[value] >= cfg.index(home) {
+                body[value].block = home.into();
+                continue;
+            }
+            let place = cfg.index(body[value].block.unwrap());
+            for &arg in body.args(value) {
+                self.needed_at[arg] = self.needed_at[arg].min(place);
+            }
+        }
+    }
+
+    fn apply(&mut self, body: &mut Body) {
+        self.moves.retain(|&(value, home)| body[value].block != home.into());
+        for moves in self.moves.chunk_by(|a, b| a.1 == b.1) {
+            let home = moves[0].1;
+            retain(&mut body.blocks[home].insts, &mut body.lists, |_, value| body.insts[value].block == home.into());
+        }
+        for (value, _) in self.moves.drain(..) {
+            body.place(body[value].block.unwrap(), value);
+        }
+    }
+}
+
+fn is_free(body: &Body, value: Value) -> bool {
+    use Op::*;
+    match body.view(value) {
+        (PtrAdd, &[_, bytes]) => body.as_const(bytes).is_some() || matches!(body[bytes].op, ZExt),
+        (op, _) => matches!(op, SlotAddr(_) | FNeg | FAbs | Bitcast | Trunc | ZExt | Vector | Extract | ICmp(_)),
+    }
+}

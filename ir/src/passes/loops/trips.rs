@@ -1,0 +1,82 @@
+//! How many times a loop runs, where constants decide that.
+
+use super::ends;
+use crate::cfg::{Cfg, Loop};
+use crate::eval::{FloatMode, eval, mask, sign_extend};
+use crate::{Body, Exit, IntCond, Op, Value};
+
+/// A counter that does more than add a constant is followed for this many rounds.
+const MAX_SIMULATED: u64 = 64;
+/// The most instructions between a counter and its test or its next value.
+const MAX_CHAIN: u32 = 4;
+
+/// The number of rounds of a tidy loop, if only its latch leaves it.
+pub(super) fn trip_count(body: &Body, cfg: &Cfg, id: Loop) -> Option<u64> {
+    let (header, (preheader, latch)) = (cfg[id].header, ends(cfg, id));
+    let Exit::Branch(condition) = body[latch].exit else { return None };
+    let repeats_if = body[latch].edges[0].target == header;
+    let counter = std::iter::successors(Some(condition), |&value| body.args(value).first().copied());
+    let counter = counter.take(MAX_CHAIN as usize + 1).last()?;
+    let place = body.params(header).iter().position(|&param| param == counter)?;
+    let first = body.as_const(body.list(body.edge(preheader, header).args)[place])?;
+    let next = body.list(body.edge(latch, header).args)[place];
+    let at = |value, count| evaluate(body, value, counter, count, MAX_CHAIN);
+    if let Some(trips) = count_additions(body, condition, repeats_if, (counter, next), first) {
+        return Some(trips);
+    }
+    let mut count = first;
+    for trips in 1..=MAX_SIMULATED {
+        if (at(condition, count)? != 0) != repeats_if {
+            return Some(trips);
+        }
+        count = at(next, count)?;
+    }
+    None
+}
+
+/// For a counter that goes up by a constant until it, or its next value, reaches a constant.
+fn count_additions(
+    body: &Body,
+    condition: Value,
+    repeats_if: bool,
+    (counter, next): (Value, Value),
+    first: u64,
+) -> Option<u64> {
+    let ((Op::ICmp(cond), &[tested, limit]), (Op::Add, &[from, step])) = (body.view(condition), body.view(next)) else {
+        return None;
+    };
+    if from != counter || (tested != counter && tested != next) {
+        return None;
+    }
+    let (cond, bits) = (if repeats_if { cond } else { cond.negated() }, body.ty(counter).bits());
+    // Far from the ends of the type, nothing wraps and signed and unsigned agree.
+    let small = |bits_of: u64| u64::try_from(sign_extend(bits_of, bits)).ok().filter(|&value| value < mask(bits) / 4);
+    let (step, limit) = (small(body.as_const(step)?)?, small(body.as_const(limit)?)?);
+    let distance = limit.checked_sub(small(first)? + if tested == next { step } else { 0 })?;
+    let repeats = match cond {
+        _ if step == 0 => return None,
+        IntCond::Ne if distance.is_multiple_of(step) => distance / step,
+        IntCond::ULt | IntCond::SLt => distance.div_ceil(step),
+        IntCond::ULe | IntCond::SLe => distance / step + 1,
+        _ => return None,
+    };
+    Some(repeats + 1)
+}
+
+/// A value that depends only on the counter.
+fn evaluate(body: &Body, value: Value, counter: Value, count: u64, depth: u32) -> Option<u64> {
+    if value == counter {
+        return Some(count);
+    }
+    let (op, args) = body.view(value);
+    let (ty, depth) = (body.ty(value), depth.checked_sub(1)?);
+    let first = *args
+        .first()
+        .filter(|&&first| op.is_pure() && [ty, body.ty(first)].iter().all(|ty| ty.is_int() && !ty.is_vector()))?;
+    let operand = evaluate(body, first, counter, count, depth)?;
+    match *args {
+        [_] => eval(op, ty, &[body.ty(first)], &[operand], FloatMode::default()),
+        [_, second] => eval(op, ty, &[body.ty(first); 2], &[operand, body.as_const(second)?], FloatMode::default()),
+        _ => None,
+    }
+}

@@ -1,0 +1,200 @@
+//! Which memory an instruction may read or write.
+
+use std::ops::BitOrAssign;
+
+use cranelift_entity::SecondaryMap;
+
+use crate::cfg::{Cfg, Loop};
+use crate::eval::sign_extend;
+use crate::{AddressSpace, Block, Body, Builtin, Hints, Kernel, Module, Op, Ordering, Value, Width};
+
+/// How many instructions are followed back from a pointer to what it points into.
+const MAX_STEPS: u32 = 16;
+
+/// A set of objects in memory. Several objects may share a bit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Objects(u64);
+
+impl Objects {
+    pub const NONE: Objects = Objects(0);
+    pub const ALL: Objects = Objects(u64::MAX);
+    /// The first bit of each is for all that has no bit of its own.
+    const GLOBAL: Objects = Objects(0xffff_ffff);
+    const LOCAL: Objects = Objects(0xffff << 32);
+    const PRIVATE: Objects = Objects(0xffff << 48);
+
+    #[inline]
+    pub fn overlaps(self, other: Objects) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    fn common(self) -> Objects {
+        Objects(1 << self.0.trailing_zeros())
+    }
+
+    fn own(self, number: u32) -> Objects {
+        Objects(self.common().0 << (1 + number % (self.0.count_ones() - 1)))
+    }
+}
+
+impl BitOrAssign for Objects {
+    fn bitor_assign(&mut self, other: Objects) {
+        self.0 |= other.0;
+    }
+}
+
+/// The bytes that a load or a store reaches, from a pointer that is not a constant offset from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub base: Value,
+    pub start: i64,
+    pub end: i64,
+}
+
+impl Extent {
+    /// `None` for other instructions, and for volatile and atomic ones.
+    #[inline]
+    pub fn of(body: &Body, value: Value) -> Option<Extent> {
+        let (Op::Load(access) | Op::Store(access)) = body[value].op else { return None };
+        let args = body.args(value);
+        let bytes = match access.width {
+            _ if !access.is_plain() => return None,
+            Width::Whole => body.ty(*args.get(1).unwrap_or(&value)).bytes(),
+            Width::U8 | Width::S8 => 1,
+            Width::U16 | Width::S16 => 2,
+        };
+        let (base, start) = match body.view(args[0]) {
+            (Op::PtrAdd, &[base, offset]) if let Some(bits) = body.as_const(offset) => {
+                // Offsets that are far apart as numbers may meet by wrapping.
+                let start = sign_extend(bits, body.ty(offset).bits());
+                if start.unsigned_abs() < 1 << 30 { (base, start) } else { (args[0], 0) }
+            }
+            _ => (args[0], 0),
+        };
+        Some(Extent { base, start, end: start + i64::from(bytes) })
+    }
+
+    /// Whether the two are known to share no byte.
+    #[inline]
+    pub fn is_apart_from(self, other: Extent) -> bool {
+        self.base == other.base && (self.end <= other.start || other.end <= self.start)
+    }
+}
+
+/// What is needed to tell objects apart in the tidy body of a kernel.
+pub struct Memory<'a> {
+    pub module: &'a Module,
+    pub kernel: &'a Kernel,
+    pub cfg: &'a Cfg,
+    /// The number of the kernel's argument that a value is, if it is one.
+    pub argument: &'a dyn Fn(&Body, Value) -> Option<usize>,
+}
+
+impl Memory<'_> {
+    /// What an instruction may change, or let this work-item see the changes of.
+    #[inline]
+    pub fn written(&self, body: &Body, value: Value) -> Objects {
+        match body[value].op {
+            Op::Store(access) | Op::Atomic(_, access)
+                if access.ordering == Ordering::NotAtomic || access.ordering == Ordering::Relaxed =>
+            {
+                self.objects(body, body.args(value)[0]).0
+            }
+            Op::BufferStore(_) | Op::BufferAtomic(..) => Objects::GLOBAL,
+            Op::Fence(..) | Op::Barrier => Objects(!Objects::PRIVATE.0),
+            op if op.has_effect() => Objects::ALL,
+            _ => Objects::NONE,
+        }
+    }
+
+    /// What an instruction without effects may read, less what nothing writes.
+    #[inline]
+    pub fn read(&self, body: &Body, value: Value) -> Objects {
+        match body[value].op {
+            Op::Load(access) if !access.hints.contains(Hints::INVARIANT) => {
+                match self.objects(body, body.args(value)[0]) {
+                    (objects, false) => objects,
+                    (_, true) => Objects::NONE,
+                }
+            }
+            Op::BufferLoad(_) => Objects::GLOBAL,
+            _ => Objects::NONE,
+        }
+    }
+
+    /// Whether a pointer is to data of the dispatch, which is always there and never changes.
+    pub fn is_always_readable(&self, body: &Body, pointer: Value) -> bool {
+        let base = match body.view(pointer) {
+            (Op::PtrAdd, &[base, offset]) if body.as_const(offset).is_some() => base,
+            _ => pointer,
+        };
+        matches!(body[base].op, Op::Builtin(Builtin::KernargPtr | Builtin::ImplicitArgPtr | Builtin::DispatchPtr))
+    }
+
+    pub(super) fn written_in_loops(&self, body: &Body, written: &mut SecondaryMap<Loop, Objects>) {
+        written.clear();
+        for &block in self.cfg.order().iter().rev() {
+            let Some(id) = self.cfg.loop_of(block) else { continue };
+            let mut objects = written[id];
+            body.insts(block).iter().for_each(|&value| objects |= self.written(body, value));
+            written[id] = objects;
+            if let Some(parent) = self.cfg[id].parent {
+                written[parent] |= objects;
+            }
+        }
+    }
+
+    /// What a pointer may point into, and whether that is never written.
+    fn objects(&self, body: &Body, pointer: Value) -> (Objects, bool) {
+        let space = match body.ty(pointer).space() {
+            Some(AddressSpace::Constant) => return (Objects::GLOBAL, true),
+            Some(AddressSpace::Global) => Objects::GLOBAL,
+            Some(AddressSpace::Local) => Objects::LOCAL,
+            Some(AddressSpace::Private) => Objects::PRIVATE,
+            Some(AddressSpace::Flat) | None => return (Objects::ALL, false),
+        };
+        let root = self.root(body, pointer, &mut { MAX_STEPS }, None);
+        let objects = match body[root].op {
+            Op::SlotAddr(slot) => space.own(slot.as_u32()),
+            Op::GlobalAddr(global) if space == Objects::LOCAL && self.module.globals[global].size > 0 => {
+                space.own(global.as_u32())
+            }
+            Op::GlobalAddr(_) => space.common(),
+            _ => match (self.argument)(body, root).map(|number| (number, &self.kernel.args[number])) {
+                Some((number, arg)) if arg.no_alias && space == Objects::GLOBAL => {
+                    return (space.own(number as u32), arg.read_only);
+                }
+                Some(_) => space.common(),
+                None => space,
+            },
+        };
+        (objects, false)
+    }
+
+    /// Goes back through offsets, casts and loops that only step a pointer, but not past `stop`.
+    fn root(&self, body: &Body, mut pointer: Value, steps: &mut u32, stop: Option<Value>) -> Value {
+        while *steps > 0 && Some(pointer) != stop {
+            *steps -= 1;
+            pointer = match body.view(pointer) {
+                (Op::PtrAdd | Op::SpaceCast, &[base, ..]) => base,
+                (Op::Param, _) if let Some((first, next)) = self.loop_arguments(body, pointer) => {
+                    if self.root(body, next, steps, Some(pointer)) != pointer {
+                        break;
+                    }
+                    first
+                }
+                _ => break,
+            };
+        }
+        pointer
+    }
+
+    /// What a parameter of a loop's header is at first, and in the next round.
+    fn loop_arguments(&self, body: &Body, param: Value) -> Option<(Value, Value)> {
+        let header: Block = body[param].block.unwrap();
+        let &[preheader, latch] = self.cfg.loop_headed_by(header).map(|_| self.cfg.preds(header))? else { return None };
+        let place = body.params(header).iter().take(64).position(|&other| other == param)?;
+        let [first, next] = [preheader, latch].map(|pred| body.list(body.edge(pred, header).args)[place]);
+        Some((first, next))
+    }
+}

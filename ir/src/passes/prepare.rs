@@ -1,0 +1,116 @@
+//! Everything that comes before legalization, in order. Optimised input needs none of it, and pays only for a look.
+
+use super::{Forwarder, Inliner, Memory, Promoter, Rotator, SpaceInference, Tidy, Unroller};
+use crate::cfg::Cfg;
+use crate::fold::Simplifier;
+use crate::{AddressSpace, Block, Body, Error, Exit, Func, Inst, Kernel, Module, Op, Value};
+
+/// Loops are unrolled from the inside out, up to this many levels.
+const UNROLLED_LEVELS: u32 = 4;
+/// Unrolling may add this many instructions to a kernel, and as many again as it has.
+const UNROLLING_BUDGET: u64 = 10_000;
+
+/// The passes, and the memory that they reuse.
+#[derive(Default)]
+pub struct Preparer {
+    body: Body,
+    cfg: Cfg,
+    inliner: Inliner,
+    promoter: Promoter,
+    spaces: SpaceInference,
+    simplifier: Simplifier,
+    tidy: Tidy,
+    rotator: Rotator,
+    unroller: Unroller,
+    forwarder: Forwarder,
+}
+
+impl Preparer {
+    /// Gives a kernel's body without calls, and with as few slots and flat pointers as can be. If it shows signs of
+    /// coming straight from a front end, it is optimised too. One that needs nothing is not copied.
+    pub fn run<'a>(&'a mut self, module: &'a Module, func: Func) -> Result<&'a Body, Error> {
+        let function = &module.functions[func];
+        let Some(kernel) = &function.kernel else {
+            return Err(Error::new(function.position, format!("`{}` is not a kernel", function.name)));
+        };
+        let source = &function.body;
+        let has_naive_loop = has_naive_loop(source);
+        let needs_copy = |inst: &Inst| matches!(inst.op, Op::Call(_)) || is_flat(inst);
+        if !has_naive_loop && source.slots.is_empty() && !source.insts.values().any(needs_copy) {
+            return Ok(source);
+        }
+        self.inliner.run(module, func, &mut self.body)?;
+        self.cfg.compute(&self.body);
+        let had_variables = self.promoter.run(&mut self.body, &self.cfg);
+        if self.body.insts.values().any(is_flat) {
+            self.spaces.run(&mut self.body, &self.cfg);
+        }
+        if had_variables || has_naive_loop {
+            self.optimize(module, kernel);
+        }
+        if has_slots(&self.body) {
+            self.promote_arrays();
+        }
+        self.inliner.pack_slots(&mut self.body);
+        Ok(&self.body)
+    }
+
+    fn optimize(&mut self, module: &Module, kernel: &Kernel) {
+        self.tidy.run(&mut self.body);
+        // Before folding, which removes the test in front of a loop that always runs.
+        self.rotator.run(&mut self.body, self.tidy.cfg());
+        self.simplify(kernel);
+        let mut budget = UNROLLING_BUDGET + self.body.insts.len() as u64;
+        for level in 0..UNROLLED_LEVELS {
+            // A loop around one that was unrolled already has several loads in flight.
+            if !self.unroller.run(&mut self.body, self.tidy.cfg(), level == 0, &mut budget) {
+                break;
+            }
+            self.simplify(kernel);
+        }
+        let argument =
+            &|body: &Body, value: Value| body.params(Block::ENTRY).iter().take(64).position(|&param| param == value);
+        self.forwarder.run(&mut self.body, &Memory { module, kernel, cfg: self.tidy.cfg(), argument });
+    }
+
+    /// Folds and tidies, and promotes the slots whose offsets that makes constant.
+    fn simplify(&mut self, kernel: &Kernel) {
+        let body = &mut self.body;
+        self.simplifier.simplify(body, kernel.float_mode());
+        self.tidy.run(body);
+        if has_slots(body) && self.promoter.run(body, self.tidy.cfg()) {
+            // Pointers that were in memory have come into sight.
+            if body.insts.values().any(is_flat) {
+                self.spaces.run(body, self.tidy.cfg());
+            }
+            self.simplifier.simplify(body, kernel.float_mode());
+            self.tidy.run(body);
+        }
+    }
+
+    fn promote_arrays(&mut self) {
+        self.cfg.compute(&self.body);
+        if self.promoter.expand_indexed(&mut self.body, &self.cfg) {
+            self.promoter.run(&mut self.body, &self.cfg);
+        }
+    }
+}
+
+fn has_slots(body: &Body) -> bool {
+    !body.slots.is_empty() && body.insts.values().any(|inst| matches!(inst.op, Op::SlotAddr(_)))
+}
+
+fn is_flat(inst: &Inst) -> bool {
+    inst.ty.space() == Some(AddressSpace::Flat)
+}
+
+/// Whether a block jumps back to one that does little but test a counter, which no optimiser leaves so.
+fn has_naive_loop(body: &Body) -> bool {
+    body.blocks.iter().any(|(block, data)| match (data.exit, &data.edges[..]) {
+        (Exit::Jump, [edge]) if edge.target < block => {
+            let header = &body[edge.target];
+            matches!(header.exit, Exit::Branch(_)) && !header.params.is_empty() && body.insts(edge.target).len() <= 2
+        }
+        _ => false,
+    })
+}

@@ -1,0 +1,47 @@
+//! What comes between legalization and selection.
+
+use cranelift_entity::SecondaryMap;
+use wavelift_ir::cfg::Cfg;
+use wavelift_ir::passes::{Extent, Hoister, Memory, Tidy};
+use wavelift_ir::{Body, Builtin, Kernel, Module, Op, Value};
+use wavelift_mc::Target;
+
+use crate::legalize::Legal;
+use crate::merge::Merger;
+
+/// The passes, and the memory that they reuse.
+#[derive(Default)]
+pub struct Optimizer {
+    tidy: Tidy,
+    hoister: Hoister,
+    merger: Merger,
+}
+
+impl Optimizer {
+    /// Tidies a legal body, hoists what its loops do not change, and merges its accesses. It is left tidy.
+    pub fn run(&mut self, module: &Module, kernel: &Kernel, target: Target, legal: &mut Legal) {
+        self.tidy.run(&mut legal.body);
+        let args = std::mem::take(&mut legal.args);
+        let argument = &|body: &Body, value: Value| {
+            let load = Extent::of(body, value).filter(|load| body[load.base].op == Op::Builtin(Builtin::KernargPtr))?;
+            let number = args.binary_search_by_key(&load.start, |arg| arg.offset.into()).ok()?;
+            kernel.args[number].in_place.is_none().then_some(number)
+        };
+        let memory = Memory { module, kernel, cfg: self.tidy.cfg(), argument };
+        self.hoister.run(&mut legal.body, &memory);
+        if self.merger.run(legal, &memory, target) {
+            self.tidy.recount(&mut legal.body);
+        }
+        legal.args = args;
+    }
+
+    /// The graph of the body that was last optimised.
+    pub fn cfg(&self) -> &Cfg {
+        self.tidy.cfg()
+    }
+
+    /// How many operands, exits and edge arguments of that body name each value.
+    pub fn uses(&self) -> &SecondaryMap<Value, u32> {
+        self.tidy.uses()
+    }
+}
