@@ -1,4 +1,8 @@
-//! Readers of other compilers' languages into Wavelift's IR. Each is behind a Cargo feature.
+//! Readers of other compilers' languages into Wavelift's IR. Each is behind a Cargo feature: `llvm`, `wgsl`, `spirv`.
 
+#[cfg(any(feature = "llvm", feature = "wgsl", feature = "spirv"))]
+mod emitter;
 #[cfg(feature = "llvm")]
 pub mod llvm;
+#[cfg(any(feature = "wgsl", feature = "spirv"))]
+pub mod shader;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use wavelift_ir::{IntCond, Op, Scalar, Type, Value};
 
-use super::emitter::{Operand, Parts};
+use super::parts::{Operand, Parts};
 use super::types::{CHUNK, Ty};
 use super::{Parser, Result, fail};
 

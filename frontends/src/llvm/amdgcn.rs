@@ -6,10 +6,11 @@ use wavelift_ir::{
 };
 
 use super::call::Call;
-use super::emitter::{Emitter, Parts, Values};
 use super::memory::atomic_op;
+use super::parts::Parts;
 use super::types::BUFFER_RESOURCE;
 use super::{Parser, Result};
+use crate::emitter::{Emitter, Values};
 
 fn builtin(name: &str) -> Option<Builtin> {
     Some(match name {

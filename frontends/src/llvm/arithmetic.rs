@@ -3,9 +3,10 @@
 use smallvec::SmallVec;
 use wavelift_ir::{Flags, FloatCond, IntCond, Op, Scalar, Type, Value};
 
-use super::emitter::{Emitter, Operand, Parts, Values};
+use super::parts::{Operand, Parts};
 use super::types::{BUFFER_RESOURCE, Ty};
 use super::{Parser, Result};
+use crate::emitter::{Emitter, Values};
 
 #[inline]
 pub fn binary_op(opcode: &str) -> Option<Op> {

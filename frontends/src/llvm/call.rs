@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavelift_ir::{AsmData, Flags, Op, Type, Value};
 
 use super::cursor::unescape_text;
-use super::emitter::{Operand, Parts};
+use super::parts::{Operand, Parts};
 use super::types::Ty;
 use super::{Parser, Result, fail};
 

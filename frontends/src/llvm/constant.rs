@@ -5,9 +5,10 @@ use smallvec::SmallVec;
 use wavelift_ir::{Position, Scalar, Type, Value};
 
 use super::cursor::{is_name, unescape};
-use super::emitter::{Operand, Parts, Values};
+use super::parts::{Operand, Parts};
 use super::types::{Member, Shape, Ty};
 use super::{Parser, Result, fail};
+use crate::emitter::Values;
 
 impl Parser<'_> {
     /// A type, then a value of it.

@@ -1,10 +1,10 @@
 //! `memcpy`, `memmove` and `memset`. Short ones of a known size are plain loads and stores at constant offsets, so that
 //! the slots that they touch can still become registers. The others are loops.
 
-use smallvec::{SmallVec, smallvec};
-use wavelift_ir::{Access, AddressSpace, Hints, IntCond, Op, Type, Value};
+use smallvec::SmallVec;
+use wavelift_ir::{Access, AddressSpace, Exit, Hints, IntCond, Op, Type, Value};
 
-use super::emitter::Emitter;
+use crate::emitter::{Emitter, Values};
 
 /// The most accesses that are written out rather than looped over.
 const MAX_UNROLLED: u64 = 64;
@@ -40,6 +40,30 @@ fn unit(bytes: u64) -> Type {
 }
 
 impl Emitter {
+    /// Emits code that runs only if a condition holds, and goes on in a new block after it.
+    pub fn only_if(&mut self, condition: Value, code: impl FnOnce(&mut Self)) {
+        self.replace_if(condition, &[], |out| {
+            code(out);
+            Values::new()
+        });
+    }
+
+    /// The same for code that gives values; they are `otherwise` if it does not run.
+    pub fn replace_if(
+        &mut self,
+        condition: Value,
+        otherwise: &[Value],
+        code: impl FnOnce(&mut Self) -> Values,
+    ) -> Values {
+        let (then, after) = (self.body.add_block(), self.body.add_block());
+        self.end(Exit::Branch(condition), &[(then, &[]), (after, otherwise)]);
+        self.block = then.into();
+        let values = code(self);
+        self.end(Exit::Jump, &[(after, &values)]);
+        self.block = after.into();
+        otherwise.iter().map(|&value| self.body.add_param(after, self.body.ty(value))).collect()
+    }
+
     pub fn fill(&mut self, to: Region, byte: Value, size: Value) {
         let pattern = match self.body.as_const(byte) {
             Some(byte) => self.constant(Type::I32, byte.wrapping_mul(0x0101_0101)),
@@ -123,17 +147,18 @@ impl Emitter {
     ) {
         let has_any = self.compare(IntCond::Ne, start, end);
         self.only_if(has_any, |out| {
-            out.repeat(&[start], |out, count| {
-                let offset = place(out, count[0]);
-                let source = match source {
-                    Source::Memory(from) => Source::Memory(out.advanced(from, offset, step)),
-                    pattern => pattern,
-                };
-                let to = out.advanced(to, offset, step);
-                out.transfer_unrolled(to, source, 0..step, step, false);
-                let next = out.op_imm(Op::Add, count[0], step);
-                (out.compare(IntCond::Ne, next, end), smallvec![next])
-            });
+            let head = out.start_loop(&[start]);
+            let count = out.body.params(head)[0];
+            let offset = place(out, count);
+            let source = match source {
+                Source::Memory(from) => Source::Memory(out.advanced(from, offset, step)),
+                pattern => pattern,
+            };
+            let to = out.advanced(to, offset, step);
+            out.transfer_unrolled(to, source, 0..step, step, false);
+            let next = out.op_imm(Op::Add, count, step);
+            let again = out.compare(IntCond::Ne, next, end);
+            out.end_loop(head, again, &[next]);
         });
     }
 

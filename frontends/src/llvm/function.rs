@@ -8,11 +8,12 @@ use wavelift_ir::{
 use super::attributes::ParamAttributes;
 use super::copy::Region;
 use super::cursor::{Span, unescape_text};
-use super::emitter::{Parts, Values};
 use super::metadata::Use;
 use super::names::{Name, Symbol};
+use super::parts::Parts;
 use super::types::Ty;
 use super::{Parser, Result, fail};
+use crate::emitter::Values;
 
 /// The most blocks after the first that may hold an `alloca`; each needs a search for a loop around it.
 const MAX_ALLOCA_BLOCKS: usize = 64;

@@ -4,9 +4,10 @@ use wavelift_ir::{Flags, FloatCond, IntCond, Math, Op, Rounding, Scalar, Type, V
 
 use super::call::Call;
 use super::copy::Region;
-use super::emitter::{Emitter, Operand, Parts, Values};
+use super::parts::{Operand, Parts};
 use super::types::Ty;
 use super::{Parser, Result};
+use crate::emitter::{Emitter, Values};
 
 /// The intrinsics that are one operation, and how many arguments each takes.
 fn direct(name: &str) -> Option<(Op, usize)> {

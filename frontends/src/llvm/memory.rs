@@ -6,9 +6,10 @@ use wavelift_ir::{
     Value,
 };
 
-use super::emitter::{Emitter, Operand, Parts};
+use super::parts::{Operand, Parts};
 use super::types::{Shape, Ty};
 use super::{MAX_DATA, Parser, Result, fail};
+use crate::emitter::Emitter;
 
 /// What the keywords of a `getelementptr` promise.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use wavelift_ir::{Flags, Func, Hints, Op, Position, Spaces, Value};
 
-use super::emitter::Parts;
+use super::parts::Parts;
 use super::{Parser, Result, fail};
 
 /// A fence with more tags than this orders all memory, which is always right.

@@ -13,12 +13,12 @@ mod constant;
 mod copy;
 mod cursor;
 mod data;
-mod emitter;
 mod function;
 mod intrinsic;
 mod memory;
 mod metadata;
 mod names;
+mod parts;
 mod top_level;
 mod types;
 mod wave;
@@ -27,7 +27,7 @@ mod wide;
 use wavelift_ir::{Error, Module, Position};
 
 use self::cursor::Cursor;
-use self::emitter::Emitter;
+use crate::emitter::Emitter;
 
 /// The most bytes of text.
 const MAX_TEXT: usize = 1 << 28;

@@ -6,9 +6,10 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use wavelift_ir::{Block, Flags, Func, Global, Op, Position, Type, Value};
 
 use super::cursor::{Span, short_number};
-use super::emitter::{Parts, Values};
+use super::parts::Parts;
 use super::types::{Ty, spell};
 use super::{Parser, Result, fail};
+use crate::emitter::Values;
 
 /// A map whose keys are pieces of the text, so that it borrows nothing and outlives a reading.
 pub struct NameTable<T> {

@@ -5,8 +5,8 @@ use wavelift_ir::{
 };
 
 use super::call::Call;
-use super::emitter::{Emitter, Values};
 use super::{Parser, Result};
+use crate::emitter::{Emitter, Values};
 
 /// The lane type that the name of a product's operands stands for.
 fn element(name: &str) -> Option<Scalar> {

@@ -3,9 +3,10 @@
 use smallvec::smallvec;
 use wavelift_ir::{Flags, IntCond, Op, Scalar, Type, Value};
 
-use super::emitter::{Emitter, Operand, Parts, Values};
+use super::parts::{Operand, Parts};
 use super::types::Ty;
 use super::{Parser, Result};
+use crate::emitter::{Emitter, Values};
 
 impl Parser<'_> {
     /// An operation whose result or first argument is a wide integer.
@@ -229,20 +230,21 @@ impl Emitter {
         let count = a.len();
         let mut state = self.extend(a, 2 * count, false);
         state.push(self.constant(Type::I32, 64 * count as u64));
-        let state = self.repeat(&state, |out, state| {
-            let one = out.constant(Type::I64, 1);
-            let mut next = out.wide_shift(Op::Shl, &state[..2 * count], one);
-            let fits = out.wide_compare(IntCond::UGe, &next[count..], b);
-            let reduced = out.wide_add(Op::Sub, &next[count..], b);
-            let remainder = out.select_each(fits, &reduced, &next[count..]);
-            next[count..].copy_from_slice(&remainder);
-            let bit = out.resize(fits, 64, false);
-            next[0] = out.op(Op::Or, &[next[0], bit]);
-            let rounds_left = out.op_imm(Op::Sub, state[2 * count], 1);
-            next.push(rounds_left);
-            (out.compare_imm(IntCond::Ne, rounds_left, 0), next)
-        });
-        Values::from_slice(&state[if op == Op::UDiv { 0 } else { count }..][..count])
+        let head = self.start_loop(&state);
+        let state = Values::from_slice(self.body.params(head));
+        let one = self.constant(Type::I64, 1);
+        let mut next = self.wide_shift(Op::Shl, &state[..2 * count], one);
+        let fits = self.wide_compare(IntCond::UGe, &next[count..], b);
+        let reduced = self.wide_add(Op::Sub, &next[count..], b);
+        let remainder = self.select_each(fits, &reduced, &next[count..]);
+        next[count..].copy_from_slice(&remainder);
+        let bit = self.resize(fits, 64, false);
+        next[0] = self.op(Op::Or, &[next[0], bit]);
+        let rounds_left = self.op_imm(Op::Sub, state[2 * count], 1);
+        next.push(rounds_left);
+        let again = self.compare_imm(IntCond::Ne, rounds_left, 0);
+        self.end_loop(head, again, &next);
+        Values::from_slice(&next[if op == Op::UDiv { 0 } else { count }..][..count])
     }
 
     /// `Popcount`, `Clz` or `Ctz` of a number of `bits` bits.

@@ -1,0 +1,149 @@
+//! Appends instructions to the function being read. It checks nothing: the verifier sees every module afterwards.
+
+use cranelift_entity::packed_option::PackedOption;
+use smallvec::SmallVec;
+use wavelift_ir::{Block, Body, Exit, Flags, IntCond, Op, Scalar, Type, Value};
+
+pub type Values = SmallVec<[Value; 4]>;
+
+#[derive(Default)]
+pub struct Emitter {
+    pub body: Body,
+    /// Where instructions go. With none, they are created but not placed.
+    pub block: PackedOption<Block>,
+    /// How many parts have been put in lists.
+    #[cfg(feature = "llvm")]
+    pub listed_parts: usize,
+}
+
+impl Emitter {
+    #[inline]
+    pub fn flagged(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
+        let value = self.body.create(op, ty, flags, args);
+        if let Some(block) = self.block.expand() {
+            self.body.place(block, value);
+        }
+        value
+    }
+
+    pub fn typed(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.flagged(op, ty, Flags::empty(), args)
+    }
+
+    /// An operation whose result has the type of its first argument.
+    pub fn op(&mut self, op: Op, args: &[Value]) -> Value {
+        self.typed(op, self.body.ty(args[0]), args)
+    }
+
+    /// An operation between a value and a constant of its type.
+    pub fn op_imm(&mut self, op: Op, value: Value, bits: u64) -> Value {
+        let constant = self.constant(self.body.ty(value), bits);
+        self.op(op, &[value, constant])
+    }
+
+    pub fn compare(&mut self, cond: IntCond, a: Value, b: Value) -> Value {
+        self.typed(Op::ICmp(cond), Type::I1.by(self.body.ty(a).lanes), &[a, b])
+    }
+
+    pub fn compare_imm(&mut self, cond: IntCond, value: Value, bits: u64) -> Value {
+        let constant = self.constant(self.body.ty(value), bits);
+        self.compare(cond, value, constant)
+    }
+
+    pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        self.typed(Op::Select, self.body.ty(if_true), &[condition, if_true, if_false])
+    }
+
+    /// The same bits in every lane.
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        let lane = self.body.constant(ty.lane(), bits);
+        self.splat(lane, ty.lanes)
+    }
+
+    pub fn splat(&mut self, lane: Value, lanes: u8) -> Value {
+        self.vector(&[lane; Type::MAX_LANES as usize][..lanes.into()])
+    }
+
+    /// A vector of 2 to 16 lanes, or the only lane.
+    pub fn vector(&mut self, lanes: &[Value]) -> Value {
+        match *lanes {
+            [only] => only,
+            _ => self.typed(Op::Vector, self.body.ty(lanes[0]).by(lanes.len() as u8), lanes),
+        }
+    }
+
+    /// A lane of a vector, or a scalar itself.
+    pub fn extract(&mut self, vector: Value, lane: u32) -> Value {
+        match (self.body.ty(vector), self.body.view(vector)) {
+            (Type { lanes: 1, .. }, _) => vector,
+            (_, (Op::Vector, lanes)) => lanes[lane as usize],
+            (ty, (Op::Undef, _)) => self.body.undef(ty.lane()),
+            (ty, _) => {
+                let index = self.body.constant(Type::I32, lane.into());
+                self.typed(Op::Extract, ty.lane(), &[vector, index])
+            }
+        }
+    }
+
+    pub fn bitcast(&mut self, value: Value, ty: Type) -> Value {
+        if self.body.ty(value) == ty { value } else { self.typed(Op::Bitcast, ty, &[value]) }
+    }
+
+    /// An integer, truncated or extended to a width.
+    pub fn resize(&mut self, value: Value, bits: u32, signed: bool) -> Value {
+        let from = self.body.ty(value);
+        // A width that no integer has comes only from a mistyped call, which the verifier will refuse.
+        let to = Type::int(bits.clamp(1, 64) as u8).by(from.lanes);
+        if from == to {
+            return value;
+        }
+        if let Some(constant) = self.int_constant(value, signed) {
+            return self.body.constant(to, constant);
+        }
+        let extension = if signed { Op::SExt } else { Op::ZExt };
+        self.typed(if bits < from.lane_bits() { Op::Trunc } else { extension }, to, &[value])
+    }
+
+    /// An integer constant, extended to 64 bits.
+    #[inline]
+    pub fn int_constant(&self, value: Value, signed: bool) -> Option<u64> {
+        let (Scalar::Int(width), bits) = (self.body.ty(value).scalar, self.body.as_const(value)?) else { return None };
+        let unused = 64 - width;
+        Some(if signed { ((bits << unused) as i64 >> unused) as u64 } else { bits })
+    }
+
+    /// A pointer some bytes further on.
+    pub fn offset(&mut self, pointer: Value, bytes: u64, flags: Flags) -> Value {
+        if bytes == 0 {
+            return pointer;
+        }
+        let ty = self.body.ty(pointer);
+        let bytes = self.body.constant(Type::int(ty.lane_bits() as u8), bytes);
+        self.flagged(Op::PtrAdd, ty, flags, &[pointer, bytes])
+    }
+
+    /// Ends the current block.
+    pub fn end(&mut self, exit: Exit, edges: &[(Block, &[Value])]) {
+        if let Some(block) = self.block.take() {
+            self.body.end(block, exit, edges);
+        }
+    }
+
+    /// Starts a loop that runs at least once. The parameters of the block returned are the values of one round.
+    pub fn start_loop(&mut self, initial: &[Value]) -> Block {
+        let head = self.body.add_block();
+        for &value in initial {
+            self.body.add_param(head, self.body.ty(value));
+        }
+        self.end(Exit::Jump, &[(head, initial)]);
+        self.block = head.into();
+        head
+    }
+
+    /// Goes round again with the `next` values if a condition holds, or else goes on in a new block.
+    pub fn end_loop(&mut self, head: Block, again: Value, next: &[Value]) {
+        let after = self.body.add_block();
+        self.end(Exit::Branch(again), &[(head, next), (after, &[])]);
+        self.block = after.into();
+    }
+}

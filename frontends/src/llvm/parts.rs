@@ -1,0 +1,105 @@
+//! Values that are made of several parts, and values that are used before their definition.
+
+use wavelift_ir::{Block, Op, Value, ValueList};
+
+use super::types::{CHUNK, Leaf, Ty};
+use super::{Parser, Result};
+use crate::emitter::{Emitter, Values};
+
+/// The IR values that one LLVM value has become.
+#[derive(Clone, Copy)]
+pub enum Parts {
+    One(Value),
+    /// None, or more than one.
+    Many(ValueList),
+}
+
+#[derive(Clone, Copy)]
+pub struct Operand {
+    pub ty: Ty,
+    pub parts: Parts,
+}
+
+impl Emitter {
+    pub fn size(&self) -> usize {
+        self.body.insts.len() + self.listed_parts
+    }
+
+    /// A lane of a vector of any length.
+    pub fn lane(&mut self, vector: Parts, lane: u32) -> Value {
+        self.extract(self.part(vector, (lane / CHUNK) as usize), lane % CHUNK)
+    }
+
+    /// A vector of any length.
+    pub fn join_lanes(&mut self, lanes: &[Value]) -> Parts {
+        let chunks: Values = lanes.chunks(CHUNK as usize).map(|chunk| self.vector(chunk)).collect();
+        self.join(&chunks)
+    }
+
+    /// Puts the instructions that were created from `first` on into a block.
+    pub fn place_since(&mut self, first: Value, block: Block) {
+        for value in (first.as_u32()..self.body.insts.len() as u32).map(Value::from_u32) {
+            if !matches!(self.body[value].op, Op::Const(_) | Op::Undef | Op::Param) {
+                self.body.place(block, value);
+            }
+        }
+    }
+
+    /// Makes a placeholder stand for a value. A value that nothing refers to yet and that ends its block moves into the
+    /// placeholder; any other is copied.
+    pub fn fill_placeholder(&mut self, placeholder: Value, value: Value, is_unused: bool) {
+        let (Some(block), body) = (self.block.expand(), &mut self.body) else { return };
+        let data = &mut body.blocks[block];
+        let list = if body.insts[value].op == Op::Param { &mut data.params } else { &mut data.insts };
+        match list.as_mut_slice(&mut body.lists).last_mut() {
+            Some(last) if is_unused && *last == value => {
+                *last = placeholder;
+                body.insts[placeholder] = body.insts[value];
+                let moved = &mut body.insts[value];
+                (moved.op, moved.args, moved.block) = (Op::Undef, ValueList::new(), None.into());
+            }
+            _ => {
+                let (args, position) = (body.new_list(&[value]), body.position);
+                let inst = &mut body[placeholder];
+                (inst.op, inst.args, inst.position) = (Op::Bitcast, args, position);
+                body.place(block, placeholder);
+            }
+        }
+    }
+
+    pub fn values(&self, parts: Parts) -> Values {
+        match parts {
+            Parts::One(value) => smallvec::smallvec![value],
+            Parts::Many(list) => Values::from_slice(self.body.list(list)),
+        }
+    }
+
+    /// One of the parts. The only part of a value answers to any index.
+    #[inline]
+    pub fn part(&self, parts: Parts, index: usize) -> Value {
+        match parts {
+            Parts::One(value) => value,
+            Parts::Many(list) => self.body.list(list)[index],
+        }
+    }
+
+    pub fn join(&mut self, values: &[Value]) -> Parts {
+        if let [only] = *values {
+            return Parts::One(only);
+        }
+        self.listed_parts += values.len();
+        Parts::Many(self.body.new_list(values))
+    }
+}
+
+impl Parser<'_> {
+    /// Makes a value of a type, part by part.
+    #[inline]
+    pub fn each_leaf(&mut self, ty: Ty, mut make: impl FnMut(&mut Emitter, Leaf) -> Value) -> Result<Parts> {
+        if let Ty::Plain(ty) = ty {
+            return Ok(Parts::One(make(&mut self.out, Leaf { ty, offset: 0 })));
+        }
+        let values: Values = self.leaves(ty)?.into_iter().map(|leaf| make(&mut self.out, leaf)).collect();
+        Ok(self.out.join(&values))
+    }
+}
