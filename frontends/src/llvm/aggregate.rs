@@ -11,7 +11,7 @@ use super::{Parser, Result, fail};
 
 impl Parser<'_> {
     pub fn vector_shape(&self, vector: Operand) -> Result<(Scalar, u32)> {
-        vector.ty.lanes().map_or_else(|| self.invalid("this instruction needs a vector"), Ok)
+        vector.ty.lanes().map_or_else(|| self.invalid("this needs a vector whose lanes have at most 64 bits"), Ok)
     }
 
     fn lane_index(&mut self) -> Result<Value> {
@@ -28,8 +28,22 @@ impl Parser<'_> {
         (self.out.compare_imm(IntCond::ULt, lane, CHUNK.into()), lane)
     }
 
+    /// `a` if an index is `number`, or else `b`.
+    fn if_lane(&mut self, index: Value, number: u32, a: Operand, b: Operand) -> Result<Parts> {
+        let is_here = Parts::One(self.out.compare_imm(IntCond::Eq, index, number.into()));
+        self.choose(Operand { ty: Ty::Plain(Type::I1), parts: is_here }, a, b)
+    }
+
     pub fn extract_element(&mut self) -> Result<Parts> {
         let (vector, index) = (self.operand()?, self.lane_index()?);
+        if let Some((Ty::Wide(_), count)) = vector.ty.elements() {
+            let mut result = self.out.element(vector, 0);
+            for number in 1..count {
+                let lane = self.out.element(vector, number);
+                result.parts = self.if_lane(index, number, lane, result)?;
+            }
+            return Ok(result.parts);
+        }
         let (scalar, count) = self.vector_shape(vector)?;
         let ty = Type::of(scalar);
         let extract = |parser: &mut Self, chunk: Value, index: Value| match parser.out.body.ty(chunk).lanes {
@@ -54,9 +68,16 @@ impl Parser<'_> {
 
     pub fn insert_element(&mut self) -> Result<Parts> {
         let (vector, new, index) = (self.operand()?, self.next_operand()?, self.lane_index()?);
-        let (scalar, count) = self.vector_shape(vector)?;
-        if new.ty != Ty::Plain(Type::of(scalar)) {
+        let Some((_, count)) = vector.ty.elements().filter(|&(lane, _)| lane == new.ty) else {
             return self.invalid("the new lane has another type than the vector's");
+        };
+        if let Ty::Wide(_) = new.ty {
+            let mut lanes = Vec::new();
+            for number in 0..count {
+                let old = self.out.element(vector, number);
+                lanes.push(self.if_lane(index, number, new, old)?);
+            }
+            return Ok(self.out.join_elements(&lanes));
         }
         let new = self.plain(new)?;
         let insert = |parser: &mut Self, chunk: Value, index: Value| match parser.out.body.ty(chunk).lanes {

@@ -147,7 +147,19 @@ impl Parser<'_> {
 
     #[inline(never)]
     fn partwise(&mut self, op: Op, flags: Flags, ty: Ty, args: &[Operand]) -> Result<Parts> {
-        if matches!(ty, Ty::Wide(_)) || matches!(args[0].ty, Ty::Wide(_)) {
+        if matches!(ty, Ty::WideLanes(..)) || matches!(args[0].ty, Ty::WideLanes(..)) {
+            let Some((lane_ty, count)) = ty.elements() else { return self.invalid("this cannot give an aggregate") };
+            if args.iter().any(|arg| arg.ty.elements().is_none_or(|(_, lanes)| lanes != count)) {
+                return self.invalid("these vectors must have as many lanes");
+            }
+            let mut lanes = Vec::new();
+            for lane in 0..count {
+                let args: Vec<Operand> = args.iter().map(|&arg| self.out.element(arg, lane)).collect();
+                lanes.push(self.partwise(op, flags, lane_ty, &args)?);
+                self.check_size()?;
+            }
+            return Ok(self.out.join_elements(&lanes));
+        } else if matches!(ty, Ty::Wide(_)) || matches!(args[0].ty, Ty::Wide(_)) {
             return self.wide(op, ty, args);
         }
         self.chunkwise(ty, args, |out, ty, args| out.compute(op, ty, flags, args))
@@ -244,7 +256,7 @@ impl Parser<'_> {
     }
 
     pub fn comparison(&mut self, op: Op, flags: Flags, a: Operand, b: Operand) -> Result<Operand> {
-        let ty = Ty::vector(Scalar::Int(1), a.ty.lanes().map_or(1, |(_, count)| count));
+        let ty = Ty::vector(Scalar::Int(1), a.ty.elements().map_or(1, |(_, count)| count));
         Ok(Operand { ty, parts: self.lanewise(op, flags, ty, &[a, b])? })
     }
 
@@ -252,14 +264,17 @@ impl Parser<'_> {
         let flags = self.flags();
         let (condition, a, b) = (self.operand()?, self.next_operand()?, self.next_operand()?);
         self.same_types(&[a, b])?;
-        let parts = if a.ty.lanes().is_some() {
-            self.lanewise(Op::Select, flags, a.ty, &[condition, a, b])?
-        } else {
-            let condition = self.plain(condition)?;
-            let chosen = self.out.select_each(condition, &self.out.values(a.parts), &self.out.values(b.parts));
-            self.out.join(&chosen)
+        let parts = match (a.ty.lanes(), condition.ty) {
+            (None, Ty::Plain(Type::I1)) => self.choose(condition, a, b)?,
+            _ => self.lanewise(Op::Select, flags, a.ty, &[condition, a, b])?,
         };
         Ok(Operand { ty: a.ty, parts })
+    }
+
+    /// One of two values of any type, by a scalar condition.
+    pub fn choose(&mut self, condition: Operand, a: Operand, b: Operand) -> Result<Parts> {
+        let chosen = self.out.select_each(self.plain(condition)?, &self.out.values(a.parts), &self.out.values(b.parts));
+        Ok(self.out.join(&chosen))
     }
 
     pub fn cast(&mut self, opcode: &str) -> Result<Operand> {

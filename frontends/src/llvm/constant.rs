@@ -140,32 +140,32 @@ impl Parser<'_> {
         Ok(result)
     }
 
-    fn lane_constant(&mut self, scalar: Scalar) -> Result<Value> {
+    fn lane_constant(&mut self, ty: Ty) -> Result<Parts> {
         let (position, lane) = (self.text.position(), self.operand()?);
-        if lane.ty != Ty::Plain(Type::of(scalar)) {
+        if lane.ty != ty {
             fail!(position, "this lane has another type than its vector says");
         }
-        self.plain(lane)
+        Ok(lane.parts)
     }
 
     fn vector_constant(&mut self, ty: Ty) -> Result<Parts> {
         let position = self.text.position();
-        let Some((scalar, count)) = ty.lanes() else { fail!(position, "this vector is not of the type before it") };
+        let Some((lane, count)) = ty.elements() else { fail!(position, "this vector is not of the type before it") };
         self.text.expect(b'<')?;
-        let mut lanes = SmallVec::<[Value; 16]>::new();
-        self.list(b'>', |parser| parser.lane_constant(scalar).map(|lane| lanes.push(lane)))?;
+        let mut lanes = SmallVec::<[Parts; 16]>::new();
+        self.list(b'>', |parser| parser.lane_constant(lane).map(|lane| lanes.push(lane)))?;
         if lanes.len() != count as usize {
             fail!(position, "this vector has {} lanes, not {count}", lanes.len());
         }
-        Ok(self.out.join_lanes(&lanes))
+        Ok(self.out.join_elements(&lanes))
     }
 
     fn splat_constant(&mut self, ty: Ty) -> Result<Parts> {
-        let Some((scalar, _)) = ty.lanes() else { fail!(self.text.position(), "only a vector can be a `splat`") };
+        let Some((lane, count)) = ty.elements() else { fail!(self.text.position(), "only a vector can be a `splat`") };
         self.text.expect(b'(')?;
-        let lane = self.lane_constant(scalar)?;
+        let lane = self.lane_constant(lane)?;
         self.text.expect(b')')?;
-        self.each_leaf(ty, |out, leaf| out.splat(lane, leaf.ty.lanes))
+        Ok(self.out.join_elements(&SmallVec::<[Parts; 16]>::from_elem(lane, count as usize)))
     }
 
     fn aggregate_constant(&mut self, ty: Ty) -> Result<Parts> {

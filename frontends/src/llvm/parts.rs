@@ -1,5 +1,6 @@
 //! Values that are made of several parts, and values that are used before their definition.
 
+use smallvec::SmallVec;
 use wavelift_ir::{Block, Op, Value, ValueList};
 
 use super::types::{CHUNK, Leaf, Ty};
@@ -34,6 +35,30 @@ impl Emitter {
     pub fn join_lanes(&mut self, lanes: &[Value]) -> Parts {
         let chunks: Values = lanes.chunks(CHUNK as usize).map(|chunk| self.vector(chunk)).collect();
         self.join(&chunks)
+    }
+
+    /// A lane of any vector, or a scalar itself.
+    pub fn element(&mut self, vector: Operand, lane: u32) -> Operand {
+        match vector.ty.elements() {
+            Some((ty @ Ty::Wide(bits), 2..)) => {
+                let (length, values) = (usize::from(bits / 64), self.values(vector.parts));
+                Operand { ty, parts: self.join(&values[lane as usize * length..][..length]) }
+            }
+            Some((ty, 2..)) => Operand { ty, parts: Parts::One(self.lane(vector.parts, lane)) },
+            _ => vector,
+        }
+    }
+
+    /// A vector of any lanes.
+    pub fn join_elements(&mut self, lanes: &[Parts]) -> Parts {
+        let mut values = SmallVec::<[Value; 16]>::new();
+        for &lane in lanes {
+            match lane {
+                Parts::One(value) => values.push(value),
+                Parts::Many(list) => values.extend_from_slice(self.body.list(list)),
+            }
+        }
+        if values.len() == lanes.len() { self.join_lanes(&values) } else { self.join(&values) }
     }
 
     /// Puts the instructions that were created from `first` on into a block.

@@ -19,6 +19,8 @@ pub enum Ty {
     Wide(u16),
     /// A vector of more than [`CHUNK`] lanes.
     Long(Scalar, u16),
+    /// A vector of wide integers: their width, a multiple of 64, and how many there are.
+    WideLanes(u16, u16),
     /// An index in [`Types::aggregates`].
     Aggregate(u32),
 }
@@ -40,7 +42,7 @@ impl Ty {
         match self {
             Ty::Plain(ty) => Some((ty.scalar, ty.lanes.into())),
             Ty::Long(scalar, lanes) => Some((scalar, lanes.into())),
-            Ty::Wide(_) | Ty::Aggregate(_) => None,
+            Ty::Wide(_) | Ty::WideLanes(..) | Ty::Aggregate(_) => None,
         }
     }
 
@@ -55,7 +57,19 @@ impl Ty {
 
     /// The width of anything but an aggregate.
     pub fn bits(self) -> Option<u32> {
-        self.int_bits().or(self.lanes().map(|(scalar, lanes)| Type::of(scalar).bits() * lanes))
+        match self.elements()? {
+            (Ty::Plain(lane), count) => Some(lane.bits() * count),
+            (lane, count) => Some(lane.int_bits()? * count),
+        }
+    }
+
+    /// The type and number of the lanes of anything but an aggregate.
+    pub fn elements(self) -> Option<(Ty, u32)> {
+        match self {
+            Ty::Wide(_) => Some((self, 1)),
+            Ty::WideLanes(bits, count) => Some((Ty::Wide(bits), count.into())),
+            _ => self.lanes().map(|(scalar, count)| (Ty::Plain(Type::of(scalar)), count)),
+        }
     }
 }
 
@@ -133,6 +147,10 @@ impl Types {
                 let lanes = u32::from(lanes);
                 ((Type::of(scalar).bits() * lanes).div_ceil(8), u32::MAX, lanes.div_ceil(CHUNK))
             }
+            Ty::WideLanes(bits, lanes) => {
+                let parts = u32::from(bits / 64) * u32::from(lanes);
+                (8 * parts, u32::MAX, parts)
+            }
             Ty::Aggregate(index) => return self.aggregates[index as usize].1,
         };
         let align = bytes.next_power_of_two().min(most_align);
@@ -186,6 +204,10 @@ impl Types {
                 ty: Type { scalar, lanes: (u32::from(lanes) - low).min(CHUNK) as u8 },
                 offset: offset + u64::from(low * Type::of(scalar).bits() / 8),
             })),
+            Ty::WideLanes(..) => {
+                let parts = 0..u64::from(self.layout(ty).parts);
+                leaves.extend(parts.map(|part| Leaf { ty: Type::I64, offset: offset + 8 * part }));
+            }
             Ty::Aggregate(_) if self.layout(ty).parts == 0 => {}
             Ty::Aggregate(_) => {
                 for member in (0..).map_while(|index| self.member(ty, index)) {
@@ -387,13 +409,15 @@ impl Parser<'_> {
         let element = self.ty()?;
         self.text.expect(if is_angled { b'>' } else { b']' })?;
         if is_angled {
-            let Ty::Plain(Type { scalar, lanes: 1 }) = element else {
-                fail!(position, "only vectors of floats, pointers and integers of up to 64 bits are supported");
-            };
             if !(1..=MAX_PARTS.into()).contains(&length) {
                 fail!(position, "a vector must have 1 to {MAX_PARTS} lanes");
             }
-            return Ok(Ty::vector(scalar, length as u32));
+            return Ok(match element {
+                Ty::Plain(Type { scalar, lanes: 1 }) => Ty::vector(scalar, length as u32),
+                Ty::Wide(_) if length == 1 => element,
+                Ty::Wide(bits) if bits % 64 == 0 => Ty::WideLanes(bits, length as u16),
+                _ => fail!(position, "vectors of this type are not supported"),
+            });
         }
         let Layout { size, align, parts, depth } = self.types.layout(element);
         let parts = parts.saturating_mul(length.try_into().unwrap_or(u32::MAX));

@@ -12,6 +12,9 @@ impl Parser<'_> {
     /// An operation whose result or first argument is a wide integer.
     pub fn wide(&mut self, op: Op, ty: Ty, args: &[Operand]) -> Result<Parts> {
         use Op::*;
+        if let (Select, &[condition, a, b]) = (op, args) {
+            return self.choose(condition, a, b);
+        }
         let is_signed = match op {
             ICmp(cond) => cond.is_signed(),
             _ => matches!(op, SExt | AShr | SDiv | SRem | SMin | SMax | Abs | SToF | SAddSat | SSubSat),
