@@ -49,7 +49,8 @@ impl Walk<'_> {
         if !has_packed_form || !self.is_packed(ty) {
             return Lanes::new();
         }
-        let strings: SmallVec<[BitString; 3]> = args[usize::from(op == Select)..].iter().map(|&arg| self.bit_string_of(arg)).collect();
+        let strings: SmallVec<[BitString; 3]> =
+            args[usize::from(op == Select)..].iter().map(|&arg| self.bit_string_of(arg)).collect();
         let mut results = BitString::default();
         for pair in 0..u32::from(ty.lanes / 2) {
             let words: Lanes = strings.iter().map(|string| self.cut(string, 32 * pair, 32)).collect();

@@ -58,6 +58,11 @@ impl Target {
         self.family() >= Family::Gfx9
     }
 
+    /// Whether HSA's trap handler expects the queue's address in `s[0:1]`.
+    pub fn trap_handler_takes_queue(&self) -> bool {
+        self.family() <= Family::Gfx8
+    }
+
     /// Whether a MUBUF instruction can take a 64-bit address from VGPRs.
     #[inline]
     pub fn has_addr64(&self) -> bool {
@@ -66,8 +71,9 @@ impl Target {
 
     /// The last word of a resource for plain global memory.
     pub fn global_resource_format(&self) -> u32 {
-        // Under HSA, addresses go through the ATC; gfx8 also names the memory type.
-        if self.has_addr64() { 0x0100_f000 } else { 0x1100_f000 }
+        // The ATC bit is as LLVM sets it under HSA before gfx8. On gfx8 only the APUs, which have XNACK, have an ATC.
+        let through_atc = self.has_addr64() || self.xnack() != super::Setting::Unsupported;
+        0xf000 | u32::from(through_atc) << 24
     }
 
     /// Whether DS instructions check their addresses against M0.
@@ -141,6 +147,13 @@ impl Target {
             (Transfer::Load, Coherence::Device | Coherence::System) => GLC,
             _ => NONE,
         }
+    }
+
+    /// The bits that a buffer operation may ask for.
+    pub fn buffer_policy_bits(&self, transfer: Transfer) -> CachePolicy {
+        let has_dlc = self.family() >= Family::Gfx11 || self.family() >= Family::Gfx10_1 && transfer == Transfer::Load;
+        let first_level = if matches!(transfer, Transfer::Atomic { .. }) { NONE } else { GLC };
+        first_level | SLC | if has_dlc { DLC } else { NONE }
     }
 
     /// The policy of a volatile load or store, which must reach memory.

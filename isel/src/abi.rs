@@ -1,0 +1,131 @@
+//! What a kernel asks of the hardware and the runtime: its initial registers, descriptor and argument metadata.
+
+use smallvec::SmallVec;
+use wavelift_ir::{AddressSpace, Axis, Builtin};
+use wavelift_mc::object::{self, Argument, ArgumentKind, Descriptor, Field, KernelInfo};
+use wavelift_mc::{Reg, op};
+use wavelift_mir::Frame;
+
+use crate::Input;
+use crate::layout::Layout;
+use crate::survey::Survey;
+
+const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
+const IMPLICIT_BYTES: u32 = 256;
+
+pub struct Abi {
+    /// Each value that the hardware provides, with its first register and its size in dwords.
+    pub inputs: SmallVec<[(Builtin, Reg, usize); 10]>,
+    pub descriptor: Descriptor,
+    pub frame: Frame,
+    pub reserved_sgprs: u16,
+    pub kernarg_size: u32,
+}
+
+impl Abi {
+    pub fn new(input: Input<'_>, survey: &Survey, layout: &Layout) -> Abi {
+        let Input { target, legal, kernel, .. } = input;
+        let explicit_end = legal.args.last().map_or(0, |arg| arg.offset + arg.size).next_multiple_of(4);
+        let reads_implicit =
+            survey.kernargs_escape || survey.kernarg_dwords.last().is_some_and(|last| 4 * last >= explicit_end);
+        let mut abi = Abi {
+            inputs: SmallVec::new(),
+            descriptor: Descriptor::new(&target),
+            frame: Frame { size: layout.frame_size, wide_elements: legal.wide_private, ..Frame::default() },
+            reserved_sgprs: 0,
+            kernarg_size: if reads_implicit { legal.implicit_offset + IMPLICIT_BYTES } else { explicit_end },
+        };
+        abi.assign_sgprs(input, survey);
+        abi.assign_vgprs(input, survey);
+        let denormal_mode = |flushes| if flushes { 0 } else { 3 };
+        abi.descriptor.set(Field::DENORMALS_32, denormal_mode(kernel.flush_f32_denormals));
+        abi.descriptor.set(Field::DENORMALS_16_64, denormal_mode(kernel.flush_f16_f64_denormals));
+        abi
+    }
+
+    /// Scratch is always provided for: only the allocator knows whether anything spills, and unused SGPRs cost nothing.
+    fn assign_sgprs(&mut self, Input { target, .. }: Input<'_>, survey: &Survey) {
+        let is_manual = !target.has_architected_scratch();
+        let has_scratch_instructions = target.has(op::SCRATCH_LOAD_DWORD);
+        let needs_resource = is_manual && !has_scratch_instructions;
+        let needs_init = is_manual && (has_scratch_instructions || survey.reaches_flat && self.frame.size > 0);
+        let needs_queue = survey.queue_ptr || survey.traps && target.trap_handler_takes_queue();
+        if needs_resource {
+            self.descriptor.set(Field::PRIVATE_RESOURCE, 1);
+            self.reserved_sgprs = 4;
+        }
+        let mut next = self.reserved_sgprs;
+        for (wanted, field, builtin) in [
+            (survey.dispatch_ptr, Field::DISPATCH_POINTER, Builtin::DispatchPtr),
+            (needs_queue, Field::QUEUE_POINTER, Builtin::QueuePtr),
+            (survey.kernarg_ptr, Field::KERNARG_POINTER, Builtin::KernargPtr),
+            (survey.dispatch_id, Field::DISPATCH_ID, Builtin::DispatchId),
+        ] {
+            if wanted {
+                let first = self.enable(field, &mut next, 2);
+                self.inputs.push((builtin, first, 2));
+            }
+        }
+        self.frame.flat_scratch_init = needs_init.then(|| self.enable(Field::FLAT_SCRATCH_INIT, &mut next, 2));
+
+        let group_ids = survey.group_ids.iter().filter(|&&wanted| wanted).count() as u16;
+        next = next.max((target.min_initial_sgprs() as u16).saturating_sub(group_ids));
+        self.descriptor.set(Field::USER_SGPR_COUNT, next.into());
+        for (axis, field) in AXES.into_iter().zip([Field::GROUP_ID_X, Field::GROUP_ID_Y, Field::GROUP_ID_Z]) {
+            self.descriptor.set(field, survey.group_ids[axis as usize].into());
+            if survey.group_ids[axis as usize] && !target.has_group_ids_in_ttmps() {
+                let reg = self.enable(field, &mut next, 1);
+                self.inputs.push((Builtin::GroupId(axis), reg, 1));
+            }
+        }
+        self.frame.wave_offset = is_manual.then_some(Reg::sgpr(next));
+    }
+
+    /// Asks for an input, which takes the next SGPRs.
+    fn enable(&mut self, field: Field, next: &mut u16, dwords: u16) -> Reg {
+        self.descriptor.set(field, 1);
+        *next += dwords;
+        Reg::sgpr(*next - dwords)
+    }
+
+    fn assign_vgprs(&mut self, Input { target, .. }: Input<'_>, survey: &Survey) {
+        let Some(last) = survey.local_ids.iter().rposition(|&wanted| wanted) else { return };
+        self.descriptor.set(Field::LAST_LOCAL_ID, last as u32);
+        for axis in AXES {
+            if if target.has_packed_local_ids() { axis == Axis::X } else { survey.local_ids[axis as usize] } {
+                self.inputs.push((Builtin::LocalId(axis), Reg::vgpr(axis as u16), 1));
+            }
+        }
+    }
+
+    /// Describes the arguments: the kernel's own, and those of the implicit ones that it reads.
+    pub fn describe(&self, input: Input<'_>, survey: &Survey, info: &mut KernelInfo) {
+        let Input { legal, kernel, .. } = input;
+        info.kernarg_size = self.kernarg_size;
+        info.kernarg_alignment = legal.args.iter().map(|arg| arg.align).fold(8, u32::max);
+        info.arguments.clear();
+        for ((slot, arg), ty) in legal.args.iter().zip(&kernel.args).zip(input.arg_types) {
+            let space = ty.space().filter(|_| arg.in_place.is_none() && !ty.is_vector());
+            let (kind, address_space) = match space {
+                Some(AddressSpace::Global) => (ArgumentKind::GlobalBuffer, Some(object::AddressSpace::Global)),
+                Some(AddressSpace::Constant) => (ArgumentKind::GlobalBuffer, Some(object::AddressSpace::Constant)),
+                Some(AddressSpace::Flat) => (ArgumentKind::GlobalBuffer, Some(object::AddressSpace::Generic)),
+                Some(AddressSpace::Local) => (ArgumentKind::DynamicSharedPointer, Some(object::AddressSpace::Local)),
+                Some(AddressSpace::Private) | None => (ArgumentKind::ByValue, None),
+            };
+            // Accesses may count on more alignment than the argument states, up to that of the widest.
+            let pointee_alignment = (kind == ArgumentKind::DynamicSharedPointer).then(|| (1 << arg.align_log2).max(16));
+            let (name, offset, size) = (arg.name.clone(), slot.offset, slot.size);
+            info.arguments.push(Argument { name, kind, offset, size, address_space, pointee_alignment });
+        }
+        for (kind, offset, size) in ArgumentKind::HIDDEN {
+            let offset = legal.implicit_offset + offset;
+            let is_read = |dword| survey.kernarg_dwords.binary_search(&dword).is_ok();
+            // A runtime sets a service up for each pointer that is listed, so those are listed only if they are named.
+            let is_service = (72..120).contains(&(offset - legal.implicit_offset));
+            if survey.kernargs_escape && !is_service || (offset / 4..(offset + size).div_ceil(4)).any(is_read) {
+                info.arguments.push(Argument::new(kind, offset, size));
+            }
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! Which values differ between the lanes of a wave, and which blocks lanes may have to wait for.
+//!
+//! The wave runs the blocks in the order of [`Cfg`] and never passes one that lanes are waiting for, after Moll and
+//! Hack's partial linearization (PLDI 2018). Uniform branches stay branches. The two questions depend on each other,
+//! because the parameters of a block that lanes wait for may come from several edges at once, so one walk answers both.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use bitflags::bitflags;
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+use wavelift_ir::cfg::{Cfg, Loop};
+use wavelift_ir::{AddressSpace, Block, Body, Builtin, Exit, Op, Value, WaveOp};
+
+use crate::survey::Survey;
+
+/// After this many walks over a nest of loops, all that it carries round counts as divergent, to keep time linear.
+const MAX_ROUNDS: u32 = 8;
+
+bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Spread: u8 {
+        /// Lives in VGPRs or, if it is an `i1`, in a mask that is right only in the active lanes.
+        const VECTOR = 1;
+        const DIVERGENT = 1 << 1 | Spread::VECTOR.bits();
+        /// Is used after a loop that lanes leave at different times, and each needs the value that it left with.
+        const ESCAPES = 1 << 2;
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BlockFlow {
+    /// Lanes may wait for this block while the wave runs others.
+    pub awaited: bool,
+    /// The first later block that lanes may be waiting for while this one runs.
+    pub resume: PackedOption<Block>,
+    /// The innermost loop around the block that lanes leave at different times.
+    pub divergent_loop: PackedOption<Loop>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct LoopFlow {
+    divergent: bool,
+    /// The place in the order of the first block that it leaves to.
+    first_exit: Option<u32>,
+}
+
+/// The result of the analysis, and its reusable memory.
+#[derive(Default)]
+pub struct Divergence {
+    pub(crate) values: SecondaryMap<Value, Spread>,
+    pub(crate) blocks: SecondaryMap<Block, BlockFlow>,
+    /// Each loop with each block that it leaves to, sorted.
+    exits: Vec<(Loop, Block)>,
+    loops: SecondaryMap<Loop, LoopFlow>,
+    /// The places in the order of the blocks that lanes may be waiting for.
+    waiting: BinaryHeap<Reverse<u32>>,
+    /// Something that the walk has already passed was found out too late.
+    stale: bool,
+}
+
+impl Divergence {
+    pub(crate) fn compute(&mut self, body: &Body, cfg: &Cfg, survey: &Survey) {
+        self.values.clear();
+        self.values.resize(body.insts.len());
+        self.blocks.clear();
+        self.waiting.clear();
+        self.find_exits(body, cfg);
+        let mut start = 0;
+        while let Some(&first) = cfg.order().get(start) {
+            let end = cfg.loop_of(first).map_or(start + 1, |nest| cfg[nest].end as usize);
+            for round in 1.. {
+                if round == MAX_ROUNDS {
+                    self.assume_divergent(body, cfg, &cfg.order()[start..end]);
+                }
+                self.stale = false;
+                for &block in &cfg.order()[start..end] {
+                    self.visit(body, cfg, survey, block);
+                }
+                if !self.stale {
+                    break;
+                }
+            }
+            start = end;
+        }
+    }
+
+    /// The blocks that a loop leaves to.
+    pub(crate) fn exits(&self, of: Loop) -> impl Iterator<Item = Block> + '_ {
+        let first = self.exits.partition_point(|&(other, _)| other < of);
+        self.exits[first..].iter().take_while(move |&&(other, _)| other == of).map(|&(_, exit)| exit)
+    }
+
+    /// Whether a use in `block` comes after a loop that defines `value` and that lanes leave at different times.
+    #[inline]
+    pub(crate) fn has_escaped(&self, body: &Body, cfg: &Cfg, value: Value, block: Block) -> bool {
+        let Some(home) = body[value].block.expand().filter(|&home| home != block) else { return false };
+        self.blocks[home].divergent_loop.expand().is_some_and(|around| !cfg.contains(around, block))
+    }
+
+    fn find_exits(&mut self, body: &Body, cfg: &Cfg) {
+        self.exits.clear();
+        self.loops.clear();
+        for &block in cfg.order() {
+            for target in body.successors(block) {
+                for left in loops_left(cfg, block, target) {
+                    self.exits.push((left, target));
+                    let first = &mut self.loops[left].first_exit;
+                    *first = Some(first.unwrap_or(u32::MAX).min(cfg.index(target)));
+                }
+            }
+        }
+        self.exits.sort_unstable();
+        self.exits.dedup();
+    }
+
+    fn assume_divergent(&mut self, body: &Body, cfg: &Cfg, nest: &[Block]) {
+        for &block in nest {
+            for &param in body.params(block) {
+                self.values[param] |= Spread::DIVERGENT;
+            }
+            if let Some(around) = cfg.loop_of(block) {
+                self.loops[around].divergent = true;
+            }
+        }
+    }
+
+    fn visit(&mut self, body: &Body, cfg: &Cfg, survey: &Survey, block: Block) {
+        self.enter(cfg, block);
+        if self.blocks[block].awaited {
+            for &param in body.params(block) {
+                self.values[param] |= Spread::DIVERGENT;
+            }
+        }
+        for &value in body.insts(block) {
+            let mut spread = Spread::empty();
+            for &arg in body.args(value) {
+                spread |= self.read(body, cfg, arg, block);
+            }
+            self.values[value] |= result_spread(body, survey, value, spread);
+        }
+        self.leave(body, cfg, block);
+    }
+
+    fn enter(&mut self, cfg: &Cfg, block: Block) {
+        while self.waiting.peek().is_some_and(|&Reverse(index)| index <= cfg.index(block)) {
+            self.waiting.pop();
+        }
+        let mut divergent_loop = None;
+        if let Some(around) = cfg.loop_of(block) {
+            let LoopFlow { divergent, first_exit } = self.loops[around];
+            divergent_loop = if block != cfg[around].header {
+                self.blocks[cfg[around].header].divergent_loop.expand()
+            } else if divergent {
+                // Lanes that left in an earlier iteration are waiting already.
+                first_exit.into_iter().for_each(|exit| self.wait_for(cfg.order()[exit as usize], cfg));
+                Some(around)
+            } else {
+                cfg[around].parent.and_then(|parent| self.blocks[cfg[parent].header].divergent_loop.expand())
+            };
+        }
+        self.blocks[block].divergent_loop = divergent_loop.into();
+        self.blocks[block].resume = self.waiting.peek().map(|&Reverse(index)| cfg.order()[index as usize]).into();
+    }
+
+    fn leave(&mut self, body: &Body, cfg: &Cfg, block: Block) {
+        let splits = match body[block].exit {
+            Exit::Branch(condition) => self.read(body, cfg, condition, block).contains(Spread::DIVERGENT),
+            _ => false,
+        };
+        let resume = self.blocks[block].resume.expand();
+        let nearest = body.successors(block).map(|target| cfg.index(target)).min();
+        for edge in &body[block].edges {
+            let index = cfg.index(edge.target);
+            if splits && Some(index) != nearest || resume.is_some_and(|resume| cfg.index(resume) <= index) {
+                self.wait_for(edge.target, cfg);
+            }
+            for left in loops_left(cfg, block, edge.target) {
+                if !self.loops[left].divergent && (splits || resume.is_some_and(|resume| cfg.contains(left, resume))) {
+                    self.loops[left].divergent = true;
+                    self.stale = true;
+                }
+            }
+            for (&arg, &param) in body.list(edge.args).iter().zip(body.params(edge.target)) {
+                let spread = self.read(body, cfg, arg, block);
+                self.stale |= index <= cfg.index(block) && !self.values[param].contains(spread);
+                self.values[param] |= spread;
+            }
+        }
+    }
+
+    fn wait_for(&mut self, block: Block, cfg: &Cfg) {
+        self.blocks[block].awaited = true;
+        self.waiting.push(Reverse(cfg.index(block)));
+    }
+
+    /// How a value is spread where `block` uses it.
+    #[inline]
+    fn read(&mut self, body: &Body, cfg: &Cfg, value: Value, block: Block) -> Spread {
+        if self.has_escaped(body, cfg, value, block) {
+            self.values[value] |= Spread::ESCAPES;
+            return Spread::DIVERGENT;
+        }
+        self.values[value] & Spread::DIVERGENT
+    }
+}
+
+/// The loops that an edge leaves, innermost first.
+fn loops_left(cfg: &Cfg, from: Block, to: Block) -> impl Iterator<Item = Loop> + '_ {
+    std::iter::successors(cfg.loop_of(from), |&inner| cfg[inner].parent).take_while(move |&it| !cfg.contains(it, to))
+}
+
+/// How an instruction's result is spread, given all of its arguments'.
+fn result_spread(body: &Body, survey: &Survey, value: Value, args: Spread) -> Spread {
+    use Op::*;
+    match body.view(value) {
+        (Builtin(self::Builtin::LocalId(_)), _) => Spread::DIVERGENT,
+        (Wave(WaveOp::Ballot | WaveOp::ReadFirstLane | WaveOp::ReadLane), _) => Spread::empty(),
+        (Wave(_) | Matrix(_) | Atomic(..) | BufferAtomic(..) | Asm(_), _) => Spread::DIVERGENT,
+        (Load(_), &[pointer]) => match body.ty(pointer).space() {
+            Some(AddressSpace::Private | AddressSpace::Flat) => Spread::DIVERGENT,
+            _ if survey.may_load_as_scalar(value) => args,
+            _ => args | Spread::VECTOR,
+        },
+        // A resource may add the lane's number to the address.
+        (BufferLoad(_), _) => Spread::DIVERGENT,
+        // An integer made from a uniform float often becomes an address, so it is worth moving to an SGPR.
+        (FToU | FToS, _) if !args.contains(Spread::DIVERGENT) => Spread::empty(),
+        (ICmp(cond), &[a, _]) if cond.is_signed() && body.ty(a).bits() == 64 => args | Spread::VECTOR,
+        (FNeg | FAbs | CopySign | Bitcast | Select | Extract, _) => args,
+        (FCmp(_) | FClass | FrexpExponent | Dot(_) | BytePermute, _) => args | Spread::VECTOR,
+        _ if body.ty(value).is_float() || body.ty(value).lane_bits() == 16 && body.ty(value).is_vector() => {
+            args | Spread::VECTOR
+        }
+        _ => args,
+    }
+}

@@ -1,0 +1,280 @@
+//! Addressing modes: which instructions reach a pointer, and how much of its arithmetic they do themselves.
+
+use std::ops::RangeInclusive;
+
+use wavelift_ir::{AddressSpace, BufferAccess, Error, Flags, Global, Op, Value};
+use wavelift_mc::{CachePolicy, Opcode, Reg, op};
+use wavelift_mir::{self as mir, BufferForm, Class, InstFlags, Operand};
+
+use super::moves::Purpose;
+use super::{Selection, Val};
+use crate::addr64;
+
+/// A family of memory instructions. The order is that of the columns of the opcode tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Unit {
+    Buffer(BufferForm),
+    Flat,
+    Global,
+    Scratch,
+    Local,
+}
+
+impl Unit {
+    /// Picks from a row of MUBUF, FLAT, GLOBAL, SCRATCH and DS operations.
+    pub fn pick<T: Copy>(self, row: [T; 5]) -> T {
+        row[match self {
+            Unit::Buffer(_) => 0,
+            Unit::Flat => 1,
+            Unit::Global => 2,
+            Unit::Scratch => 3,
+            Unit::Local => 4,
+        }]
+    }
+}
+
+/// The operands of a memory instruction that say where.
+#[derive(Clone, Copy)]
+pub(super) struct Address {
+    pub unit: Unit,
+    vector: Val,
+    /// A resource in two halves, or a scalar address in the first.
+    scalar: [Val; 2],
+    scalar_offset: Val,
+    offset: i64,
+}
+
+/// How a memory instruction treats caches, and how freely it may move.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Manner {
+    pub cache: CachePolicy,
+    pub flags: InstFlags,
+    pub object: u8,
+}
+
+/// A pointer less the constant that an instruction adds.
+struct Base {
+    /// Absent if no value of the IR is just this.
+    value: Option<Value>,
+    val: Val,
+    offset: i64,
+}
+
+impl Selection<'_> {
+    pub(super) fn global_address(&mut self, global: Global) -> Val {
+        if self.input.module.globals[global].space == AddressSpace::Local {
+            return Val::imm(self.found.layout.lds_offsets[global]);
+        }
+        let address = self.new_val(Class::Scalar, 2);
+        self.push(mir::Op::Address(self.input.symbols[global]), &[&address], &[]);
+        self.scc = None;
+        address
+    }
+
+    /// Appends a memory instruction. `data` are its first and, for DS, second data operand.
+    pub(super) fn access(&mut self, opcode: Opcode, at: Address, dst: &[Operand], data: [&[Operand]; 2], how: Manner) {
+        let scalar: super::Parts = at.scalar.iter().flat_map(|half| half.iter().copied()).collect();
+        let (op, third) = match at.unit {
+            Unit::Buffer(form) => (mir::Op::Buffer(opcode, form), &*scalar),
+            Unit::Local => (mir::Op::Real(opcode), data[1]),
+            _ => (mir::Op::Real(opcode), &*scalar),
+        };
+        let inst = self.push(op, &[dst], &[&at.vector, data[0], third, &at.scalar_offset]);
+        (inst.mods.imm, inst.mods.cache) = (at.offset as i32, how.cache);
+        (inst.flags, inst.object) = (how.flags, how.object);
+    }
+
+    /// The address `extra` bytes after a pointer, for a vector or LDS instruction.
+    pub(super) fn address(&mut self, pointer: Value, extra: i64) -> Address {
+        let plain =
+            |unit, vector, offset| Address { unit, vector, scalar: [Val::NONE; 2], scalar_offset: Val::NONE, offset };
+        match self.body.ty(pointer).space() {
+            Some(AddressSpace::Local) => {
+                let (base, offset) = self.short_base(pointer, 0xffff, self.target.allows_negative_lds_base());
+                plain(Unit::Local, self.in_vgprs(base), offset)
+            }
+            Some(AddressSpace::Private) => self.private_address(pointer),
+            Some(AddressSpace::Flat) => {
+                // The base alone picks the aperture, so it must be in the same object.
+                let offsets = if self.has_flag(pointer, Flags::NSW) { self.target.flat_offsets() } else { 0..=0 };
+                let base = self.base(pointer, extra, offsets);
+                plain(Unit::Flat, self.in_vgprs(base.val), base.offset)
+            }
+            _ if self.target.has(op::GLOBAL_LOAD_DWORD) => {
+                let base = self.base(pointer, extra, self.target.global_offsets());
+                let (scalar, vector) = self.scalar_and_lane(&base, 32).unwrap_or((Val::NONE, base.val));
+                let scalar = [self.in_sgprs(scalar), Val::NONE];
+                Address { scalar, ..plain(Unit::Global, self.in_vgprs(vector), base.offset) }
+            }
+            _ => self.global_buffer_address(pointer, extra),
+        }
+    }
+
+    /// Global memory through MUBUF, with as much of the address in the resource as is uniform.
+    fn global_buffer_address(&mut self, pointer: Value, extra: i64) -> Address {
+        let base = self.base(pointer, extra, self.target.buffer_offsets());
+        // An offset of 31 bits stays below the record count.
+        let (form, scalar, vector) = match self.scalar_and_lane(&base, 31) {
+            Some((scalar, lane)) if lane.is_zero() => (BufferForm::Offset, scalar, Val::NONE),
+            Some((scalar, lane)) => (BufferForm::Offen, scalar, lane),
+            None => {
+                let form = addr64::twin(BufferForm::Offset).expect("OFFSET is in the table");
+                if !self.target.has_addr64() {
+                    // It will become FLAT, which has no use for a resource and takes no offset.
+                    let whole = self.base(pointer, extra, 0..=0).val;
+                    let unused = [Val::of(&[Operand::Undef; 2]); 2];
+                    let vector = self.in_vgprs(whole);
+                    return Address {
+                        unit: Unit::Buffer(form),
+                        vector,
+                        scalar: unused,
+                        scalar_offset: Val::ZERO,
+                        offset: 0,
+                    };
+                }
+                let (scalar, vector) = self.scalar_and_lane(&base, 64).unwrap_or((Val::constant(0, 2), base.val));
+                (form, scalar, vector)
+            }
+        };
+        let records = if form == BufferForm::Addr64 { 0 } else { u32::MAX };
+        let rest = Val::pair(Val::imm(records), Val::imm(self.target.global_resource_format()));
+        let rest = self.once(Purpose::Resource(records), scalar, |this| this.move_all(Class::Scalar, rest));
+        let (scalar, vector) = ([self.in_sgprs(scalar), rest], self.in_vgprs(vector));
+        Address { unit: Unit::Buffer(form), vector, scalar, scalar_offset: Val::ZERO, offset: base.offset }
+    }
+
+    fn private_address(&mut self, pointer: Value) -> Address {
+        let may_be_negative = self.target.allows_negative_scratch_base();
+        let mut at = Address {
+            unit: Unit::Scratch,
+            vector: Val::NONE,
+            scalar: [Val::NONE; 2],
+            scalar_offset: Val::NONE,
+            offset: 0,
+        };
+        if self.target.has(op::SCRATCH_LOAD_DWORD) {
+            let (base, offset) = self.short_base(pointer, *self.target.global_offsets().end(), may_be_negative);
+            match () {
+                _ if self.is_vector(&base) => at.vector = base,
+                _ if base.is_zero() && self.target.allows_bare_scratch_offset() => {}
+                _ => at.scalar[0] = self.in_sgprs(base),
+            }
+            return Address { offset, ..at };
+        }
+        let (base, offset) = self.short_base(pointer, *self.target.buffer_offsets().end(), may_be_negative);
+        let (form, vector) = if base.is_zero() { (BufferForm::Offset, Val::NONE) } else { (BufferForm::Offen, base) };
+        let scalar = [0, 2].map(|first| Self::physical(Reg::sgpr(first), 2));
+        Address { unit: Unit::Buffer(form), vector: self.in_vgprs(vector), scalar, scalar_offset: Val::ZERO, offset }
+    }
+
+    /// The address of a buffer operation, whose arguments start with `resource, offset, scalar offset[, index]`.
+    pub(super) fn buffer_address(&mut self, value: Value, access: BufferAccess) -> Result<Address, Error> {
+        let args = self.body.args(value);
+        if self.is_divergent(args[0]) || self.is_divergent(args[2]) {
+            let message = "the resource and the scalar offset of a buffer operation must be the same in every lane";
+            return Err(Error::new(self.body[value].position, message));
+        }
+        let resource = self.parts(args[0]);
+        let rest = Val::of(&resource[2..]);
+        let scalar = [self.in_sgprs(Val::of(&resource[..2])), Val::NONE];
+        let rest = match rest.as_const() {
+            Some(_) => self.once(Purpose::Sgprs, rest, |this| this.move_all(Class::Scalar, rest)),
+            None => self.in_sgprs(rest),
+        };
+        let limit = *self.target.buffer_offsets().end();
+        // The bounds check sees the sum before it wraps.
+        let (lane, offset) = match self.view(args[1]) {
+            (Op::Const(offset), _) if offset as i64 <= limit => (Val::ZERO, offset as i64),
+            (Op::Add, &[lane, offset])
+                if let Some(offset) = self.body.as_const(offset).filter(|&offset| offset as i64 <= limit)
+                    && (self.has_flag(args[1], Flags::NUW) || self.known(lane).is_non_negative()) =>
+            {
+                (self.get(lane), offset as i64)
+            }
+            _ => (self.get(args[1]), 0),
+        };
+        let (form, vector) = match (access.structured, lane.is_zero()) {
+            (false, true) => (BufferForm::Offset, Val::NONE),
+            (false, false) => (BufferForm::Offen, lane),
+            (true, true) => (BufferForm::Idxen, self.get(args[3])),
+            (true, false) => (BufferForm::Bothen, Val::pair(self.get(args[3]), lane)),
+        };
+        let scalar_offset = match self.get(args[2]).as_const() {
+            Some(0) if !self.target.allows_constant_soffset() => Self::physical(Reg::NULL, 1),
+            Some(small @ 0..=64) if self.target.allows_constant_soffset() => Val::imm(small as u32),
+            _ => self.in_sgprs(self.get(args[2])),
+        };
+        Ok(Address {
+            unit: Unit::Buffer(form),
+            vector: self.in_vgprs(vector),
+            scalar: [scalar[0], rest],
+            scalar_offset,
+            offset,
+        })
+    }
+
+    /// The base, the SGPR offset and the immediate of a scalar load `extra` bytes after a uniform pointer.
+    pub(super) fn scalar_address(&mut self, pointer: Value, extra: i64) -> (Val, Val, i32) {
+        let mut base = self.base(pointer, extra, self.target.scalar_load_offsets());
+        // The hardware drops the low bits of each part, not of the sum.
+        if base.offset % 4 != 0 {
+            base = self.base(pointer, extra, 0..=0);
+        }
+        if (base.offset == 0 || self.target.allows_two_scalar_load_offsets())
+            && let Some((Op::PtrAdd, &[start, index])) = base.value.map(|value| self.view(value))
+            && self.body.as_const(index).is_none()
+            && self.unsigned_bits(index) < 32
+            && self.known(index).trailing_zeros() >= 2
+        {
+            return (self.in_sgprs(self.get(start)), self.in_sgprs(self.get(index).lo()), base.offset as i32);
+        }
+        (self.in_sgprs(base.val), Val::NONE, base.offset as i32)
+    }
+
+    /// Splits `pointer + extra` into a 64-bit base and a constant among `offsets`.
+    fn base(&mut self, pointer: Value, extra: i64, offsets: RangeInclusive<i64>) -> Base {
+        if let (Op::PtrAdd, &[start, offset]) = self.view(pointer)
+            && let Some(offset) = self.body.as_const(offset).map(|it| (it as i64).wrapping_add(extra))
+            && offsets.contains(&offset)
+        {
+            return Base { value: Some(start), val: self.get(start), offset };
+        }
+        if offsets.contains(&extra) {
+            return Base { value: Some(pointer), val: self.get(pointer), offset: extra };
+        }
+        Base { value: None, val: self.add64(self.get(pointer), Val::constant(extra as u64, 2)), offset: 0 }
+    }
+
+    /// A base as a uniform pointer plus each lane's unsigned offset of at most `bits` bits.
+    fn scalar_and_lane(&self, base: &Base, bits: u32) -> Option<(Val, Val)> {
+        if !self.is_vector(&base.val) {
+            return Some((base.val, Val::ZERO));
+        }
+        let (Op::PtrAdd, &[start, lane]) = self.view(base.value?) else { return None };
+        let (start, offset) = (self.get(start), self.get(lane));
+        let fits = !self.is_vector(&start) && self.unsigned_bits(lane) <= bits;
+        fits.then(|| (start, if bits <= 32 { offset.lo() } else { offset }))
+    }
+
+    /// Splits a 32-bit pointer into a base and a constant up to `limit`, which is one less than a power of two.
+    fn short_base(&mut self, pointer: Value, limit: i64, may_be_negative: bool) -> (Val, i64) {
+        if let Some(address) = self.get(pointer).as_const() {
+            return (Val::imm((address as i64 & !limit) as u32), address as i64 & limit);
+        }
+        // The address of a variable is a constant too, so there may be two to take.
+        let (mut base, mut offset) = (pointer, 0);
+        while let (Op::PtrAdd, &[a, b]) = self.view(base) {
+            let (rest, constant, is_safe) = match (self.get(a).as_const(), self.get(b).as_const()) {
+                (_, Some(constant)) => (a, constant, self.body[base].flags.intersects(Flags::NUW | Flags::NSW)),
+                (Some(constant), _) => (b, constant, self.has_flag(base, Flags::NUW)),
+                _ => break,
+            };
+            let is_safe = may_be_negative || is_safe || self.known(rest).is_non_negative();
+            if !is_safe || offset + constant as i64 > limit {
+                break;
+            }
+            (base, offset) = (rest, offset + constant as i64);
+        }
+        (self.get(base), offset)
+    }
+}

@@ -1,0 +1,79 @@
+//! Correctly rounded division: scale, refine a reciprocal by Newton's method, unscale, and mend the special cases.
+
+use wavelift_ir::{Type, Value};
+use wavelift_mc::op::*;
+use wavelift_mc::{Modifiers, Opcode, Reg};
+use wavelift_mir::{self as mir};
+
+use super::{Selection, Val};
+
+/// `hwreg(HW_REG_MODE, 4, 2)`: how `f32` denormals are treated.
+const F32_DENORMAL_MODE: i32 = 1 | 4 << 6 | 1 << 11;
+
+impl Selection<'_> {
+    pub(super) fn divide(&mut self, value: Value, a: Value, b: Value) -> Val {
+        // `v_div_scale` takes two of its sources twice, and no absolute values. Both in VGPRs always fit.
+        let (numerator, denominator) = (self.in_vgprs(self.get(a)), self.in_vgprs(self.get(b)));
+        match self.body.ty(value) {
+            Type::F32 => self.divide_f32(numerator, denominator),
+            _ => self.divide_f64(numerator, denominator),
+        }
+    }
+
+    fn divide_f32(&mut self, numerator: Val, denominator: Val) -> Val {
+        let scaled_denominator = self.valu(V_DIV_SCALE_F32, &[denominator, denominator, numerator]);
+        let estimate = self.valu(V_RCP_F32, &[scaled_denominator]);
+        let (scaled, flag) =
+            self.valu_with(V_DIV_SCALE_F32, &[numerator, denominator, numerator], Modifiers::default());
+        self.keep_f32_denormals(true);
+        let error = self.valu(V_FMA_F32, &[scaled_denominator.negated(), estimate, Val::imm(1f32.to_bits())]);
+        let reciprocal = self.valu(V_FMA_F32, &[error, estimate, estimate]);
+        let rough = self.valu(V_MUL_F32, &[scaled, reciprocal]);
+        let remainder = self.valu(V_FMA_F32, &[scaled_denominator.negated(), rough, scaled]);
+        let quotient = self.valu(V_FMA_F32, &[remainder, reciprocal, rough]);
+        let remainder = self.valu(V_FMA_F32, &[scaled_denominator.negated(), quotient, scaled]);
+        self.keep_f32_denormals(false);
+        let quotient = self.unscale(V_DIV_FMAS_F32, [remainder, reciprocal, quotient], flag);
+        self.valu(V_DIV_FIXUP_F32, &[quotient, denominator, numerator])
+    }
+
+    fn divide_f64(&mut self, numerator: Val, denominator: Val) -> Val {
+        let scaled_denominator = self.valu(V_DIV_SCALE_F64, &[denominator, denominator, numerator]);
+        let mut reciprocal = self.valu(V_RCP_F64, &[scaled_denominator]);
+        for _ in 0..2 {
+            let one = Val::constant(1f64.to_bits(), 2);
+            let error = self.valu(V_FMA_F64, &[scaled_denominator.negated(), reciprocal, one]);
+            reciprocal = self.valu(V_FMA_F64, &[reciprocal, error, reciprocal]);
+        }
+        let (scaled, mut flag) =
+            self.valu_with(V_DIV_SCALE_F64, &[numerator, denominator, numerator], Modifiers::default());
+        if !self.target.has_div_scale_f64_flag() {
+            // The quotient was scaled if just one of the two exponents changed.
+            let same_numerator = self.valu(V_CMP_EQ_U32, &[numerator.hi(), scaled.hi()]);
+            let same_denominator = self.valu(V_CMP_EQ_U32, &[denominator.hi(), scaled_denominator.hi()]);
+            flag = self.salu(S_XOR_B64, &[same_numerator, same_denominator]);
+        }
+        let quotient = self.valu(V_MUL_F64, &[scaled, reciprocal]);
+        let remainder = self.valu(V_FMA_F64, &[scaled_denominator.negated(), quotient, scaled]);
+        let quotient = self.unscale(V_DIV_FMAS_F64, [remainder, reciprocal, quotient], flag);
+        self.valu(V_DIV_FIXUP_F64, &[quotient, denominator, numerator])
+    }
+
+    fn unscale(&mut self, opcode: Opcode, [a, b, c]: [Val; 3], flag: Val) -> Val {
+        self.valu(opcode, &[a, b, c, Self::fixed(flag, Reg::VCC)])
+    }
+
+    /// The steps need denormals, so a kernel that flushes them switches mode and back.
+    fn keep_f32_denormals(&mut self, keep: bool) {
+        if !self.kernel.flush_f32_denormals {
+            return;
+        }
+        let mode = |keep: bool| if keep { 3 } else { 0 };
+        if self.target.has(S_DENORM_MODE) {
+            self.control(S_DENORM_MODE, mode(keep) | mode(!self.kernel.flush_f16_f64_denormals) << 2);
+        } else {
+            let mode = Val::imm(mode(keep).into());
+            self.push(mir::Op::Real(S_SETREG_IMM32_B32), &[], &[&mode]).mods.imm = F32_DENORMAL_MODE;
+        }
+    }
+}

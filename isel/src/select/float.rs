@@ -1,0 +1,261 @@
+//! Patterns for floats, and for pairs of 16-bit values.
+
+use wavelift_ir::{Error, Flags, Native, Op, Rounding, Scalar, Type, Value};
+use wavelift_mc::op::*;
+use wavelift_mc::{Modifiers, Opcode};
+use wavelift_mir::{self as mir, Class};
+
+use super::{Selection, Val};
+
+impl Selection<'_> {
+    /// The one of an `f16`, an `f32` and an `f64` thing that suits a value.
+    pub(super) fn by_float_type<T: Copy>(&self, value: Value, things: [T; 3]) -> T {
+        things[self.body.ty(value).lane_bits() as usize / 32]
+    }
+
+    /// A float operand, with the negations and absolute values around it as modifiers.
+    pub(super) fn float_source(&self, mut value: Value) -> Val {
+        let (mut neg, mut abs) = (false, false);
+        loop {
+            match self.view(value) {
+                (Op::FNeg, &[inner]) => (value, neg) = (inner, neg ^ !abs),
+                (Op::FAbs, &[inner]) => (value, abs) = (inner, true),
+                _ => break,
+            }
+        }
+        let mut source = self.get(value);
+        (source.neg, source.abs) = (neg, abs);
+        source
+    }
+
+    pub(super) fn float(&mut self, value: Value) -> Result<Val, Error> {
+        let (op, args) = self.body.view(value);
+        let sign = self.by_float_type(value, [1 << 15, 1 << 31, 1 << 31]);
+        Ok(match (op, args) {
+            (Op::FNeg | Op::FAbs, &[x]) => {
+                let (bit_op, bits) = if op == Op::FNeg { (Op::Xor, sign) } else { (Op::And, sign - 1) };
+                let x = self.get(x);
+                x.with_top(self.bitwise(bit_op, x.top(), Val::imm(bits)))
+            }
+            (Op::CopySign, &[x, from]) => {
+                let x = self.get(x);
+                x.with_top(self.valu(V_BFI_B32, &[Val::imm(sign - 1), x.top(), self.get(from).top()]))
+            }
+            (Op::FAdd | Op::FSub, &[a, b]) => self.float_add(value, a, b, op == Op::FSub),
+            (Op::Fma | Op::FMulAdd, &[a, b, c]) => {
+                let opcode = if op == Op::Fma { self.fused_opcode(value) } else { self.fastest_multiply_add(value) };
+                self.multiply_then_add(opcode, [a, b, c].map(|it| self.float_source(it)))
+            }
+            (Op::FDiv, &[a, b]) => self.divide(value, a, b),
+            (Op::FMin | Op::FMax, &[a, b]) if let Some(three) = self.min_max_of_three(value, a, b) => three,
+            (Op::Canonicalize, &[x]) => {
+                let source = self.float_source(x);
+                let one = self
+                    .by_float_type(x, [Val::imm(0x3c00), Val::imm(1f32.to_bits()), Val::constant(1f64.to_bits(), 2)]);
+                match self.target.min_max_flush() {
+                    true => self.valu(self.by_float_type(x, [V_MAX_F16, V_MAX_F32, V_MAX_F64]), &[source, source]),
+                    false => self.valu(self.by_float_type(x, [V_MUL_F16, V_MUL_F32, V_MUL_F64]), &[one, source]),
+                }
+            }
+            (Op::FrexpExponent, &[x]) => {
+                let opcode = self.by_float_type(x, [V_FREXP_EXP_I16_F16, V_FREXP_EXP_I32_F32, V_FREXP_EXP_I32_F64]);
+                let exponent = self.valu(opcode, &[self.float_source(x)]);
+                let is_short = opcode == V_FREXP_EXP_I16_F16;
+                if is_short { self.bit_field(true, exponent, Val::ZERO, Val::imm(16)) } else { exponent }
+            }
+            (Op::UToF | Op::SToF, &[x]) if let Some(converted) = self.byte_to_float(value, x) => converted,
+            (Op::FConvert | Op::FToU | Op::FToS | Op::UToF | Op::SToF, &[x]) => {
+                let opcode = conversion(op, self.body.ty(x), self.body.ty(value));
+                self.valu(opcode.ok_or_else(|| self.unsupported(value))?, &[self.float_source(x)])
+            }
+            (_, &[a, ..]) => {
+                let opcode = plain_opcodes(op).and_then(|opcodes| self.by_float_type(value, opcodes));
+                let opcode = opcode.filter(|&it| self.target.has(it)).ok_or_else(|| self.unsupported(value))?;
+                match *args {
+                    [_, b] => self.valu(opcode, &[self.float_source(a), self.float_source(b)]),
+                    _ => self.valu(opcode, &[self.float_source(a)]),
+                }
+            }
+            _ => return Err(self.unsupported(value)),
+        })
+    }
+
+    fn float_add(&mut self, value: Value, a: Value, b: Value, subtracts: bool) -> Val {
+        let (x, y) = (self.float_source(a), self.float_source(b));
+        let y = if subtracts { y.negated() } else { y };
+        for (product, addend, negate) in [(a, y, false), (b, x, subtracts)] {
+            if let (Op::FMul, &[p, q]) = self.foldable(product) {
+                let may_fuse = self.has_flag(value, Flags::CONTRACT) && self.has_flag(product, Flags::CONTRACT);
+                let opcode = if may_fuse { Some(self.fastest_multiply_add(value)) } else { self.unfused_opcode(value) };
+                if let Some(opcode) = opcode {
+                    let (p, q) = (self.float_source(p), self.float_source(q));
+                    return self.multiply_then_add(opcode, [if negate { p.negated() } else { p }, q, addend]);
+                }
+            }
+        }
+        let add = self.by_float_type(value, [V_ADD_F16, V_ADD_F32, V_ADD_F64]);
+        // A subtraction has a short encoding where a negated operand does not.
+        match self.by_float_type(value, [Some(V_SUB_F16), Some(V_SUB_F32), None]) {
+            Some(sub) if y.neg => self.valu(sub, &[x, y.negated()]),
+            Some(sub) if x.neg => self.valu(sub, &[y, x.negated()]),
+            _ => self.valu(add, &[x, y]),
+        }
+    }
+
+    fn fused_opcode(&self, value: Value) -> Opcode {
+        self.by_float_type(value, [V_FMA_F16, V_FMA_F32, V_FMA_F64])
+    }
+
+    /// The instruction that rounds as a multiplication and an addition do. It always flushes denormals.
+    fn unfused_opcode(&self, value: Value) -> Option<Opcode> {
+        let suits = self.body.ty(value) == Type::F32 && self.kernel.flush_f32_denormals && self.target.has(V_MAD_F32);
+        suits.then_some(V_MAD_F32)
+    }
+
+    fn fastest_multiply_add(&self, value: Value) -> Opcode {
+        self.unfused_opcode(value).unwrap_or(self.fused_opcode(value))
+    }
+
+    /// `a * b + c`. Where VOP3 takes no literal, two encodings made for the purpose do.
+    fn multiply_then_add(&mut self, opcode: Opcode, [a, b, c]: [Val; 3]) -> Val {
+        let (a, b) = if self.is_vector(&b) { (a, b) } else { (b, a) };
+        if opcode == V_MAD_F32 && self.is_vector(&b) && ![a, b, c].iter().any(|source| source.has_modifiers()) {
+            let is_literal = |source: Val| source.as_const().is_some_and(|bits| !self.is_inline(opcode, 0, bits));
+            let is_off_bus =
+                |source: Val| self.is_vector(&source) || source.as_const().is_some() && !is_literal(source);
+            let short = match () {
+                _ if is_literal(c) && is_off_bus(a) => Some((V_MADAK_F32, [a, b, c])),
+                _ if is_literal(a) && self.is_vector(&c) => Some((V_MADMK_F32, [b, a, c])),
+                _ => None,
+            };
+            if let Some((short, [a, b, c])) = short {
+                let result = self.new_val(Class::Vector, 1);
+                self.push(mir::Op::Real(short), &[&result], &[&a, &b, &c]);
+                return result;
+            }
+        }
+        self.valu(opcode, &[a, b, c])
+    }
+
+    fn min_max_of_three(&mut self, value: Value, a: Value, b: Value) -> Option<Val> {
+        let op = self.body[value].op;
+        let opcode = if op == Op::FMin { V_MIN3_F32 } else { V_MAX3_F32 };
+        let (&[x, y], z) = [(a, b), (b, a)].into_iter().find_map(|(inner, other)| {
+            let (inner_op, args) = self.foldable(inner);
+            let fuses = inner_op == op && self.body.ty(value) == Type::F32 && !self.state.fused.contains(inner);
+            fuses.then_some((args, other))
+        })?
+        else {
+            return None;
+        };
+        let result = self.try_valu(opcode, [x, y, z].map(|it| self.float_source(it)))?;
+        self.state.fused.insert(value);
+        Some(result)
+    }
+
+    /// The conversions that pick one byte out themselves.
+    fn byte_to_float(&mut self, value: Value, from: Value) -> Option<Val> {
+        let constant = |value| self.body.as_const(value);
+        let (word, offset) = match self.view(from) {
+            (Op::And, &[x, mask]) if constant(mask) == Some(0xff) => match self.view(x) {
+                (Op::LShr, &[word, offset]) if constant(offset).is_some_and(|it| it % 8 == 0) => {
+                    (word, constant(offset)?)
+                }
+                _ => (x, 0),
+            },
+            (Op::UBitField, &[word, offset, width]) if constant(width) == Some(8) => (word, constant(offset)?),
+            (Op::LShr, &[word, offset]) if constant(offset) == Some(24) => (word, 24),
+            _ => return None,
+        };
+        let opcode = [V_CVT_F32_UBYTE0, V_CVT_F32_UBYTE1, V_CVT_F32_UBYTE2, V_CVT_F32_UBYTE3][offset as usize % 32 / 8];
+        (offset % 8 == 0 && self.body.ty(value) == Type::F32).then(|| self.valu(opcode, &[self.get(word)]))
+    }
+
+    /// Constants go through an SGPR, because each generation spreads them over the two halves in its own way.
+    pub(super) fn packed_source(&mut self, source: Val) -> Val {
+        if source.as_const().is_some_and(|bits| bits != 0) { self.in_sgprs(source) } else { source }
+    }
+
+    /// An operation on `<2 x f16>` or `<2 x i16>`.
+    pub(super) fn packed(&mut self, value: Value) -> Result<Val, Error> {
+        let (op, args) = self.body.view(value);
+        let mut mods = Modifiers { op_sel_hi: 0b111, ..Modifiers::default() };
+        let mut sources = [Val::NONE; 3];
+        for (index, &arg) in args.iter().enumerate().take(sources.len()) {
+            let source = self.float_source(arg);
+            sources[index] = self.packed_source(source);
+            if std::mem::take(&mut sources[index].neg) {
+                mods.neg |= 1 << index;
+                mods.abs |= 1 << index;
+            }
+        }
+        let opcode = match op {
+            Op::FNeg => return Ok(self.bitwise(Op::Xor, self.get(args[0]), Val::imm(0x8000_8000))),
+            Op::FAdd => V_PK_ADD_F16,
+            Op::FMul => V_PK_MUL_F16,
+            Op::Fma | Op::FMulAdd => V_PK_FMA_F16,
+            Op::FMin => V_PK_MIN_F16,
+            Op::FMax => V_PK_MAX_F16,
+            Op::Add => V_PK_ADD_U16,
+            Op::Sub => V_PK_SUB_U16,
+            Op::Mul => V_PK_MUL_LO_U16,
+            Op::Shl => V_PK_LSHLREV_B16,
+            Op::LShr => V_PK_LSHRREV_B16,
+            Op::AShr => V_PK_ASHRREV_I16,
+            Op::UMin => V_PK_MIN_U16,
+            Op::UMax => V_PK_MAX_U16,
+            Op::SMin => V_PK_MIN_I16,
+            Op::SMax => V_PK_MAX_I16,
+            _ => return Err(self.unsupported(value)),
+        };
+        if matches!(op, Op::Shl | Op::LShr | Op::AShr) {
+            sources.swap(0, 1);
+        }
+        Ok(self.valu_with(opcode, &sources[..args.len()], mods).0)
+    }
+}
+
+/// The `f16`, `f32` and `f64` instruction of an operation that needs nothing else.
+fn plain_opcodes(op: Op) -> Option<[Option<Opcode>; 3]> {
+    let all = |opcodes: [Opcode; 3]| Some(opcodes.map(Some));
+    let narrow = |half, single| Some([Some(half), Some(single), None]);
+    match op {
+        Op::FMul => all([V_MUL_F16, V_MUL_F32, V_MUL_F64]),
+        Op::FMin => all([V_MIN_F16, V_MIN_F32, V_MIN_F64]),
+        Op::FMax => all([V_MAX_F16, V_MAX_F32, V_MAX_F64]),
+        Op::Round(Rounding::Floor) => all([V_FLOOR_F16, V_FLOOR_F32, V_FLOOR_F64]),
+        Op::Round(Rounding::Ceil) => all([V_CEIL_F16, V_CEIL_F32, V_CEIL_F64]),
+        Op::Round(Rounding::TowardZero) => all([V_TRUNC_F16, V_TRUNC_F32, V_TRUNC_F64]),
+        Op::Round(Rounding::NearestEven) => all([V_RNDNE_F16, V_RNDNE_F32, V_RNDNE_F64]),
+        Op::Ldexp => all([V_LDEXP_F16, V_LDEXP_F32, V_LDEXP_F64]),
+        Op::FrexpMantissa => all([V_FREXP_MANT_F16, V_FREXP_MANT_F32, V_FREXP_MANT_F64]),
+        Op::Fract => all([V_FRACT_F16, V_FRACT_F32, V_FRACT_F64]),
+        Op::Native(Native::Rcp) => all([V_RCP_F16, V_RCP_F32, V_RCP_F64]),
+        Op::Native(Native::Rsq) => all([V_RSQ_F16, V_RSQ_F32, V_RSQ_F64]),
+        Op::Native(Native::Sqrt) => all([V_SQRT_F16, V_SQRT_F32, V_SQRT_F64]),
+        Op::Native(Native::Exp2) => narrow(V_EXP_F16, V_EXP_F32),
+        Op::Native(Native::Log2) => narrow(V_LOG_F16, V_LOG_F32),
+        Op::Native(Native::Sin) => narrow(V_SIN_F16, V_SIN_F32),
+        Op::Native(Native::Cos) => narrow(V_COS_F16, V_COS_F32),
+        _ => None,
+    }
+}
+
+fn conversion(op: Op, from: Type, to: Type) -> Option<Opcode> {
+    use Scalar::{F16, F32, F64};
+    Some(match (op, from.scalar, to.scalar) {
+        (Op::FConvert, F16, F32) => V_CVT_F32_F16,
+        (Op::FConvert, F32, F16) => V_CVT_F16_F32,
+        (Op::FConvert, F32, F64) => V_CVT_F64_F32,
+        (Op::FConvert, F64, F32) => V_CVT_F32_F64,
+        (Op::FToU, F32, _) => V_CVT_U32_F32,
+        (Op::FToS, F32, _) => V_CVT_I32_F32,
+        (Op::FToU, F64, _) => V_CVT_U32_F64,
+        (Op::FToS, F64, _) => V_CVT_I32_F64,
+        (Op::UToF, _, F32) => V_CVT_F32_U32,
+        (Op::SToF, _, F32) => V_CVT_F32_I32,
+        (Op::UToF, _, F64) => V_CVT_F64_U32,
+        (Op::SToF, _, F64) => V_CVT_F64_I32,
+        _ => return None,
+    })
+}

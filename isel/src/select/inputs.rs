@@ -1,0 +1,96 @@
+//! The start of a kernel: the registers that the hardware fills, and the arguments, loaded all at once.
+
+use wavelift_ir::{AddressSpace, Builtin};
+use wavelift_mc::{Reg, op};
+use wavelift_mir::{self as mir, Class, InstFlags, Operand};
+
+use super::address::Manner;
+use super::{Parts, Selection, Val};
+use crate::abi::Abi;
+
+/// More argument dwords than this would crowd the SGPRs, so they are loaded where they are used.
+const MAX_PRELOADED: usize = 56;
+
+#[derive(Default)]
+pub(super) struct Inputs {
+    builtins: Vec<(Builtin, Val)>,
+    /// One for each of the survey's dwords, or none at all.
+    kernargs: Vec<Operand>,
+}
+
+impl Selection<'_> {
+    pub(super) fn receive_inputs(&mut self, abi: &Abi) {
+        self.state.inputs.builtins.clear();
+        let mut fixed = Parts::new();
+        for &(builtin, first, dwords) in &abi.inputs {
+            let val = self.new_val(if first.is_vector() { Class::Vector } else { Class::Scalar }, dwords);
+            fixed.extend_from_slice(&Self::fixed(val, first));
+            self.state.inputs.builtins.push((builtin, val));
+        }
+        self.push(mir::Op::Inputs, &[&fixed], &[]);
+        self.preload_kernargs(abi.kernarg_size / 4);
+        let survey = &self.found.survey;
+        if self.target.bounds_lds_with_m0() && (survey.reaches_local || survey.reaches_flat) {
+            self.salu_to(op::S_MOV_B32, Self::physical(Reg::M0, 1), &[Val::imm(u32::MAX)]);
+        }
+    }
+
+    /// Covers the dwords that are read with few loads, which may take in others but stay within `dwords`.
+    fn preload_kernargs(&mut self, dwords: u32) {
+        self.state.inputs.kernargs.clear();
+        let mut wanted = &self.found.survey.kernarg_dwords[..];
+        if wanted.len() > MAX_PRELOADED || wanted.last().is_none_or(|&last| last >= dwords) {
+            return;
+        }
+        while let Some(&first) = wanted.first() {
+            // A pair must start at an even register.
+            let even = first & !1;
+            let room = 1 << (dwords - even).min(16).ilog2();
+            let covered = wanted.partition_point(|&dword| dword < even + room);
+            let (start, count) =
+                if covered == 1 { (first, 1) } else { (even, (wanted[covered - 1] + 1 - even).next_power_of_two()) };
+            let parts = self.new_parts(Class::Scalar, count as usize);
+            let (mut base, mut offset) = (self.builtin(Builtin::KernargPtr), 4 * start);
+            if !self.target.scalar_load_offsets().contains(&offset.into()) {
+                (base, offset) = (self.add64(base, Val::constant(offset.into(), 2)), 0);
+            }
+            let how = Manner { flags: InstFlags::INVARIANT, ..Manner::default() };
+            self.scalar_load(&parts, (base, Val::NONE, offset as i32), how);
+            self.state.inputs.kernargs.extend(wanted[..covered].iter().map(|&dword| parts[(dword - start) as usize]));
+            wanted = &wanted[covered..];
+        }
+    }
+
+    /// Some of the arguments, if they were loaded at the start.
+    pub(super) fn kernarg(&self, offset: u32, dwords: usize) -> Option<Parts> {
+        let first = self.found.survey.kernarg_dwords.binary_search(&(offset / 4)).ok()?;
+        self.state.inputs.kernargs.get(first..first + dwords).map(Parts::from_slice)
+    }
+
+    pub(super) fn builtin(&mut self, builtin: Builtin) -> Val {
+        let received = |this: &Self, builtin| {
+            let found = this.state.inputs.builtins.iter().find(|&&(other, _)| other == builtin);
+            found.expect("the survey saw it").1
+        };
+        match builtin {
+            Builtin::LocalId(axis) if self.target.has_packed_local_ids() => {
+                let packed = received(self, Builtin::LocalId(wavelift_ir::Axis::X));
+                // The ids of further axes are only filled in if the descriptor asks for them.
+                let is_alone = self.found.survey.local_ids == [true, false, false];
+                if is_alone { packed } else { self.bit_field(false, packed, Val::imm(10 * axis as u32), Val::imm(10)) }
+            }
+            Builtin::GroupId(axis) if self.target.has_group_ids_in_ttmps() => {
+                let [x, y_and_z] = [9, 7].map(|index| Self::physical(Reg::TTMP0.plus(index), 1));
+                match axis as u32 {
+                    0 => self.salu(op::S_MOV_B32, &[x]),
+                    half => self.bit_field(false, y_and_z, Val::imm(16 * (half - 1)), Val::imm(16)),
+                }
+            }
+            Builtin::Aperture(space) => {
+                let base = if space == AddressSpace::Local { Reg::SHARED_BASE } else { Reg::PRIVATE_BASE };
+                self.salu(op::S_MOV_B64, &[Self::physical(base, 2)]).hi()
+            }
+            _ => received(self, builtin),
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Patterns for 64-bit integers and pointers, which are mostly worked on a half at a time.
+
+use wavelift_ir::{Error, Op, Type, Value};
+use wavelift_mc::Modifiers;
+use wavelift_mc::op::*;
+use wavelift_mir::InstFlags;
+
+use super::{Selection, Val};
+
+/// A 64-bit product of two 32-bit factors.
+struct Product {
+    factors: [Val; 2],
+    signed: bool,
+}
+
+impl Selection<'_> {
+    pub(super) fn int64(&mut self, value: Value) -> Result<Val, Error> {
+        let (op, args) = self.body.view(value);
+        let is_narrow = self.unsigned_bits(value) <= 32;
+        let result = match (op, args) {
+            (Op::ZExt | Op::SExt, &[from]) => {
+                let is_bool = self.body.ty(from) == Type::I1;
+                let lo = if is_bool { self.widen_bool(op, from) } else { self.get(from) };
+                match op {
+                    Op::ZExt => Val::pair(lo, Val::ZERO),
+                    _ if is_bool => Val::pair(lo, lo),
+                    _ => self.sign_extend(lo),
+                }
+            }
+            (Op::Add | Op::PtrAdd, &[a, b]) if is_narrow => {
+                Val::pair(self.add(self.get(a).lo(), self.get(b).lo()), Val::ZERO)
+            }
+            (Op::Add | Op::PtrAdd, &[a, b]) => match self.multiply_add(b, a).or_else(|| self.multiply_add(a, b)) {
+                Some(sum) => sum,
+                None => self.add64(self.get(a), self.get(b)),
+            },
+            (Op::Sub, &[a, b]) => {
+                self.with_carry([S_SUB_U32, S_SUBB_U32], [V_SUB_CO_U32, V_SUBB_CO_U32], self.get(a), self.get(b))
+            }
+            (Op::Mul, &[a, b]) => self.multiply64(value, a, b),
+            (Op::And | Op::Or | Op::Xor, &[a, b]) => self.bitwise64(op, self.get(a), self.get(b)),
+            (Op::Shl | Op::LShr | Op::AShr, &[x, amount]) => self.shift64(op, self.get(x), self.get(amount).lo()),
+            _ => return Err(self.unsupported(value)),
+        };
+        Ok(if is_narrow { result.with_top(Val::ZERO) } else { result })
+    }
+
+    fn sign_extend(&mut self, lo: Val) -> Val {
+        Val::pair(lo, self.shift(Op::AShr, lo, Val::imm(31)))
+    }
+
+    pub(super) fn add64(&mut self, a: Val, b: Val) -> Val {
+        match (a.lo().is_zero(), b.lo().is_zero()) {
+            (true, _) => Val::pair(b.lo(), self.add(a.hi(), b.hi())),
+            (_, true) => Val::pair(a.lo(), self.add(a.hi(), b.hi())),
+            _ => self.with_carry([S_ADD_U32, S_ADDC_U32], [V_ADD_CO_U32, V_ADDC_CO_U32], a, b),
+        }
+    }
+
+    fn with_carry(
+        &mut self,
+        scalar: [wavelift_mc::Opcode; 2],
+        vector: [wavelift_mc::Opcode; 2],
+        a: Val,
+        b: Val,
+    ) -> Val {
+        if self.are_scalar(&[a, b]) {
+            let lo = self.salu(scalar[0], &[a.lo(), b.lo()]);
+            return Val::pair(lo, self.salu(scalar[1], &[a.hi(), b.hi()]));
+        }
+        let (lo, carry) = self.valu_with(vector[0], &[a.lo(), b.lo()], Modifiers::default());
+        Val::pair(lo, self.valu(vector[1], &[a.hi(), b.hi(), carry]))
+    }
+
+    fn bitwise64(&mut self, op: Op, a: Val, b: Val) -> Val {
+        let is_in_sgprs = |val: Val| val.iter().all(|&part| part.vreg().is_some() && !self.is_vector_part(part));
+        match op {
+            _ if !is_in_sgprs(a) || !is_in_sgprs(b) => {
+                Val::pair(self.bitwise(op, a.lo(), b.lo()), self.bitwise(op, a.hi(), b.hi()))
+            }
+            Op::And => self.salu(S_AND_B64, &[a, b]),
+            Op::Or => self.salu(S_OR_B64, &[a, b]),
+            _ => self.salu(S_XOR_B64, &[a, b]),
+        }
+    }
+
+    fn shift64(&mut self, op: Op, x: Val, amount: Val) -> Val {
+        let is_whole_scalar = !self.is_vector(&x) && x.iter().all(|part| part.vreg().is_some());
+        // Two 32-bit instructions are quicker than a 64-bit shift, and either may turn out to be dead.
+        match (op, amount.as_const().map(|amount| amount as u32 % 64)) {
+            (_, Some(0)) => x,
+            (Op::Shl, Some(amount @ 32..)) => Val::pair(Val::ZERO, self.shift(op, x.lo(), Val::imm(amount - 32))),
+            (Op::LShr, Some(amount @ 32..)) => Val::pair(self.shift(op, x.hi(), Val::imm(amount - 32)), Val::ZERO),
+            (_, Some(amount @ 32..)) => {
+                Val::pair(self.shift(op, x.hi(), Val::imm(amount - 32)), self.sign_extend(x.hi()).hi())
+            }
+            (Op::Shl, Some(amount)) if x.hi().is_zero() => {
+                let hi = self.shift(Op::LShr, x.lo(), Val::imm(32 - amount));
+                Val::pair(self.shift(op, x.lo(), Val::imm(amount)), hi)
+            }
+            (Op::LShr, Some(amount)) if !is_whole_scalar => {
+                let lo = self.funnel_shift(x.hi(), x.lo(), Val::imm(amount));
+                Val::pair(lo, self.shift(op, x.hi(), Val::imm(amount)))
+            }
+            _ if self.are_scalar(&[x, amount]) => match op {
+                Op::Shl => self.salu(S_LSHL_B64, &[x, amount]),
+                Op::LShr => self.salu(S_LSHR_B64, &[x, amount]),
+                _ => self.salu(S_ASHR_I64, &[x, amount]),
+            },
+            _ => {
+                let (forward, reversed) = match op {
+                    Op::Shl => (V_LSHL_B64, V_LSHLREV_B64),
+                    Op::LShr => (V_LSHR_B64, V_LSHRREV_B64),
+                    _ => (V_ASHR_I64, V_ASHRREV_I64),
+                };
+                if self.target.has(reversed) {
+                    self.valu(reversed, &[amount, x])
+                } else {
+                    self.valu(forward, &[x, amount])
+                }
+            }
+        }
+    }
+
+    /// A multiplication or a constant left shift whose operands fit 32 bits.
+    fn as_product(&self, value: Value) -> Option<Product> {
+        let (a, factor, unsigned_bits, signed_bits) = match self.view(value) {
+            (Op::Mul, &[a, b]) => (a, self.get(b).lo(), self.unsigned_bits(b), self.signed_bits(b)),
+            (Op::Shl, &[a, amount]) => (a, Val::imm(1 << self.body.as_const(amount).filter(|&it| it < 31)?), 31, 32),
+            _ => return None,
+        };
+        let signed = self.unsigned_bits(a).max(unsigned_bits) > 32;
+        let fits = !signed || self.signed_bits(a).max(signed_bits) <= 32;
+        fits.then(|| Product { factors: [self.get(a).lo(), factor], signed })
+    }
+
+    /// `product + addend` in one instruction, if the lanes have products of their own.
+    fn multiply_add(&mut self, product: Value, addend: Value) -> Option<Val> {
+        let Product { factors, signed } = self.as_product(product)?;
+        let is_cheap_to_repeat = self.body[product].op == Op::Shl || self.foldable(product).0 == Op::Mul;
+        let pays = self.target.has(V_MAD_U64_U32) && !self.are_scalar(&factors) && is_cheap_to_repeat;
+        pays.then(|| self.mad64(Product { factors, signed }, self.get(addend)))
+    }
+
+    fn mad64(&mut self, Product { factors: [a, b], signed }: Product, addend: Val) -> Val {
+        let sum = self.valu(if signed { V_MAD_I64_I32 } else { V_MAD_U64_U32 }, &[a, b, addend]);
+        if self.target.has_mad64_overlap_bug() {
+            self.last().flags |= InstFlags::EARLY_CLOBBER;
+        }
+        sum
+    }
+
+    fn multiply64(&mut self, value: Value, a: Value, b: Value) -> Val {
+        let (x, y) = (self.get(a), self.get(b));
+        let lows = [x.lo(), y.lo()];
+        let exact = self.as_product(value);
+        let signed = exact.as_ref().is_some_and(|product| product.signed);
+        let narrow = self.for_24_bits(a, b, V_MUL_U32_U24, V_MUL_I32_I24).filter(|_| !self.are_scalar(&lows));
+        let product = if let Some(opcode) = narrow {
+            Val::pair(self.valu(opcode, &lows), self.multiply_high(a, b, signed))
+        } else if !self.are_scalar(&lows) && self.target.has(V_MAD_U64_U32) && self.unsigned_bits(value) > 32 {
+            self.mad64(Product { factors: lows, signed }, Val::constant(0, 2))
+        } else {
+            Val::pair(self.multiply_low(x.lo(), y.lo()), self.multiply_high(a, b, signed))
+        };
+        if exact.is_some() {
+            return product;
+        }
+        let crosses = [self.multiply_low(x.lo(), y.hi()), self.multiply_low(x.hi(), y.lo())];
+        let hi = match crosses.iter().all(|cross| !cross.is_zero()) && !self.are_scalar(&[x, y]) {
+            true => self.try_valu(V_ADD3_U32, [product.hi(), crosses[0], crosses[1]]),
+            false => None,
+        };
+        let hi = hi.unwrap_or_else(|| crosses.into_iter().fold(product.hi(), |sum, cross| self.add(sum, cross)));
+        product.with_top(hi)
+    }
+}

@@ -1,0 +1,168 @@
+//! Loads and stores.
+
+use wavelift_ir::{Access, AddressSpace, Error, Hints, Op, Ordering, Value, Width};
+use wavelift_mc::op::*;
+use wavelift_mc::target::{Coherence, Transfer};
+use wavelift_mc::{CachePolicy, Opcode};
+use wavelift_mir::{self as mir, Class, Drain, InstFlags, Operand};
+
+use super::address::{Address, Manner};
+use super::{Parts, Selection, Val};
+use crate::survey::kernarg_offset;
+
+/// MUBUF, FLAT, GLOBAL, SCRATCH and DS loads: unsigned and signed byte and short, then one to four dwords.
+const LOADS: [[Opcode; 5]; 8] = [
+    [BUFFER_LOAD_UBYTE, FLAT_LOAD_UBYTE, GLOBAL_LOAD_UBYTE, SCRATCH_LOAD_UBYTE, DS_READ_U8],
+    [BUFFER_LOAD_SBYTE, FLAT_LOAD_SBYTE, GLOBAL_LOAD_SBYTE, SCRATCH_LOAD_SBYTE, DS_READ_I8],
+    [BUFFER_LOAD_USHORT, FLAT_LOAD_USHORT, GLOBAL_LOAD_USHORT, SCRATCH_LOAD_USHORT, DS_READ_U16],
+    [BUFFER_LOAD_SSHORT, FLAT_LOAD_SSHORT, GLOBAL_LOAD_SSHORT, SCRATCH_LOAD_SSHORT, DS_READ_I16],
+    [BUFFER_LOAD_DWORD, FLAT_LOAD_DWORD, GLOBAL_LOAD_DWORD, SCRATCH_LOAD_DWORD, DS_READ_B32],
+    [BUFFER_LOAD_DWORDX2, FLAT_LOAD_DWORDX2, GLOBAL_LOAD_DWORDX2, SCRATCH_LOAD_DWORDX2, DS_READ_B64],
+    [BUFFER_LOAD_DWORDX3, FLAT_LOAD_DWORDX3, GLOBAL_LOAD_DWORDX3, SCRATCH_LOAD_DWORDX3, DS_READ_B96],
+    [BUFFER_LOAD_DWORDX4, FLAT_LOAD_DWORDX4, GLOBAL_LOAD_DWORDX4, SCRATCH_LOAD_DWORDX4, DS_READ_B128],
+];
+
+/// As [`LOADS`]: byte, short, then one to four dwords.
+const STORES: [[Opcode; 5]; 6] = [
+    [BUFFER_STORE_BYTE, FLAT_STORE_BYTE, GLOBAL_STORE_BYTE, SCRATCH_STORE_BYTE, DS_WRITE_B8],
+    [BUFFER_STORE_SHORT, FLAT_STORE_SHORT, GLOBAL_STORE_SHORT, SCRATCH_STORE_SHORT, DS_WRITE_B16],
+    [BUFFER_STORE_DWORD, FLAT_STORE_DWORD, GLOBAL_STORE_DWORD, SCRATCH_STORE_DWORD, DS_WRITE_B32],
+    [BUFFER_STORE_DWORDX2, FLAT_STORE_DWORDX2, GLOBAL_STORE_DWORDX2, SCRATCH_STORE_DWORDX2, DS_WRITE_B64],
+    [BUFFER_STORE_DWORDX3, FLAT_STORE_DWORDX3, GLOBAL_STORE_DWORDX3, SCRATCH_STORE_DWORDX3, DS_WRITE_B96],
+    [BUFFER_STORE_DWORDX4, FLAT_STORE_DWORDX4, GLOBAL_STORE_DWORDX4, SCRATCH_STORE_DWORDX4, DS_WRITE_B128],
+];
+
+/// By the binary logarithm of the number of dwords.
+const SCALAR_LOADS: [Opcode; 5] = [S_LOAD_DWORD, S_LOAD_DWORDX2, S_LOAD_DWORDX4, S_LOAD_DWORDX8, S_LOAD_DWORDX16];
+
+/// The FLAT load or store that does what a MUBUF one does.
+pub(super) fn flat_transfer(buffer: Opcode) -> Option<Opcode> {
+    LOADS.iter().chain(&STORES).find(|row| row[0] == buffer).map(|row| row[1])
+}
+
+impl Selection<'_> {
+    pub(super) fn transfer(&mut self, value: Value) -> Result<(), Error> {
+        let dwords = self.body.ty(value).dwords() as usize;
+        let loaded = match self.body.view(value) {
+            (Op::Load(_), _)
+                if let Some(parts) = kernarg_offset(self.body, value).and_then(|at| self.kernarg(at, dwords)) =>
+            {
+                parts
+            }
+            (Op::Load(access), &[pointer]) => self.load(value, access, pointer),
+            (Op::Store(access), &[pointer, data]) => {
+                self.before_access(access, pointer, Transfer::Store);
+                let (at, how) = (self.address(pointer, 0), self.manner(access, pointer, Transfer::Store));
+                self.store_to(at, access.width, data, how);
+                self.after_access(access, pointer, Transfer::Store);
+                return Ok(());
+            }
+            (Op::BufferLoad(access), _) => {
+                let (at, parts) = (self.buffer_address(value, access)?, self.new_parts(Class::Vector, dwords));
+                self.load_from(at, access.width, &parts, self.buffer_manner(access, Transfer::Load));
+                parts
+            }
+            (Op::BufferStore(access), &[.., data]) => {
+                let at = self.buffer_address(value, access)?;
+                self.protect_scalar_loads();
+                self.store_to(at, access.width, data, self.buffer_manner(access, Transfer::Store));
+                return Ok(());
+            }
+            _ => return Err(self.unsupported(value)),
+        };
+        self.define(value, &loaded);
+        Ok(())
+    }
+
+    fn load(&mut self, value: Value, access: Access, pointer: Value) -> Parts {
+        let dwords = self.body.ty(value).dwords() as usize;
+        let mut how = self.manner(access, pointer, Transfer::Load);
+        let is_invariant = self.found.survey.is_invariant(value, access) && access.is_plain();
+        how.flags.set(InstFlags::INVARIANT, is_invariant);
+        if self.found.survey.may_load_as_scalar(value) && !self.is_vector(&self.get(pointer)) {
+            self.has_racing_scalar_load |= !is_invariant;
+            let (parts, mut done) = (self.new_parts(Class::Scalar, dwords), 0);
+            while done < dwords {
+                let count = 1 << (dwords - done).ilog2();
+                let at = self.scalar_address(pointer, 4 * done as i64);
+                self.scalar_load(&parts[done..done + count], at, how);
+                done += count;
+            }
+            return parts;
+        }
+        self.before_access(access, pointer, Transfer::Load);
+        let parts = self.new_parts(Class::Vector, dwords);
+        for (extra, piece) in (0..).step_by(16).zip(parts.chunks(4)) {
+            let at = self.address(pointer, extra);
+            self.load_from(at, access.width, piece, how);
+        }
+        self.after_access(access, pointer, Transfer::Load);
+        parts
+    }
+
+    /// Loads a power of two of dwords.
+    pub(super) fn scalar_load(&mut self, dst: &[Operand], (base, index, offset): (Val, Val, i32), how: Manner) {
+        let opcode = SCALAR_LOADS[dst.len().ilog2() as usize];
+        let inst = self.push(mir::Op::Real(opcode), &[dst], &[&[], &[], &base, &index]);
+        (inst.mods.imm, inst.flags, inst.object) = (offset, how.flags, how.object);
+    }
+
+    fn load_from(&mut self, at: Address, width: Width, dst: &[Operand], how: Manner) {
+        let row = match width {
+            Width::U8 => 0,
+            Width::S8 => 1,
+            Width::U16 => 2,
+            Width::S16 => 3,
+            Width::Whole => 3 + dst.len(),
+        };
+        self.access(at.unit.pick(LOADS[row]), at, dst, [&[], &[]], how);
+    }
+
+    fn store_to(&mut self, at: Address, width: Width, data: Value, how: Manner) {
+        let data = self.tuple_in_vgprs(&self.parts(data));
+        let row = match width {
+            Width::U8 | Width::S8 => 0,
+            Width::U16 | Width::S16 => 1,
+            Width::Whole => 1 + data.len(),
+        };
+        self.access(at.unit.pick(STORES[row]), at, &[], [&data, &[]], how);
+    }
+
+    pub(super) fn manner(&self, access: Access, pointer: Value, transfer: Transfer) -> Manner {
+        let cache = match self.body.ty(pointer).space() {
+            Some(AddressSpace::Local) => CachePolicy::empty(),
+            _ if access.ordering != Ordering::NotAtomic || matches!(transfer, Transfer::Atomic { .. }) => {
+                self.target.atomic_policy(transfer, self.coherence(access.scope))
+            }
+            _ => self.hinted_policy(access.hints, transfer),
+        };
+        let flags = if access.is_plain() { InstFlags::empty() } else { InstFlags::ORDERED };
+        Manner { cache, flags, object: self.found.survey.object(self.body, pointer).0 }
+    }
+
+    pub(super) fn buffer_manner(&self, access: wavelift_ir::BufferAccess, transfer: Transfer) -> Manner {
+        let given = CachePolicy::from_bits_truncate(access.cache_policy) & self.target.buffer_policy_bits(transfer);
+        let implied = match transfer {
+            Transfer::Atomic { .. } => self.target.atomic_policy(transfer, Coherence::Wave),
+            _ => self.hinted_policy(access.hints, transfer),
+        };
+        let mut flags = InstFlags::empty();
+        flags.set(InstFlags::ORDERED, access.hints.contains(Hints::VOLATILE));
+        Manner { cache: given | implied, flags, object: 0 }
+    }
+
+    fn hinted_policy(&self, hints: Hints, transfer: Transfer) -> CachePolicy {
+        match () {
+            _ if hints.contains(Hints::VOLATILE) => self.target.volatile_policy(transfer),
+            _ if hints.contains(Hints::NONTEMPORAL) => self.target.nontemporal_policy(transfer),
+            _ => CachePolicy::empty(),
+        }
+    }
+
+    /// Nothing else keeps a store behind a scalar load of the same memory.
+    pub(super) fn protect_scalar_loads(&mut self) {
+        if self.has_racing_scalar_load {
+            self.drain(Drain::SCALAR_LOADS);
+        }
+    }
+}

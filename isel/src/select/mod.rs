@@ -1,0 +1,271 @@
+//! Instruction selection: one walk over legal IR, in the order in which the wave runs it.
+//!
+//! A pattern picks the scalar or the vector unit by where its operands are. It may look through the instructions that
+//! made them; those are selected all the same, and dropped afterwards if nothing else needs them.
+
+mod address;
+mod atomic;
+mod boolean;
+mod control;
+mod division;
+mod emit;
+mod float;
+mod inputs;
+mod int;
+mod int64;
+mod memory;
+mod moves;
+mod sync;
+mod val;
+mod wave;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use smallvec::SmallVec;
+use wavelift_ir::cfg::Cfg;
+use wavelift_ir::fold::Known;
+use wavelift_ir::{Block, Body, Error, Flags, Kernel, Op, Type, Value};
+use wavelift_mc::{Opcode, Target};
+use wavelift_mir::{self as mir, Operand, Operands};
+
+use self::val::Val;
+use crate::Input;
+use crate::abi::Abi;
+use crate::divergence::{Divergence, Spread};
+use crate::layout::Layout;
+use crate::structure::Structure;
+use crate::survey::Survey;
+
+/// The dwords of a value of any size.
+type Parts = SmallVec<[Operand; 16]>;
+
+/// The FLAT instruction that does what a MUBUF one does.
+pub fn flat_opcode(buffer: Opcode) -> Option<Opcode> {
+    memory::flat_transfer(buffer).or_else(|| atomic::flat_atomic(buffer))
+}
+
+/// What the analyses found.
+#[derive(Default)]
+pub struct Analyses {
+    pub survey: Survey,
+    pub layout: Layout,
+    pub divergence: Divergence,
+    pub structure: Structure,
+}
+
+/// The memory that selection reuses.
+#[derive(Default)]
+pub struct State {
+    /// Where each value is, as a run of `parts`.
+    homes: SecondaryMap<Value, Operands>,
+    /// The value in VGPRs (an `i1` as 0 or 1), for lanes that read it after the wave has moved on.
+    lane_copies: SecondaryMap<Value, Operands>,
+    parts: Vec<Operand>,
+    /// The values whose instruction does the work of two.
+    fused: EntitySet<Value>,
+    inputs: inputs::Inputs,
+    moves: moves::Moves,
+    control: control::Control,
+}
+
+struct Selection<'a> {
+    body: &'a Body,
+    cfg: &'a Cfg,
+    input: Input<'a>,
+    kernel: &'a Kernel,
+    target: Target,
+    found: &'a Analyses,
+    state: &'a mut State,
+    func: &'a mut mir::Function,
+    block: Block,
+    /// The machine block that instructions go to.
+    current: mir::Block,
+    /// The uniform `i1` that SCC holds.
+    scc: Option<Value>,
+    /// A scalar load may be reading memory that a later store writes.
+    has_racing_scalar_load: bool,
+}
+
+pub fn select(
+    input: Input<'_>,
+    found: &Analyses,
+    abi: &Abi,
+    state: &mut State,
+    func: &mut mir::Function,
+) -> Result<(), Error> {
+    state.homes.clear();
+    state.homes.resize(input.legal.body.insts.len());
+    state.lane_copies.clear();
+    state.parts.clear();
+    state.fused.clear();
+    state.moves.clear();
+    state.control.clear();
+    let mut selection = Selection {
+        body: &input.legal.body,
+        cfg: input.cfg,
+        input,
+        kernel: input.kernel,
+        target: input.target,
+        found,
+        state,
+        func,
+        block: Block::ENTRY,
+        current: mir::Block::from_u32(0),
+        scc: None,
+        has_racing_scalar_load: false,
+    };
+    for &block in input.cfg.order() {
+        selection.enter(block);
+        if block == Block::ENTRY {
+            selection.receive_inputs(abi);
+        }
+        for &value in input.legal.body.insts(block) {
+            selection.select(value)?;
+        }
+        selection.leave();
+    }
+    Ok(())
+}
+
+impl<'a> Selection<'a> {
+    fn select(&mut self, value: Value) -> Result<(), Error> {
+        let body = self.body;
+        let (op, args) = body.view(value);
+        let ty = body.ty(value);
+        let result = match (op, args) {
+            (Op::Vector, _) => {
+                let parts: Parts = args.iter().flat_map(|&lane| self.parts(lane)).collect();
+                self.define(value, &parts);
+                return Ok(());
+            }
+            (Op::Bitcast, &[from]) => {
+                let parts = self.parts(from);
+                self.define(value, &parts);
+                return Ok(());
+            }
+            (Op::Extract, &[vector, index]) => {
+                let index = body.as_const(index).expect("legal IR has constant lane numbers");
+                Val::one(self.parts(vector).get(index as usize).copied().unwrap_or(Operand::Imm(0)))
+            }
+            (Op::Builtin(builtin), _) => self.builtin(builtin),
+            (Op::GlobalAddr(global), _) => self.global_address(global),
+            (Op::SlotAddr(slot), _) => Val::imm(self.found.layout.slot_offsets[slot]),
+            (Op::Load(_) | Op::Store(_) | Op::BufferLoad(_) | Op::BufferStore(_), _) => return self.transfer(value),
+            (Op::Atomic(..) | Op::BufferAtomic(..), _) => self.atomic(value)?,
+            (Op::Fence(..) | Op::Barrier | Op::Trap, _) => self.synchronise(op),
+            (Op::Wave(wave_op), _) => self.wave(value, wave_op)?,
+            (Op::Matrix(matrix), _) => return self.matrix(value, matrix),
+            (Op::Dot(dot), _) => self.dot(value, dot)?,
+            (Op::Select, &[condition, a, b]) if ty != Type::I1 => self.choose(condition, a, b),
+            _ if ty == Type::I1 => match self.boolean(value) {
+                Some(mask) => mask,
+                None => return Ok(()),
+            },
+            _ if ty.is_vector() => self.packed(value)?,
+            (Op::FToU | Op::FToS | Op::FrexpExponent, _) => self.float(value)?,
+            _ if ty.is_float() => self.float(value)?,
+            _ if ty.bits() == 64 => self.int64(value)?,
+            _ => self.int(value)?,
+        };
+        self.define(value, &result);
+        Ok(())
+    }
+
+    /// Records where a value is, after moving it to where the analysis promised.
+    fn define(&mut self, value: Value, parts: &[Operand]) {
+        let spread = self.found.divergence.values[value];
+        let start = self.state.parts.len() as u32;
+        for &part in parts {
+            let part = if spread.contains(Spread::VECTOR) { part } else { self.scalar_part(part) };
+            self.state.parts.push(part);
+        }
+        self.state.homes[value] = Operands { start, len: parts.len() as u32 };
+        if spread.contains(Spread::ESCAPES) {
+            let copy = self.lane_values(value);
+            self.state.lane_copies[value] = self.store_parts(&copy);
+        }
+    }
+
+    fn store_parts(&mut self, parts: &[Operand]) -> Operands {
+        let start = self.state.parts.len() as u32;
+        self.state.parts.extend_from_slice(parts);
+        Operands { start, len: parts.len() as u32 }
+    }
+
+    /// A value in VGPRs, with an `i1` as 0 or 1.
+    fn lane_values(&mut self, value: Value) -> Parts {
+        match self.state.lane_copies[value] {
+            Operands { len: 0, .. } if self.body.ty(value) == Type::I1 => Parts::from_slice(&self.mask_to_lanes(value)),
+            Operands { len: 0, .. } => self.parts(value).into_iter().map(|part| self.new_vector_part(part)).collect(),
+            copy => Parts::from_slice(&self.state.parts[copy.range()]),
+        }
+    }
+
+    #[inline]
+    fn has_escaped(&self, value: Value) -> bool {
+        self.found.divergence.has_escaped(self.body, self.cfg, value, self.block)
+    }
+
+    #[inline]
+    fn home(&self, value: Value) -> &[Operand] {
+        let homes = if self.has_escaped(value) { &self.state.lane_copies } else { &self.state.homes };
+        &self.state.parts[homes[value].range()]
+    }
+
+    /// A value of one or two dwords; for an `i1`, use [`Selection::mask`].
+    #[inline]
+    fn get(&self, value: Value) -> Val {
+        let inst = &self.body[value];
+        match inst.op {
+            Op::Const(bits) => Val::constant(bits, inst.ty.dwords() as usize),
+            Op::Undef => Val::constant(0, inst.ty.dwords() as usize),
+            _ => Val::of(self.home(value)),
+        }
+    }
+
+    /// A value of any size.
+    fn parts(&self, value: Value) -> Parts {
+        match self.body[value].op {
+            Op::Const(_) => Parts::from_slice(&self.get(value)),
+            Op::Undef => Parts::from_elem(Operand::Imm(0), self.body.ty(value).dwords() as usize),
+            _ => Parts::from_slice(self.home(value)),
+        }
+    }
+
+    /// The instruction that made a value, for a pattern to look through. It is opaque once the wave has moved on.
+    #[inline]
+    fn view(&self, value: Value) -> (Op, &'a [Value]) {
+        if self.has_escaped(value) { (Op::Param, &[]) } else { self.body.view(value) }
+    }
+
+    /// As [`Selection::view`], if folding the instruction into its user saves running it.
+    #[inline]
+    fn foldable(&self, value: Value) -> (Op, &'a [Value]) {
+        let is_ours = self.input.uses[value] == 1 && self.body[value].block == self.block.into();
+        if is_ours { self.body.view(value) } else { (Op::Param, &[]) }
+    }
+
+    fn has_flag(&self, value: Value, flag: Flags) -> bool {
+        self.body[value].flags.contains(flag)
+    }
+
+    #[inline]
+    fn known(&self, value: Value) -> Known {
+        self.input.legal.known[value]
+    }
+
+    /// How many bits hold a value as an unsigned number.
+    fn unsigned_bits(&self, value: Value) -> u32 {
+        self.body.ty(value).bits() - self.known(value).leading_zeros()
+    }
+
+    /// How many bits hold a value as a signed number.
+    fn signed_bits(&self, value: Value) -> u32 {
+        self.body.ty(value).bits() + 1 - self.known(value).sign_bits().max(1)
+    }
+
+    #[cold]
+    fn unsupported(&self, value: Value) -> Error {
+        let inst = &self.body[value];
+        Error::new(inst.position, format!("{} has no instruction for `{:?}` on {:?}", self.target, inst.op, inst.ty))
+    }
+}

@@ -1,0 +1,78 @@
+//! How each block that lanes wait for finds out which lanes those are.
+
+use cranelift_entity::SecondaryMap;
+use wavelift_ir::cfg::Cfg;
+use wavelift_ir::{Block, Body, Exit};
+
+use crate::divergence::{Divergence, Spread};
+
+/// What EXEC becomes at the start of a block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Entry {
+    /// No lane waits for the block: those that jump to it are all.
+    #[default]
+    Direct,
+    /// The block only ends the program, so it does not matter.
+    Ignore,
+    /// All the lanes that ran this dominator: the end of an `if` or a loop.
+    Restore(Block),
+    /// Those that this block's branch did not send the other way: an `else`.
+    Remainder(Block),
+    /// Each edge adds its lanes to a mask.
+    Gather,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BlockPlan {
+    pub entry: Entry,
+    /// A later block needs the lanes that ran this one.
+    pub saves_exec: bool,
+}
+
+#[derive(Default)]
+pub struct Structure {
+    pub blocks: SecondaryMap<Block, BlockPlan>,
+    /// Forward edges as places in the order, latest source last. Those that the walk has passed go lazily.
+    open_edges: Vec<(u32, u32)>,
+}
+
+impl Structure {
+    pub fn compute(&mut self, body: &Body, cfg: &Cfg, divergence: &Divergence) {
+        self.blocks.clear();
+        self.open_edges.clear();
+        for (index, &block) in (0..).zip(cfg.order()) {
+            while self.open_edges.pop_if(|&mut (_, to)| to <= index).is_some() {}
+            if divergence.blocks[block].awaited {
+                let entry = self.entry(body, cfg, divergence, block);
+                self.blocks[block].entry = entry;
+                if let Entry::Restore(source) | Entry::Remainder(source) = entry {
+                    self.blocks[source].saves_exec = true;
+                }
+            }
+            self.open_edges.extend(body.successors(block).map(|target| (index, cfg.index(target))));
+        }
+    }
+
+    fn entry(&self, body: &Body, cfg: &Cfg, divergence: &Divergence, block: Block) -> Entry {
+        if body[block].edges.is_empty() && body.insts(block).is_empty() {
+            return Entry::Ignore;
+        }
+        let parent = |block| cfg.idom(block).expect("only the entry has no dominator, and nothing waits for it");
+        let mut dominator = parent(block);
+        while let Some(inner) = cfg.loop_of(dominator).filter(|&inner| !cfg.contains(inner, block)) {
+            dominator = parent(cfg[inner].header);
+        }
+        // All that lies between the two is dominated by the first, so a lane can only miss `block` by jumping over it.
+        if self.open_edges.last().is_none_or(|&(from, _)| from < cfg.index(dominator)) {
+            return Entry::Restore(dominator);
+        }
+        match body[dominator].exit {
+            Exit::Branch(condition)
+                if cfg.preds(block) == [dominator] && divergence.values[condition].contains(Spread::DIVERGENT) =>
+            {
+                Entry::Remainder(dominator)
+            }
+            _ => Entry::Gather,
+        }
+    }
+}
