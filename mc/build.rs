@@ -92,7 +92,7 @@ fn parse_flag(word: &str, row: &mut Row) -> Option<()> {
             variants.iter_mut().flatten().for_each(|variant| variant.forms |= form);
         }
     } else if let Some((key, value)) = word.split_once('=') {
-        ["imm", "swapped", "alias"].contains(&key).then(|| row.settings.insert(key.into(), value.into()))?;
+        ["imm", "swapped", "alias", "dual"].contains(&key).then(|| row.settings.insert(key.into(), value.into()))?;
     } else if word == "commutes" {
         row.settings.insert("swapped".into(), row.name.clone());
     } else {
@@ -138,6 +138,7 @@ fn operand(text: &str, format: Format, is_source: bool) -> String {
         _ if format.is_salu() && is_source => "c",
         _ if format.is_valu() => "v",
         _ if format.is_salu() || format == Format::Smem => "s",
+        _ if name == "addr" => "v",
         _ => "va",
     };
     let optional = if text.ends_with('?') || name == "addr" { "?" } else { "" };
@@ -195,11 +196,12 @@ fn infos(rows: &[Row]) -> String {
         let immediate = row.settings.get("imm").map_or("None".into(), |name| camel_case(name));
         let swapped =
             row.settings.get("swapped").map_or("None".into(), |name| format!("Some(op::{})", name.to_uppercase()));
+        let dual = row.settings.get("dual").map(|number| u8::from_str_radix(number, 16).expect("a hexadecimal opcode"));
         let Row { name, format, renames, .. } = row;
         writeln!(
             text,
             "Info {{ name: {name:?}, format: Format::{format:?}, dst: [{dst}], src: [{src}], flags: {flags}, \
-             tied: {tied:?}, immediate: Immediate::{immediate}, swapped: {swapped}, renames: &{renames:?} }},"
+             tied: {tied:?}, immediate: Immediate::{immediate}, swapped: {swapped}, dual: {dual:?}, renames: &{renames:?} }},"
         )
         .unwrap();
     }
@@ -218,7 +220,7 @@ fn camel_case(name: &str) -> String {
 fn mnemonics(rows: &[Row]) -> String {
     let mut all = Vec::new();
     for (index, row) in rows.iter().enumerate() {
-        let first = row.variants.iter().position(Option::is_some).expect("some set has the operation");
+        let first = row.variants.iter().position(Option::is_some).unwrap_or(0);
         let mut names: Vec<_> = row.renames.iter().map(|(set, name)| (*set, name)).collect();
         if names.first().is_none_or(|&(set, _)| set > first) {
             names.push((first, &row.name));

@@ -2,7 +2,7 @@
 
 use bitflags::bitflags;
 
-use crate::{Opcode, Reg};
+use crate::{Family, Format, Opcode, Reg, Target, Width};
 
 /// A machine instruction. Operands sit in slots by their role, whatever their order in assembly text:
 ///
@@ -41,6 +41,69 @@ impl Inst {
             mods: Modifiers::default(),
         }
     }
+
+    #[inline]
+    pub fn operand(&self, slot: Slot) -> Operand {
+        match slot.source() {
+            Some(index) => self.src[index],
+            None => self.dst[slot as usize],
+        }
+    }
+
+    #[inline]
+    pub fn operand_mut(&mut self, slot: Slot) -> &mut Operand {
+        match slot.source() {
+            Some(index) => &mut self.src[index],
+            None => &mut self.dst[slot as usize],
+        }
+    }
+
+    /// How many registers belong in a slot, given the addressing form and the modifiers.
+    #[inline]
+    pub fn dwords(&self, slot: Slot, target: Target) -> u8 {
+        let info = self.opcode.info();
+        let ty = info.operand(slot);
+        let has = |flag| u8::from(self.mods.flags.contains(flag));
+        match (ty.width, info.format) {
+            (Width::Address, Format::Mubuf) => {
+                has(ModifierFlags::OFFEN) + has(ModifierFlags::IDXEN) + 2 * has(ModifierFlags::ADDR64)
+            }
+            (Width::Address, Format::Flat | Format::Global) if self.src[2] == Operand::None => 2,
+            (_, Format::Mubuf) if slot == Slot::Dst0 || info.is_tied(slot) => {
+                ty.dwords_on(target) + has(ModifierFlags::TFE)
+            }
+            _ => ty.dwords_on(target),
+        }
+    }
+}
+
+/// One of the six operand slots of an [`Inst`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    Dst0,
+    Dst1,
+    Src0,
+    Src1,
+    Src2,
+    Src3,
+}
+
+impl Slot {
+    pub const ALL: [Slot; 6] = [Slot::Dst0, Slot::Dst1, Slot::Src0, Slot::Src1, Slot::Src2, Slot::Src3];
+    /// The sources that an ALU format can have a field for.
+    pub(crate) const SOURCES: [Slot; 3] = [Slot::Src0, Slot::Src1, Slot::Src2];
+
+    /// The index into `src`, for a source.
+    #[inline]
+    pub const fn source(self) -> Option<usize> {
+        (self as usize).checked_sub(2)
+    }
+
+    /// The slot's bit in `op_sel`, and for a source in `neg` and `abs`.
+    #[inline]
+    pub(crate) const fn bit(self) -> u8 {
+        [8, 0, 1, 2, 4, 0][self as usize]
+    }
 }
 
 /// Which of an operation's encodings an instruction has.
@@ -74,12 +137,14 @@ pub struct Modifiers {
     pub imm: i32,
     pub flags: ModifierFlags,
     pub cache: CachePolicy,
-    /// Bit N is for source N, here and in the next three. VOP3P: `neg_lo`.
+    /// Bit N is for source N, here and in the next three. VOP3P: `neg_lo`. MFMA: `blgp`.
     pub neg: u8,
-    /// VOP3P: `neg_hi`.
+    /// VOP3P: `neg_hi`. MFMA: `cbsz`.
     pub abs: u8,
     /// Bit 3 is for the result. From gfx11, the short formats can select the halves of v0 to v127 too.
+    /// MFMA: `abid`.
     pub op_sel: u8,
+    /// A plain packed operation has a bit set for each source.
     pub op_sel_hi: u8,
     /// 1 doubles the result, 2 quadruples it, 3 halves it.
     pub omod: u8,
@@ -96,6 +161,8 @@ bitflags! {
         const GDS = 1 << 4;
         const LDS = 1 << 5;
         const TFE = 1 << 6;
+        /// A gfx9 scalar access encodes its offset beside `soffset` although it is zero.
+        const ZERO_OFFSET = 1 << 7;
     }
 
     /// The one cache-policy operand of every memory instruction.
@@ -119,6 +186,15 @@ bitflags! {
         const SCOPE_SE = 1 << 3;
         const SCOPE_DEV = 2 << 3;
         const SCOPE_SYS = 3 << 3;
+    }
+}
+
+impl CachePolicy {
+    /// The flags before gfx12, with their names in assembly.
+    pub(crate) fn names(target: Target, format: Format) -> [(CachePolicy, &'static str); 4] {
+        let renamed = target.family() == Family::Gfx942 && format != Format::Smem;
+        let [glc, slc, scc] = if renamed { ["sc0", "nt", "sc1"] } else { ["glc", "slc", "scc"] };
+        [(CachePolicy::GLC, glc), (CachePolicy::SLC, slc), (CachePolicy::DLC, "dlc"), (CachePolicy::SCC, scc)]
     }
 }
 

@@ -9,7 +9,7 @@ pub use operand::{Accepts, OperandType, ValueType, Width, inline_constant, inlin
 use variant::{ABSENT, DECODING_SLOTS, NUMBERS, SETS, decoding_slot};
 pub use variant::{Format, Forms, Variant};
 
-use crate::Target;
+use crate::{Family, Slot, Target};
 
 /// A constant for each operation, named after its gfx9 mnemonic, or else after that of the oldest target with it.
 pub mod op {
@@ -41,6 +41,8 @@ pub struct Info {
     /// The source slot that is the same register as `dst[0]`.
     pub tied: Option<u8>,
     pub immediate: Immediate,
+    /// The opcode as a half of a VOPD pair. Only those below 16 can be the first half.
+    pub dual: Option<u8>,
     swapped: Option<Opcode>,
     renames: &'static [(u8, &'static str)],
 }
@@ -84,6 +86,8 @@ bitflags::bitflags! {
         const CROSS_LANE = 1 << 22;
         /// Mixed precision: `op_sel_hi` says which sources are halves, and `neg_hi` is `abs`.
         const MIX = 1 << 23;
+        /// `op_sel` picks a byte: of the source in bits 0 and 1, of the result in bits 2 and 3.
+        const BYTE_SELECT = 1 << 24;
     }
 }
 
@@ -111,6 +115,28 @@ pub enum Immediate {
     GprIdx,
     Version,
     Swizzle,
+}
+
+impl Info {
+    /// The type of a slot.
+    #[inline]
+    pub fn operand(&self, slot: Slot) -> OperandType {
+        match slot.source() {
+            Some(index) => self.src[index],
+            None => self.dst[slot as usize],
+        }
+    }
+
+    /// Whether `slot` is the source that is tied to the result.
+    #[inline]
+    pub fn is_tied(&self, slot: Slot) -> bool {
+        self.tied.is_some_and(|tied| slot.source() == Some(tied.into()))
+    }
+
+    /// How many of the first three sources are written out in assembly.
+    pub(crate) fn source_count(&self) -> usize {
+        Slot::SOURCES.into_iter().filter(|&slot| self.operand(slot).exists() && !self.is_tied(slot)).count()
+    }
 }
 
 impl Opcode {
@@ -155,6 +181,52 @@ impl Opcode {
         })
     }
 
+    /// Whether this is a `v_cmpx` that has no result but EXEC, as from gfx10.
+    #[inline]
+    pub fn writes_only_exec(self, target: Target) -> bool {
+        self.is(Flags::WRITES_EXEC) && self.info().format == Format::Vopc && target.family() >= Family::Gfx10_1
+    }
+
+    fn has_form(self, form: Forms, target: Target) -> bool {
+        self.on(target).is_some_and(|variant| variant.forms.contains(form))
+    }
+
+    /// The bits of `op_sel` that the 64-bit form has.
+    pub(crate) fn op_sel_bits(self, target: Target) -> u8 {
+        let info = self.info();
+        let sources = (1 << info.source_count()) - 1;
+        let halves = Slot::ALL.into_iter().filter(|&slot| info.operand(slot).value.is_16_bit()).map(Slot::bit).sum();
+        match info.format {
+            _ if self.is(Flags::MFMA) => 0b1111,
+            // The sparse index's key, or which half holds the accumulator.
+            _ if self.is(Flags::WMMA) && info.tied.is_some() => 0b11,
+            _ if self.is(Flags::WMMA) => 4 * u8::from(info.dst[0].dwords == 8 && info.dst[0].value.is_packed()),
+            // `fi` and `bound_ctrl`.
+            _ if self.is(Flags::CROSS_LANE) => 0b11 * u8::from(self.has_form(Forms::OPSEL, target)),
+            _ if self.is(Flags::BYTE_SELECT) => {
+                if info.tied.is_some() {
+                    0b1100
+                } else {
+                    0b11
+                }
+            }
+            Format::Vop3p => sources * u8::from(self.has_form(Forms::OPSEL, target)),
+            _ if self.has_form(Forms::OPSEL, target) => 8 | if info.tied == Some(2) { 7 } else { sources },
+            _ if target.family() >= Family::Gfx11 => halves,
+            _ => 0,
+        }
+    }
+
+    /// Whether a VOP3P operation has `op_sel_hi`. Without it, the bits are all set.
+    pub(crate) fn has_op_sel_hi(self, target: Target) -> bool {
+        self.has_form(Forms::OPSEL, target) && !self.is(Flags::WMMA | Flags::MFMA)
+    }
+
+    /// Whether a VOP3P operation has `neg_lo` and `neg_hi`.
+    pub(crate) fn has_packed_modifiers(self) -> bool {
+        !matches!(self, op::V_ACCVGPR_READ_B32 | op::V_ACCVGPR_WRITE_B32) && !self.is(Flags::MFMA)
+    }
+
     /// The operation's name in `target`'s assembly, without a suffix such as `_e32`.
     pub fn mnemonic(self, target: Target) -> &'static str {
         let Info { name, renames, .. } = self.info();
@@ -177,6 +249,21 @@ impl Opcode {
         let first = MNEMONICS.partition_point(|entry| entry.0 < mnemonic);
         let entries = MNEMONICS[first..].iter().take_while(move |entry| entry.0 == mnemonic);
         entries.map(|&(_, set, opcode)| (set.into(), opcode))
+    }
+
+    /// The operation with this opcode number in VOPD.
+    pub(crate) fn from_dual_number(number: u32) -> Option<Opcode> {
+        const BY_NUMBER: [Option<Opcode>; 32] = {
+            let (mut table, mut row) = ([None; 32], 0);
+            while row < Opcode::COUNT {
+                if let Some(number) = ROWS[row].dual {
+                    table[number as usize] = Some(Opcode(row as u16));
+                }
+                row += 1;
+            }
+            table
+        };
+        *BY_NUMBER.get(number as usize)?
     }
 
     /// The operation with this opcode number in its own format.

@@ -108,6 +108,12 @@ impl ValueType {
         matches!(self, ValueType::I16 | ValueType::F16 | ValueType::Bf16)
     }
 
+    /// Whether this is a pair of values.
+    #[inline]
+    pub fn is_packed(self) -> bool {
+        matches!(self, ValueType::PackedI16 | ValueType::PackedF16 | ValueType::PackedBf16 | ValueType::PackedF32)
+    }
+
     /// Whether this is a float or a packed pair of them.
     #[inline]
     pub fn is_float(self) -> bool {

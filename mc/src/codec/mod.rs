@@ -1,0 +1,177 @@
+//! Instructions to bytes and back. Each format's file has its bit layout, its encoder and its decoder.
+//!
+//! The encoder alone knows what is legal. The decoder reads the fields, encodes the result and accepts it only if that
+//! gives the same bits, so the two cannot disagree.
+
+mod decoder;
+mod dual;
+mod encoder;
+mod memory;
+mod registers;
+mod scalar;
+mod vector;
+
+use std::fmt;
+
+use decoder::Decoder;
+use encoder::Encoder;
+pub(crate) use vector::{DPP_CONTROLS, DppControl};
+
+use crate::{Encoding, Extension, Family, Format, Inst, Operand, Slot, Target};
+
+/// Why an instruction has no encoding on a target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct EncodeError {
+    pub place: Place,
+    pub reason: &'static str,
+}
+
+/// The part of an instruction that is at fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Instruction,
+    Operand(Slot),
+    /// A modifier, by its name in assembly.
+    Modifier(&'static str),
+}
+
+impl fmt::Display for EncodeError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.place {
+            Place::Instruction => formatter.write_str(self.reason),
+            Place::Operand(_) => write!(formatter, "invalid operand for instruction: {}", self.reason),
+            Place::Modifier(name) => write!(formatter, "{name} modifier {}", self.reason),
+        }
+    }
+}
+
+impl Place {
+    #[cold]
+    fn error(self, reason: &'static str) -> EncodeError {
+        EncodeError { place: self, reason }
+    }
+
+    #[inline]
+    fn require(self, holds: bool, reason: &'static str) -> Result {
+        if holds { Ok(()) } else { Err(self.error(reason)) }
+    }
+}
+
+/// Why bytes are no instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    #[error("the instruction is cut short")]
+    Truncated,
+    #[error("unknown instruction")]
+    Unknown,
+    #[error("image, export, interpolation and typed-buffer instructions are out of scope")]
+    Graphics,
+    #[error("the instruction has reserved bits set")]
+    ReservedBits,
+    #[error(transparent)]
+    Illegal(#[from] EncodeError),
+}
+
+type Result<T = (), E = EncodeError> = std::result::Result<T, E>;
+
+/// One instruction read from bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Decoded {
+    pub inst: Inst,
+    /// The second half of a VOPD pair.
+    pub dual: Option<Inst>,
+    /// In bytes.
+    pub size: usize,
+}
+
+/// A run of bits in an instruction: its lowest bit and its width.
+#[derive(Clone, Copy, PartialEq)]
+struct Field(u8, u8);
+
+impl Field {
+    /// A field that a generation lacks. It holds only zero.
+    const ABSENT: Field = Field(0, 0);
+
+    #[inline]
+    const fn max(self) -> u32 {
+        ((1u64 << self.1) - 1) as u32
+    }
+
+    #[inline]
+    const fn place(self, value: u32) -> u128 {
+        ((value & self.max()) as u128) << self.0
+    }
+}
+
+/// The bits of one instruction.
+#[derive(Clone, Copy)]
+struct Bits {
+    value: u128,
+    size: usize,
+}
+
+impl Bits {
+    #[inline]
+    fn append_to(self, out: &mut Vec<u8>) {
+        // A copy of fixed size is quicker than one of `size` bytes.
+        let end = out.len() + self.size;
+        out.extend_from_slice(&self.value.to_le_bytes());
+        out.truncate(end);
+    }
+}
+
+/// Appends the bytes of `inst`. On an error nothing is appended.
+pub fn encode(inst: &Inst, target: Target, out: &mut Vec<u8>) -> Result {
+    Encoder::encode(inst, target).map(|bits| bits.append_to(out))
+}
+
+/// Appends the bytes of a VOPD pair, if the two may be one. Their [`Inst::encoding`] is not looked at.
+pub fn encode_dual(x: &Inst, y: &Inst, target: Target, out: &mut Vec<u8>) -> Result {
+    dual::encode(x, y, target).map(|bits| bits.append_to(out))
+}
+
+/// Reads the instruction at the start of `bytes`.
+pub fn decode(bytes: &[u8], target: Target) -> Result<Decoded, DecodeError> {
+    let mut window = [0; 16];
+    let available = bytes.len().min(window.len());
+    window[..available].copy_from_slice(&bytes[..available]);
+    let decoded = Decoder::decode(u128::from_le_bytes(window), target);
+    match decoded {
+        Ok(Decoded { size, .. }) if size > available => Err(DecodeError::Truncated),
+        Err(_) if available < 4 => Err(DecodeError::Truncated),
+        _ => decoded,
+    }
+}
+
+impl Inst {
+    /// The size in bytes of an instruction that has an encoding. Half a VOPD pair counts 4, and 4 more if it has the
+    /// literal, which a pair holds only once.
+    #[inline]
+    pub fn size(&self, target: Target) -> u32 {
+        let format = self.opcode.on(target).map_or(self.opcode.info().format, |variant| variant.format);
+        let tail = self.has_literal() || self.mods.extension != Extension::None;
+        let words = match format {
+            Format::Smem if target.family() <= Family::Gfx7 => 1 + u32::from(memory::needs_literal(self.mods.imm)),
+            Format::Smem | Format::Ds => 2,
+            _ if format.is_vmem() => 2 + u32::from(target.family() >= Family::Gfx12),
+            Format::Vop3 | Format::Vop3p => 2 + u32::from(tail),
+            _ => 1 + u32::from(self.encoding == Encoding::Vop3) + u32::from(tail),
+        };
+        4 * words
+    }
+
+    /// Whether the instruction has an encoding in the operation's own format, as opposed to VOP3 alone.
+    pub fn fits_native(&self, target: Target) -> bool {
+        Inst { encoding: Encoding::Native, ..*self }.check(target).is_ok()
+    }
+
+    /// Tells why the instruction has no encoding, if it has none.
+    pub fn check(&self, target: Target) -> Result {
+        Encoder::encode(self, target).map(drop)
+    }
+
+    #[inline]
+    pub fn has_literal(&self) -> bool {
+        self.src.contains(&Operand::Literal)
+    }
+}

@@ -1,0 +1,87 @@
+//! SOP1, SOP2, SOPK, SOPC and SOPP.
+
+use super::decoder::{self, Decoder};
+use super::encoder::{Encoder, LITERAL};
+use super::{Field, Place, Result};
+use crate::Slot::{Dst0, Src0, Src1, Src2};
+use crate::{Format, Immediate, Info, Slot};
+
+const SRC0: Field = Field(0, 8);
+const SRC1: Field = Field(8, 8);
+const DST: Field = Field(16, 7);
+
+/// A format's fixed bits and its opcode field.
+fn layout(format: Format) -> (u32, Field) {
+    match format {
+        Format::Sop1 => (0xbe80_0000, Field(8, 8)),
+        Format::Sopc => (0xbf00_0000, Field(16, 7)),
+        Format::Sopp => (0xbf80_0000, Field(16, 7)),
+        Format::Sopk => (0xb000_0000, Field(23, 5)),
+        _ => (0x8000_0000, Field(23, 7)),
+    }
+}
+
+/// Where the immediate is. SOP1 and SOPC keep one in the place of a source.
+fn immediate_field(info: &Info) -> Field {
+    match info.format {
+        _ if info.immediate == Immediate::None => Field::ABSENT,
+        Format::Sop1 => SRC0,
+        Format::Sopc => SRC1,
+        _ => Field(0, 16),
+    }
+}
+
+/// The slots that the three operand fields hold.
+fn fields(info: &Info) -> [(Field, Slot); 3] {
+    let second = if info.src[1].is_mandatory_literal() { Src2 } else { Src1 };
+    match info.format {
+        Format::Sopk if !info.dst[0].exists() && !info.src[0].is_mandatory_literal() => {
+            [(DST, Src0), (Field::ABSENT, Src1), (Field::ABSENT, Src1)]
+        }
+        Format::Sopk => [(DST, Dst0), (Field::ABSENT, Src1), (Field::ABSENT, Src1)],
+        _ => [(DST, Dst0), (SRC0, Src0), (SRC1, second)],
+    }
+}
+
+impl Encoder<'_> {
+    #[inline]
+    pub(super) fn scalar(&mut self, format: Format, number: u32) -> Result {
+        let (fixed, opcode) = layout(format);
+        self.put(Field(0, 32), fixed | number << opcode.0);
+        for (field, slot) in fields(self.info) {
+            self.put_operand(field, slot);
+        }
+        if self.info.immediate != Immediate::None {
+            let (field, value) = (immediate_field(self.info), self.take_immediate() as u32);
+            Place::Instruction.require(value <= field.max(), "the immediate does not fit its field")?;
+            self.put(field, value);
+        }
+        if self.inst.has_literal() {
+            self.append(self.inst.literal);
+        }
+        Ok(())
+    }
+}
+
+impl Decoder {
+    pub(super) fn scalar(&mut self) -> decoder::Result {
+        let format = match self.get(Field(23, 7)) {
+            0x7d => Format::Sop1,
+            0x7e => Format::Sopc,
+            0x7f => Format::Sopp,
+            0x60.. => Format::Sopk,
+            _ => Format::Sop2,
+        };
+        self.opcode(format, layout(format).1)?;
+        let info = self.info();
+        for (field, slot) in fields(info) {
+            self.operand(slot, self.get(field))?;
+        }
+        for slot in Slot::SOURCES.into_iter().filter(|&slot| info.operand(slot).is_mandatory_literal()) {
+            self.operand(slot, LITERAL)?;
+        }
+        self.inst.mods.imm = self.get(immediate_field(info)) as i32;
+        self.literal(1);
+        Ok(())
+    }
+}
