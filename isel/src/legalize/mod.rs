@@ -22,6 +22,8 @@ mod integers;
 mod memory;
 mod packed;
 mod pointers;
+#[cfg(test)]
+mod tests;
 mod vectors;
 mod wave;
 
