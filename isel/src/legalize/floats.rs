@@ -1,13 +1,20 @@
 //! Float arithmetic: 16-bit types through `f32`, and the operations that are a few instructions.
 
 use wavelift_ir::eval::{from_f64, to_f64};
-use wavelift_ir::{Flags, FloatCond, IntCond, Native, Op, Rounding, Type, Value};
+use wavelift_ir::{Flags, FloatCond, IntCond, Math, Native, Op, Rounding, Type, Value};
 
 use super::{Lanes, Walk};
 
 impl Walk<'_> {
     /// An operation whose first operand is a float of type `ty`.
     pub(super) fn any_float(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
+        let op = match op {
+            _ if ty != Type::F16 => op,
+            Op::Math(Math::Exp2) => Op::Native(Native::Exp2),
+            Op::Math(Math::Log2) => Op::Native(Native::Log2),
+            Op::Sqrt if flags.intersects(Flags::APPROXIMATE | Flags::RELAXED) => Op::Native(Native::Sqrt),
+            _ => op,
+        };
         let is_native = match ty {
             Type::F16 => {
                 let needs_range = matches!(op, Op::Ldexp | Op::FrexpMantissa | Op::FrexpExponent);
@@ -39,7 +46,7 @@ impl Walk<'_> {
         let result = match op {
             Op::FDiv if ty == Type::F16 => self.divide_halves(flags, args[0], args[1]),
             Op::Math(_) if ty == Type::F16 => self.float(op, Flags::APPROXIMATE, &args),
-            Op::Sqrt if ty == Type::F16 => self.e.unary(Op::Native(Native::Sqrt), args[0]),
+
             Op::Fract => self.fraction(ty, args[0]),
             Op::FCmp(_) | Op::FrexpExponent => return self.float(op, flags, &args),
             _ => self.float(op, flags - Flags::CONTRACT, &args),

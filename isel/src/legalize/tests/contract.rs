@@ -33,7 +33,9 @@ fn is_legal(legal: &Legal, value: Value, family: Family) -> bool {
         And | Or | Xor => is_word(ty) || ty == Type::I1,
         Add | Sub | Mul | Shl | LShr | AShr => is_word(ty) || is_pair(Type::I16),
         UMin | UMax | SMin | SMax => ty == Type::I32 || is_pair(Type::I16),
-        UMulHi | SMulHi | FunnelShr | Abs | Clz | Ctz | Popcount | BitReverse | UBitField | SBitField => ty == Type::I32,
+        UMulHi | SMulHi | FunnelShr | Abs | Clz | Ctz | Popcount | BitReverse | UBitField | SBitField => {
+            ty == Type::I32
+        }
         BytePermute | UAddSat | USubSat => ty == Type::I32 && family >= Family::Gfx8,
         SAddSat | SSubSat => ty == Type::I32 && family >= Family::Gfx9,
         ICmp(_) => is_word(from),

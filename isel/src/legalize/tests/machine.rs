@@ -137,6 +137,13 @@ impl<'a> Machine<'a> {
         if op == Op::Select {
             return args[2 - args[0]? as usize];
         }
+        if ty == Type::I1 && matches!(op, Op::And | Op::Or) && args.contains(&Some((op == Op::Or).into())) {
+            return Some((op == Op::Or).into());
+        }
+        // A NaN stays one whatever it is scaled by.
+        if op == Op::Ldexp && to_f64(ty, args[0]?).is_nan() {
+            return args[0];
+        }
         let args: Vec<u64> = args.iter().copied().collect::<Option<_>>()?;
         let Some(bits) = approximate(op, ty, &args, self.mode) else {
             let bits = eval(op, ty, types, &args, self.mode)?;
@@ -149,7 +156,8 @@ impl<'a> Machine<'a> {
             _ => 0,
         };
         let noisy = bits.wrapping_add_signed(error * self.rng.i64(-1..=1));
-        let is_ordinary = |bits| if ty == Type::F32 { (to_f64(ty, bits) as f32).is_normal() } else { to_f64(ty, bits).is_normal() };
+        let is_ordinary =
+            |bits| if ty == Type::F32 { (to_f64(ty, bits) as f32).is_normal() } else { to_f64(ty, bits).is_normal() };
         Some(if is_ordinary(bits) && is_ordinary(noisy) { noisy } else { bits })
     }
 
@@ -168,7 +176,8 @@ impl<'a> Machine<'a> {
 
 /// Cuts lanes of `from` bits into lanes of `to` bits.
 fn regroup(lanes: &[Option<u64>], from: u32, to: u32) -> Lanes {
-    let bits: Lanes = lanes.iter().flat_map(|lane| (0..from).map(move |bit| lane.map(|lane| lane >> bit & 1))).collect();
+    let bits: Lanes =
+        lanes.iter().flat_map(|lane| (0..from).map(move |bit| lane.map(|lane| lane >> bit & 1))).collect();
     bits.chunks(to as usize).map(|bits| bits.iter().rev().try_fold(0, |lane, &bit| Some(lane << 1 | bit?))).collect()
 }
 

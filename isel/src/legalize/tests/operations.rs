@@ -79,7 +79,8 @@ impl Trial {
         }
         // Within the allowed error, a result may fall on either side of the point where it is flushed.
         let is_at_edge = |bits| to_f64(ty, bits).abs() <= f64::from(f32::MIN_POSITIVE) * 1.000001;
-        expected.abs_diff(found) <= self.ulps || self.ulps > 0 && self.flush && is_at_edge(expected) && is_at_edge(found)
+        expected.abs_diff(found) <= self.ulps
+            || self.ulps > 0 && self.flush && is_at_edge(expected) && is_at_edge(found)
     }
 }
 
@@ -172,7 +173,9 @@ fn vectors_keep_their_bits() {
 #[test]
 fn float_operations_are_exact() {
     use {Op::*, Rounding::*};
-    for (ty, flush) in [Type::F16, Type::F16.by(3), Type::F32, Type::F64].into_iter().flat_map(|ty| [(ty, false), (ty, true)]) {
+    for (ty, flush) in
+        [Type::F16, Type::F16.by(3), Type::F32, Type::F64].into_iter().flat_map(|ty| [(ty, false), (ty, true)])
+    {
         let (int, bool) = (Type::I32.by(ty.lanes), Type::I1.by(ty.lanes));
         let run = |op, to, args: &[Type]| Trial { flush, rounds: 30, ..trial(op, to, args) }.run();
         [FNeg, FAbs, Sqrt, Canonicalize, FrexpMantissa, Fract].iter().for_each(|&op| run(op, ty, &[ty]));
@@ -198,7 +201,8 @@ fn every_half_has_the_right_square_root() {
     // Two exponents are all that differ.
     for bits in 0x3c00..0x4400 {
         let expected = Machine::run_source(&case, &case.body, &[vec![bits]]);
-        (0..12).for_each(|seed| assert_eq!(Machine::run_legal(&case, &legal, &[vec![bits]], seed), expected, "{bits:#x}"));
+        (0..12)
+            .for_each(|seed| assert_eq!(Machine::run_legal(&case, &legal, &[vec![bits]], seed), expected, "{bits:#x}"));
     }
 }
 
@@ -207,7 +211,8 @@ fn every_half_has_the_right_square_root() {
 fn approximations_stay_within_three_ulps() {
     use Math::*;
     for (ty, flush) in [(Type::F16, false), (Type::F32, false), (Type::F32, true)] {
-        let run = |op, flags, ulps, args: &[Type]| Trial { flags, flush, ulps, rounds: 200, ..trial(op, ty, args) }.run();
+        let run =
+            |op, flags, ulps, args: &[Type]| Trial { flags, flush, ulps, rounds: 200, ..trial(op, ty, args) }.run();
         [Exp, Exp2, Exp10, Log, Log2, Log10].iter().for_each(|&f| run(Op::Math(f), Flags::empty(), 3, &[ty]));
         run(Op::Sqrt, Flags::RELAXED, 1, &[ty]);
         run(Op::FDiv, Flags::RELAXED, 3, &[ty; 2]);

@@ -134,7 +134,7 @@ fn random_programs_keep_their_results() {
                 for (index, (expected, found)) in expected.iter().zip(&found).enumerate() {
                     assert!(
                         expected[0].is_none() || expected == found,
-                        "seed {seed}, result {index} on {inputs:x?}: {found:x?}, not {expected:x?}\n{}\n{body}",
+                        "seed {seed}, result {index} on {inputs:x?}: {found:x?}, not {expected:x?}\n{:?}\n{body:?}",
                         case.body
                     );
                 }
