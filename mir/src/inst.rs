@@ -1,7 +1,7 @@
 //! Machine instructions over virtual registers.
 
 use cranelift_entity::entity_impl;
-use wavelift_mc::{Modifiers, Opcode, Reg};
+use wavelift_mc::{Modifiers, Opcode, Reg, op};
 
 /// A 32-bit virtual register, defined once. A wider value is a list of these, which the allocator brings together in
 /// consecutive registers wherever one operand slot names them.
@@ -160,6 +160,16 @@ impl Inst {
     #[inline]
     pub fn uses(&self) -> Operands {
         self.slots(Inst::RESULT_SLOTS, self.ends.len())
+    }
+
+    /// The source slot that must be in the registers of the first result: by the table, or the old value of a DPP move.
+    #[inline]
+    pub fn tied_source(&self) -> Option<u8> {
+        match self.opcode()? {
+            op::V_MOV_B32 => (self.src(2).len != 0).then_some(2),
+            // An atomic that returns nothing has no result to tie.
+            opcode => opcode.info().tied.filter(|_| self.dst(0).len != 0),
+        }
     }
 
     /// The row of the table, unless this is a pseudo-instruction that has none.

@@ -36,8 +36,7 @@ impl Demands {
             return demands;
         };
         let info = opcode.info();
-        // An atomic that returns nothing has no result to tie.
-        demands.tied = info.tied.filter(|_| inst.ends[0] != 0);
+        demands.tied = inst.tied_source();
         match info.format {
             Format::Vopc => demands.vcc_result = Some(0),
             Format::Vop2 => {

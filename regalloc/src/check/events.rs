@@ -49,7 +49,8 @@ impl<'a> Decoder<'a> {
     pub fn new(before: &'a Function, after: &'a Function, target: &'a Target) -> Decoder<'a> {
         let mut decoder = Decoder { before, after, target, constants: BTreeMap::new(), lane_vgprs: BTreeSet::new() };
         for inst in before.blocks.values().flat_map(|data| &data.insts) {
-            if matches!(inst.op, Op::Copy | Op::Real(op::S_MOV_B32 | op::V_MOV_B32)) {
+            let is_move = matches!(inst.op, Op::Copy | Op::Real(op::S_MOV_B32 | op::V_MOV_B32));
+            if is_move && inst.mods == Default::default() {
                 for (result, source) in before[inst.defs()].iter().zip(&before[inst.uses()]) {
                     if let (Some(value), Operand::Imm(bits)) = (result.vreg(), *source) {
                         decoder.constants.insert(value, bits);
@@ -150,7 +151,7 @@ impl<'a> Decoder<'a> {
             is_virtual && defined.any(|(reg, _)| self.after[first].contains(reg))
         };
         require(!overlap(inst.dst(0), inst.dst(1)), || "the results overlap".into())?;
-        let tied = inst.opcode().and_then(|opcode| opcode.info().tied).map(usize::from);
+        let tied = inst.tied_source().map(usize::from);
         for source in 0..4 {
             if tied == Some(source) {
                 let is_tied = self.after[inst.src(source)].starts_with(&self.after[inst.dst(0)]);
