@@ -28,7 +28,7 @@ pub struct Field {
     word: u8,
     shift: u8,
     width: u8,
-    default: u32,
+    pub(super) default: u32,
     families: u16,
 }
 
@@ -119,6 +119,13 @@ impl Field {
         self.families >> target.family() as u16 & 1 != 0
     }
 
+    /// Whether a listing has it even at its default: readers look for it, or assemblers differ on the default.
+    pub(super) fn is_always_shown(self) -> bool {
+        let shown =
+            [Field::USER_SGPR_COUNT, Field::WAVE32, Field::DENORMALS_32, Field::WGP_MODE, Field::FORWARD_PROGRESS];
+        self.width == 32 || shown.contains(&self)
+    }
+
     pub(super) const fn max(self) -> u32 {
         u32::MAX >> (32 - self.width)
     }
@@ -158,6 +165,13 @@ impl RegisterUse {
             self.extras.vcc |= pair == Reg::VCC;
             self.extras.flat_scratch |= pair == Reg::FLAT_SCRATCH;
         }
+    }
+
+    /// Takes in the registers that the hardware fills.
+    pub(super) fn include_inputs(&mut self, descriptor: &Descriptor, target: &Target) {
+        self.sgprs = self.sgprs.max(descriptor.initial_sgprs(target));
+        self.vgprs = self.vgprs.max(descriptor.initial_vgprs(target));
+        self.extras.flat_scratch |= descriptor.get(Field::FLAT_SCRATCH_INIT) != 0;
     }
 
     /// Where the AGPRs start in the file that they share with the VGPRs.
@@ -218,6 +232,10 @@ impl Descriptor {
     /// The distance from the descriptor to the kernel's first instruction.
     pub fn entry_offset(&self) -> i64 {
         i64::from(self.words[5]) << 32 | i64::from(self.words[4])
+    }
+
+    pub(super) fn equals_but_for_entry(&self, other: &Descriptor) -> bool {
+        self.words[..4] == other.words[..4] && self.words[6..] == other.words[6..]
     }
 
     pub fn wave_size(&self) -> u32 {

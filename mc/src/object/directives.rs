@@ -1,6 +1,6 @@
 //! A descriptor as the directives of an `.amdhsa_kernel` block, in both directions.
 
-use super::{Descriptor, Field, ObjectError};
+use super::{Descriptor, Field, LoadedKernel, ObjectError, RegisterUse};
 use crate::Target;
 use crate::target::ExtraSgprs;
 
@@ -84,4 +84,43 @@ impl Directives {
         self.descriptor.set_counts(&target, vgprs, target.declared_sgprs(sgprs, self.extras), agpr_start);
         Ok(self.descriptor)
     }
+}
+
+/// The directives that give a kernel's descriptor, unless it has bits that none sets. They name the registers that
+/// the code uses if that comes to the same, and else all that the descriptor grants.
+pub(super) fn describe(kernel: &LoadedKernel, mut used: RegisterUse) -> Option<Vec<(String, u32)>> {
+    let LoadedKernel { target, descriptor, .. } = kernel;
+    used.include_inputs(descriptor, target);
+    let extras = ExtraSgprs::default();
+    let granted = RegisterUse {
+        sgprs: descriptor
+            .scalar_registers(target)
+            .map_or(used.sgprs, |all| all.saturating_sub(target.extra_sgprs(extras))),
+        vgprs: descriptor.vector_registers(target),
+        agprs: 0,
+        extras,
+    };
+    let granted = RegisterUse { sgprs: granted.sgprs.min(target.named_sgprs()), ..granted };
+    let all_extras = RegisterUse { extras: ExtraSgprs::ALL, ..granted };
+    [used, granted, all_extras].into_iter().find_map(|registers| {
+        let fields = Field::all().filter(|field| field.exists_on(target));
+        let fields = fields.filter(|&field| field.is_always_shown() || descriptor.get(field) != field.default);
+        let counts = [
+            ("next_free_vgpr", Some(registers.vector_total())),
+            ("next_free_sgpr", Some(registers.sgprs)),
+            ("accum_offset", descriptor.agpr_start(target)),
+            ("reserve_vcc", Some(registers.extras.vcc.into())),
+            (
+                "reserve_flat_scratch",
+                target.has_flat_scratch_register().then_some(registers.extras.flat_scratch.into()),
+            ),
+        ];
+        let counts = counts.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let list = fields.map(|field| (field.name, descriptor.get(field))).chain(counts);
+        let list: Vec<_> = list.map(|(name, value)| ([PREFIX, name].concat(), value)).collect();
+
+        let mut again = Directives::new(*target);
+        list.iter().try_for_each(|(directive, value)| again.set(directive, (*value).into())).ok()?;
+        again.finish().ok()?.equals_but_for_entry(descriptor).then_some(list)
+    })
 }

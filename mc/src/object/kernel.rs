@@ -70,9 +70,7 @@ impl Object {
         code: &Code,
     ) -> Result<(), ObjectError> {
         let mut registers = code.registers;
-        registers.sgprs = registers.sgprs.max(descriptor.initial_sgprs(target));
-        registers.vgprs = registers.vgprs.max(descriptor.initial_vgprs(target));
-        registers.extras.flat_scratch |= descriptor.get(Field::FLAT_SCRATCH_INIT) != 0;
+        registers.include_inputs(&descriptor, target);
         descriptor.set_registers(target, &registers);
         descriptor.set(Field::LDS_SIZE, info.lds_size);
         descriptor.set(Field::SCRATCH_SIZE, info.scratch_size);

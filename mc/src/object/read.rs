@@ -33,6 +33,7 @@ pub struct Image<'a> {
     pub sections: Vec<LoadedSection<'a>>,
     /// The named symbols that lie in the image, by address.
     pub symbols: Vec<LoadedSymbol<'a>>,
+    /// By the addresses of their descriptors.
     pub kernels: Vec<LoadedKernel<'a>>,
     pub(super) version: u32,
     pub(super) pointers: Vec<Pointer>,
@@ -126,6 +127,7 @@ impl<'a> Image<'a> {
         let sections = header.sections(LE, file).map_err(malformed)?;
         image.read_segments(header, file)?;
         image.read_sections(&sections, file)?;
+        image.pointers.sort_by_key(|pointer| pointer.address);
         image.read_symbols(&sections, file)?;
         image.read_kernels()?;
         Ok(image)

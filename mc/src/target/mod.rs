@@ -2,12 +2,14 @@
 
 mod abi;
 mod encoding;
+mod hazards;
 mod id;
 mod legality;
 mod processors;
 mod registers;
 mod selection;
 
+pub use hazards::{CounterScheme, Hazards};
 pub use id::TargetError;
 pub use legality::{AccessLimits, Memory};
 use processors::{Features, PROCESSORS, Processor};

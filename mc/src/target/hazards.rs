@@ -1,0 +1,147 @@
+//! What the hardware leaves to software: wait counters, and sequences of instructions that go wrong.
+
+use super::{Family, Target};
+
+bitflags::bitflags! {
+    /// The sequences that a processor does not interlock, and its errata. An arrow reads "followed too soon by".
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Hazards: u32 {
+        /// The wait states that all of gfx6 to gfx9 need.
+        const GCN = 1;
+        /// A write of an SGPR → a scalar load that reads it.
+        const SCALAR_LOAD_SOURCE = 1 << 1;
+        /// A store of more than 64 bits → a VALU write of its data.
+        const WIDE_STORE = 1 << 2;
+        /// The same, for longer and whatever the store's `soffset`.
+        const SLOW_WIDE_STORE = 1 << 3;
+        /// A VALU result that is not forwarded → its use by the next VALU.
+        const NO_FORWARDING = 1 << 4;
+        /// The wait states around MFMA and dot products.
+        const MATRIX = 1 << 5;
+        /// A fault replays a run of scalar memory instructions.
+        const REPLAYS_SCALAR_RUNS = 1 << 6;
+        const REPLAYS_VECTOR_RUNS = 1 << 7;
+        /// A memory instruction reads a scalar register → the other ALU overwrites it.
+        const LATE_SCALAR_READ = 1 << 8;
+        /// LDS, a branch, then vector memory, or the reverse.
+        const LDS_BRANCH_VMEM = 1 << 9;
+        /// A branch goes wrong if its offset is 0x3f.
+        const BRANCH_OFFSET = 1 << 10;
+        /// `v_cmpx` → `v_permlane`.
+        const CMPX_PERMLANE = 1 << 11;
+        /// A float atomic → `s_denorm_mode`.
+        const ATOMIC_DENORM_MODE = 1 << 12;
+        /// A transcendental result → its use.
+        const TRANSCENDENTAL_USE = 1 << 13;
+        /// VALU results from before and after a change of EXEC → a VALU that reads both.
+        const PARTIAL_FORWARDING = 1 << 14;
+        /// A VALU reads a lane mask → a write of it.
+        const MASK_WRITE = 1 << 15;
+        /// A VALU has read an SGPR pair; then any write of it → a read.
+        const SGPR_READ = 1 << 16;
+        /// A WMMA result → the next WMMA's A or B.
+        const WMMA_SOURCE = 1 << 17;
+        /// A 64-bit shift reads the VGPR after its amount, if the amount is the last of eight.
+        const SHIFT_AMOUNT = 1 << 18;
+        /// `s_getpc_b64` does not extend the sign of the 48-bit address.
+        const UNSIGNED_PC = 1 << 19;
+        /// A store reads its data late, and counts on `expcnt` until it has.
+        const LATE_STORE_DATA = 1 << 20;
+        /// A FLAT access completes out of order with other vector memory.
+        const UNORDERED_FLAT = 1 << 21;
+        /// Two vector loads may write one VGPR out of order.
+        const UNORDERED_LOAD_WRITES = 1 << 22;
+        /// Nothing may be in flight at `s_barrier`.
+        const BARRIER_DRAINS = 1 << 23;
+        /// Nothing may be in flight at a store of system scope.
+        const SYSTEM_STORE_DRAINS = 1 << 24;
+    }
+}
+
+/// How memory accesses in flight are counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CounterScheme {
+    /// `s_waitcnt` has all counters. Stores count with loads, and scalar memory with LDS.
+    Combined,
+    /// The same, but stores have their own counter and `s_waitcnt_vscnt`.
+    SeparateStores,
+    /// Loads, stores, LDS and scalar memory each have a counter and an instruction.
+    Split,
+}
+
+impl Target {
+    pub fn hazards(&self) -> Hazards {
+        use Hazards as H;
+        let when = |condition, hazards| if condition { hazards } else { H::empty() };
+        let replays = self.xnack.may_be_on();
+        let gcn = H::GCN | H::UNORDERED_FLAT | when(replays, H::REPLAYS_SCALAR_RUNS | H::REPLAYS_VECTOR_RUNS);
+        let gfx11 = H::CMPX_PERMLANE | H::WMMA_SOURCE | when(self.wave64, H::PARTIAL_FORWARDING | H::MASK_WRITE);
+        match self.family {
+            Family::Gfx6 => gcn | H::BARRIER_DRAINS | H::SCALAR_LOAD_SOURCE | H::LATE_STORE_DATA,
+            Family::Gfx7 | Family::Gfx8 | Family::Gfx9 => gcn | H::BARRIER_DRAINS | H::WIDE_STORE,
+            Family::Gfx90a => gcn | H::WIDE_STORE | H::MATRIX | H::SHIFT_AMOUNT,
+            Family::Gfx942 => gcn | H::SLOW_WIDE_STORE | H::MATRIX | H::NO_FORWARDING,
+            Family::Gfx10_1 => {
+                when(replays, H::REPLAYS_SCALAR_RUNS)
+                    | H::LATE_SCALAR_READ
+                    | H::LDS_BRANCH_VMEM
+                    | H::BRANCH_OFFSET
+                    | H::CMPX_PERMLANE
+                    | H::ATOMIC_DENORM_MODE
+            }
+            Family::Gfx10_3 => H::ATOMIC_DENORM_MODE,
+            Family::Gfx11 => gfx11 | H::TRANSCENDENTAL_USE,
+            Family::Gfx11_5 => gfx11,
+            Family::Gfx12 => {
+                H::CMPX_PERMLANE
+                    | H::WMMA_SOURCE
+                    | H::SGPR_READ
+                    | H::UNSIGNED_PC
+                    | H::UNORDERED_LOAD_WRITES
+                    | H::SYSTEM_STORE_DRAINS
+            }
+        }
+    }
+
+    pub fn counter_scheme(&self) -> CounterScheme {
+        match self.family {
+            Family::Gfx12 => CounterScheme::Split,
+            family if family >= Family::Gfx10_1 => CounterScheme::SeparateStores,
+            _ => CounterScheme::Combined,
+        }
+    }
+
+    /// The passes that an MFMA makes through the matrix unit, from which its wait states follow.
+    pub fn matrix_passes(&self, opcode: crate::Opcode) -> u8 {
+        let info = opcode.info();
+        let results = info.dst[0].dwords;
+        if info.dst[0].value == crate::ValueType::F64 {
+            return if results == 2 { 4 } else { 8 };
+        } else if info.name.contains("_4x4x") {
+            return 2;
+        }
+        let (passes, block_results) = if info.name.contains("_16x16x") { (8, 4) } else { (16, 16) };
+        let is_doubled = self.family == Family::Gfx942 && results == block_results && info.src[0].dwords > 1;
+        if is_doubled { passes / 2 } else { passes }
+    }
+
+    /// Whether the flat-scratch register holds a size and an offset, and not an address.
+    pub fn has_flat_scratch_offset(&self) -> bool {
+        self.family < Family::Gfx9
+    }
+
+    /// Whether only `s_setreg` can write the flat-scratch register.
+    pub fn hides_flat_scratch(&self) -> bool {
+        self.family >= Family::Gfx10_1
+    }
+
+    /// Whether two vector operations can issue together, as VOPD.
+    pub fn has_dual_issue(&self) -> bool {
+        self.family >= Family::Gfx11 && !self.wave64
+    }
+
+    /// The most instructions that one `s_clause` may cover.
+    pub fn max_clause_length(&self) -> usize {
+        if self.family >= Family::Gfx11 { 32 } else { 63 }
+    }
+}

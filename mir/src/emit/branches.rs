@@ -1,0 +1,171 @@
+//! Removes the control flow that structuring and allocation leave and nothing needs.
+//!
+//! One walk from the last block to the first drops dead changes of EXEC, short skips and the edges into empty blocks,
+//! each of which can expose the others. A second drops the blocks that are no longer reached.
+
+use wavelift_mc::{Flags, Format, Inst, Operand, Reg};
+
+use super::operands::{EXEC, any_overlap};
+use super::program::{Exit, Program, Test};
+
+/// The most instructions that run with no lanes to save a branch. A taken branch costs about as much as eight.
+const MAX_SKIPPED: usize = 6;
+const UNREACHED: usize = usize::MAX;
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    /// The block to which a jump to this one may go.
+    shortcut: usize,
+    reads_exec: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Simplifier {
+    entries: Vec<Entry>,
+    new_places: Vec<usize>,
+    stack: Vec<usize>,
+}
+
+impl Simplifier {
+    pub fn run(&mut self, program: &mut Program) {
+        self.entries.clear();
+        self.entries.extend((0..program.blocks.len()).map(|shortcut| Entry { shortcut, reads_exec: true }));
+        for block in (0..program.blocks.len()).rev() {
+            self.simplify(block, program);
+        }
+        for block in 0..program.blocks.len() {
+            program.blocks[block].exit = self.thread(program.blocks[block].exit, program);
+        }
+        self.drop_unreached(program);
+        for block in 0..program.blocks.len() {
+            if matches!(program.blocks[block].exit, Exit::Jump(to) if to != block + 1 && only_ends(to, program)) {
+                program.blocks[block].exit = Exit::End;
+            }
+        }
+        self.drop_unreached(program);
+    }
+
+    fn simplify(&mut self, block: usize, program: &mut Program) {
+        let mut exit = program.blocks[block].exit.map(|to| self.entries[to].shortcut);
+        match exit {
+            Exit::Branch { yes, no, .. } if only_ends(yes, program) && only_ends(no, program) => exit = Exit::Jump(yes),
+            Exit::Branch { test: Test::WorthRunning, yes, no } if is_cheap_to_run(yes, no, program) => {
+                exit = Exit::Jump(yes);
+            }
+            _ => {}
+        }
+        program.blocks[block].exit = exit;
+        self.entries[block].reads_exec = self.drop_dead_code(block, program);
+        if let Exit::Jump(to) = exit
+            && program.blocks[block].insts.is_empty()
+        {
+            self.entries[block].shortcut = to;
+        }
+    }
+
+    /// Drops unread writes of EXEC, and arithmetic that only the end follows. Returns whether the block's first EXEC
+    /// may be read.
+    fn drop_dead_code(&self, block: usize, program: &mut Program) -> bool {
+        let exit = program.blocks[block].exit;
+        let mut is_at_end = exit.successors().all(|to| to > block && only_ends(to, program));
+        let mut scc_is_read = matches!(exit, Exit::Branch { test: Test::Scc, .. });
+        let mut exec_is_read = matches!(exit, Exit::Branch { test: Test::AnyLane | Test::WorthRunning, .. })
+            || exit.successors().any(|to| self.entries[to].reads_exec);
+        let whole_exec = Operand::Reg(Reg::EXEC, (program.target.wave_size() / 32) as u8);
+
+        let range = program.blocks[block].insts.clone();
+        let mut kept = range.end;
+        for place in range.rev() {
+            let inst = &program.insts[place];
+            let info = inst.opcode.info();
+            let has = |flags| info.flags.intersects(flags);
+            let is_pure = (info.format.is_salu() || info.format.is_valu()) && !has(Flags::SIDE_EFFECT | Flags::BRANCH);
+            let sets_exec = inst.dst[0] == whole_exec && info.format.is_salu();
+            if is_pure && (is_at_end || sets_exec && !exec_is_read && !(scc_is_read && has(Flags::WRITES_SCC))) {
+                continue;
+            }
+            is_at_end = false;
+            scc_is_read = has(Flags::READS_SCC) || scc_is_read && !has(Flags::WRITES_SCC);
+            exec_is_read = exec_is_read && !sets_exec || reads_exec(inst);
+            kept -= 1;
+            if kept != place {
+                program.insts[kept] = program.insts[place];
+            }
+        }
+        program.blocks[block].insts.start = kept;
+        exec_is_read
+    }
+
+    /// Sends a branch past an empty block that tests the same thing.
+    fn thread(&self, exit: Exit, program: &Program) -> Exit {
+        let exit = exit.map(|to| self.entries[to].shortcut);
+        let Exit::Branch { test: test @ (Test::AnyLane | Test::WorthRunning), yes, no } = exit else { return exit };
+        let outcomes = |to: usize| match program.blocks[to].exit {
+            Exit::Branch { test, yes, no } if test != Test::Scc && program.blocks[to].insts.is_empty() => (yes, no),
+            _ => (to, to),
+        };
+        // Only a branch that must be made says that the other way has lanes.
+        let yes = if test == Test::AnyLane { outcomes(yes).0 } else { yes };
+        Exit::Branch { test, yes, no: outcomes(no).1 }.map(|to| to)
+    }
+
+    fn drop_unreached(&mut self, program: &mut Program) {
+        self.new_places.clear();
+        self.new_places.resize(program.blocks.len(), UNREACHED);
+        self.stack.push(0);
+        while let Some(block) = self.stack.pop() {
+            if std::mem::replace(&mut self.new_places[block], 0) == UNREACHED {
+                self.stack.extend(program.blocks[block].exit.successors());
+            }
+        }
+        let mut count = 0;
+        for (block, place) in self.new_places.iter_mut().enumerate().filter(|(_, place)| **place != UNREACHED) {
+            program.blocks.swap(count, block);
+            *place = count;
+            count += 1;
+        }
+        program.blocks.truncate(count);
+        for block in &mut program.blocks {
+            block.exit = block.exit.map(|to| self.new_places[to]);
+        }
+    }
+}
+
+fn only_ends(block: usize, program: &Program) -> bool {
+    program.blocks[block].exit == Exit::End && program.blocks[block].insts.is_empty()
+}
+
+fn reads_exec(inst: &Inst) -> bool {
+    let format = inst.opcode.info().format;
+    !(format.is_salu() || format == Format::Smem)
+        || inst.opcode.is(Flags::READS_EXEC)
+        || any_overlap(&inst.src, &[EXEC])
+}
+
+/// Whether only jumps and a few instructions that do nothing with no lanes lead from `block` to `join`.
+fn is_cheap_to_run(mut block: usize, join: usize, program: &Program) -> bool {
+    let mut count = 0;
+    while block != join {
+        let insts = &program.insts[program.blocks[block].insts.clone()];
+        count += insts.len().max(1);
+        if count > MAX_SKIPPED || !insts.iter().all(is_harmless) {
+            return false;
+        }
+        match program.blocks[block].exit {
+            Exit::Jump(to) if to > block || to == join => block = to,
+            Exit::End => return only_ends(join, program),
+            _ => return false,
+        }
+    }
+    true
+}
+
+/// Whether an instruction is harmless with no lanes, and quick: nothing will wait for it.
+fn is_harmless(inst: &Inst) -> bool {
+    let format = inst.opcode.info().format;
+    let is_alu = format.is_salu() || format.is_valu();
+    let is_store =
+        format != Format::Smem && inst.opcode.is(Flags::STORE | Flags::ATOMIC) && inst.dst[0] == Operand::None;
+    let ignores_lanes = Flags::SIDE_EFFECT | Flags::BRANCH | Flags::IGNORES_EXEC | Flags::CROSS_LANE;
+    (is_alu || is_store) && !inst.opcode.is(ignores_lanes | Flags::MFMA | Flags::WMMA)
+}

@@ -1,0 +1,204 @@
+//! Encodes a program. Branches start short; those that cannot be are changed, and the program is encoded again.
+
+use wavelift_mc::object::{Code, Reference, RegisterUse, RelocationKind};
+use wavelift_mc::target::Hazards;
+use wavelift_mc::{Encoding, Inst, Opcode, Operand, Reg, encode, encode_dual, op};
+
+use super::EmitError;
+use super::hazards::{MEMORY_SOURCES, SALU_RESULTS, wait_for_alu};
+use super::lower::read_pc;
+use super::operands::{build, control, one, with_constant, with_immediate};
+use super::program::{Exit, Program, spare_pair, text};
+
+/// The offset that [`Hazards::BRANCH_OFFSET`] forbids.
+const FAULTY_OFFSET: i64 = 0x3f;
+/// Once a branch is out of range, those with offsets past this grow with it, so that few rounds are needed.
+const NEARLY_OUT_OF_RANGE: i64 = 28_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Form {
+    Short,
+    /// Short, with an `s_nop` after it.
+    Padded,
+    /// Adds to the program counter. Clobbers SCC, which is dead between blocks.
+    Long,
+}
+
+/// A branch whose offset is still to be filled in.
+#[derive(Clone, Copy, Debug)]
+struct Fixup {
+    to: usize,
+    /// The place from which the offset counts.
+    origin: usize,
+    /// Where the offset goes.
+    field: usize,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Encoder {
+    code: Code,
+    block_starts: Vec<usize>,
+    /// These two have an item for each branch instruction.
+    forms: Vec<Form>,
+    fixups: Vec<Fixup>,
+    spare_pair: Option<Reg>,
+}
+
+impl Encoder {
+    pub fn run(&mut self, program: &Program) -> Result<&Code, EmitError> {
+        self.forms.clear();
+        self.spare_pair = program.spare_pair;
+        loop {
+            self.encode_blocks(program)?;
+            if !self.change_forms(program) {
+                self.fill_offsets();
+                return Ok(&self.code);
+            }
+        }
+    }
+
+    fn encode_blocks(&mut self, program: &Program) -> Result<(), EmitError> {
+        self.code.bytes.clear();
+        self.code.references.clear();
+        self.code.registers = RegisterUse::default();
+        self.block_starts.clear();
+        self.fixups.clear();
+        let reads_past_shift_amount = program.target.hazards().contains(Hazards::SHIFT_AMOUNT);
+        let mut pc_read_at = 0;
+        for (index, block) in program.blocks.iter().enumerate() {
+            self.block_starts.push(self.code.bytes.len());
+            for (place, inst) in program.insts_of(index) {
+                match inst.opcode {
+                    op::S_GETPC_B64 => pc_read_at = self.code.bytes.len() + 4,
+                    op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64 if reads_past_shift_amount => {
+                        self.allocate_after(inst.src[0]);
+                    }
+                    _ => {}
+                }
+                if let Some((symbol, addend)) = program.reference(inst) {
+                    self.push(&[with_immediate(*inst, 0)], program)?;
+                    let offset = self.code.bytes.len() - 4;
+                    let is_low = inst.opcode == op::S_ADD_U32;
+                    let kind = if is_low { RelocationKind::RelativeLow } else { RelocationKind::RelativeHigh };
+                    let addend = i64::from(addend) + (offset - pc_read_at) as i64;
+                    self.code.references.push(Reference { offset: offset as u32, kind, symbol, addend });
+                } else if inst.encoding == Encoding::DualY {
+                    self.code.registers.include(inst);
+                } else {
+                    self.push(&program.insts[place..], program)?;
+                }
+            }
+            for (opcode, to) in block.exit.branches(index + 1) {
+                self.push_branch(opcode, to, program)?;
+            }
+            if block.exit == Exit::End {
+                self.push(&[Inst::new(op::S_ENDPGM)], program)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the vector register after the last of a group of eight exist.
+    fn allocate_after(&mut self, amount: Operand) {
+        if let Operand::Reg(reg, _) = amount
+            && reg.is_vector()
+            && reg.index() % 8 == 7
+        {
+            self.code.registers.include_tuple(reg.plus(1), 1);
+        }
+    }
+
+    /// Encodes the first of these instructions, or the pair that it starts.
+    #[inline]
+    fn push(&mut self, insts: &[Inst], program: &Program) -> Result<(), EmitError> {
+        self.code.registers.include(&insts[0]);
+        let encoded = match insts {
+            [x, y, ..] if x.encoding == Encoding::DualX => encode_dual(x, y, program.target, &mut self.code.bytes),
+            _ => encode(&insts[0], program.target, &mut self.code.bytes),
+        };
+        encoded.map_err(|error| EmitError { instruction: text(insts, program.target), reason: error.to_string() })
+    }
+
+    fn push_branch(&mut self, opcode: Opcode, to: usize, program: &Program) -> Result<(), EmitError> {
+        if self.forms.len() == self.fixups.len() {
+            self.forms.push(Form::Short);
+        }
+        let form = self.forms[self.fixups.len()];
+        let start = self.code.bytes.len();
+        if form != Form::Long {
+            self.push(&[Inst::new(opcode)], program)?;
+            self.fixups.push(Fixup { to, origin: start + 4, field: start });
+            return if form == Form::Padded { self.push(&[control(op::S_NOP, 0)], program) } else { Ok(()) };
+        }
+
+        let skip = match opcode {
+            op::S_CBRANCH_SCC0 => Some(op::S_CBRANCH_SCC1),
+            op::S_CBRANCH_SCC1 => Some(op::S_CBRANCH_SCC0),
+            op::S_CBRANCH_EXECZ => Some(op::S_CBRANCH_EXECNZ),
+            op::S_CBRANCH_EXECNZ => Some(op::S_CBRANCH_EXECZ),
+            _ => None,
+        };
+        // The spare pair may have been a spill's base or a temporary of the allocator.
+        let hazards = program.target.hazards();
+        let before = hazards.contains(Hazards::LATE_SCALAR_READ).then(|| wait_for_alu(MEMORY_SOURCES));
+        let between = hazards.intersects(Hazards::SGPR_READ | Hazards::MASK_WRITE).then(|| wait_for_alu(SALU_RESULTS));
+        let pair = self.spare_pair.expect("a spare pair is chosen when a branch becomes long");
+        for inst in skip.map(Inst::new).into_iter().chain(before) {
+            self.push(&[inst], program)?;
+        }
+        let origin = self.code.bytes.len() + 4;
+        let sign = if to < self.block_starts.len() { u32::MAX } else { 0 };
+        let additions = [
+            build(op::S_ADD_U32, one(pair), &[one(pair), Operand::Literal]),
+            with_constant(op::S_ADDC_U32, pair.plus(1), Some(pair.plus(1)), sign, program.target),
+        ];
+        for inst in read_pc(pair, program.target).chain(additions) {
+            self.push(&[inst], program)?;
+            if inst.opcode == op::S_ADD_U32 {
+                self.fixups.push(Fixup { to, origin, field: self.code.bytes.len() - 4 });
+            } else if let Some(wait) = between {
+                self.push(&[wait], program)?;
+            }
+        }
+        self.push(&[build(op::S_SETPC_B64, Operand::None, &[Operand::Reg(pair, 2)])], program)?;
+        if skip.is_some() {
+            self.code.bytes[start] = ((self.code.bytes.len() - start) / 4 - 1) as u8;
+        }
+        Ok(())
+    }
+
+    fn distance(&self, fixup: &Fixup) -> i64 {
+        self.block_starts[fixup.to] as i64 - fixup.origin as i64
+    }
+
+    /// Changes the form of each branch that cannot stay as it is, and returns whether there was one.
+    fn change_forms(&mut self, program: &Program) -> bool {
+        let mut short = self.fixups.iter().zip(&self.forms).filter(|(_, form)| **form != Form::Long);
+        let must_grow = short.any(|(fixup, _)| i16::try_from(self.distance(fixup) / 4).is_err());
+        let has_faulty_offset = program.target.hazards().contains(Hazards::BRANCH_OFFSET);
+        let mut changed = must_grow;
+        for branch in 0..self.fixups.len() {
+            let offset = self.distance(&self.fixups[branch]) / 4;
+            if must_grow && offset.abs() > NEARLY_OUT_OF_RANGE {
+                self.forms[branch] = Form::Long;
+                self.spare_pair.get_or_insert(spare_pair(self.code.registers.sgprs, program.target));
+            } else if has_faulty_offset && offset == FAULTY_OFFSET && self.forms[branch] != Form::Long {
+                self.forms[branch] = Form::Padded;
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    fn fill_offsets(&mut self) {
+        for (fixup, &form) in self.fixups.iter().zip(&self.forms) {
+            let distance = self.distance(fixup);
+            let mut patch = |place: usize, bytes: &[u8]| self.code.bytes[place..][..bytes.len()].copy_from_slice(bytes);
+            if form == Form::Long {
+                patch(fixup.field, &(distance as i32).to_le_bytes());
+            } else {
+                patch(fixup.field, &((distance / 4) as i16).to_le_bytes());
+            }
+        }
+    }
+}

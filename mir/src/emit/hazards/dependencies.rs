@@ -1,0 +1,402 @@
+//! The hazards of gfx10 and later, which last until some instruction ends them, however far away it is.
+
+use wavelift_mc::target::Hazards;
+use wavelift_mc::{Encoding, Flags, Format, Inst, Operand, Reg, Target, ValueType, Waitcnt, op};
+
+use crate::emit::flow::{Flow, State};
+use crate::emit::operands::{build, control, one, scalar_bits};
+use crate::emit::program::{Edit, Program};
+use crate::emit::waits::wait_for_stores;
+
+// The fields of `s_waitcnt_depctr`.
+/// `sa_sdst`
+pub(in crate::emit) const SALU_RESULTS: u16 = 1;
+/// `va_vcc`
+const VALU_VCC: u16 = 1 << 1;
+/// `vm_vsrc`
+pub(in crate::emit) const MEMORY_SOURCES: u16 = 7 << 2;
+/// `va_sdst`
+const VALU_SCALAR_RESULTS: u16 = 7 << 9;
+/// `va_vdst`
+const VALU_RESULTS: u16 = 15 << 12;
+
+const VCC_BITS: u128 = 3 << Reg::VCC.0;
+const EXEC_BITS: u128 = 3 << Reg::EXEC.0;
+/// The SGPRs, VCC and the trap temporaries.
+const SGPR_BITS: u128 = (1 << Reg::M0.0) - 1;
+const EVEN_BITS: u128 = u128::MAX / 3;
+
+/// The VALU operations after which a transcendental result is safe, as it is after two more transcendentals.
+const TRANSCENDENTAL_REACH: u8 = 6;
+/// The VALU operations after a change of EXEC within which forwarding can be partial.
+const FORWARDING_REACH: u8 = 8;
+
+const HANDLED: Hazards = Hazards::LATE_SCALAR_READ
+    .union(Hazards::LDS_BRANCH_VMEM)
+    .union(Hazards::CMPX_PERMLANE)
+    .union(Hazards::TRANSCENDENTAL_USE)
+    .union(Hazards::PARTIAL_FORWARDING)
+    .union(Hazards::MASK_WRITE)
+    .union(Hazards::SGPR_READ)
+    .union(Hazards::WMMA_SOURCE);
+
+/// An `s_waitcnt_depctr` that waits until these fields are zero.
+pub(in crate::emit) fn wait_for_alu(fields: u16) -> Inst {
+    const NO_WAIT: u16 = 0xff9f;
+    control(op::S_WAITCNT_DEPCTR, NO_WAIT & !fields)
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Vgprs([u64; 4]);
+
+impl Vgprs {
+    /// Each VGPR of an operand, as a word of the set and a bit.
+    fn bits(operand: Operand) -> impl Iterator<Item = (usize, u64)> {
+        let numbers = match operand {
+            Operand::Reg(first, count) if first.is_vector() => first.index()..first.index() + u16::from(count),
+            _ => 0..0,
+        };
+        numbers.map(|number| (usize::from(number / 64 % 4), 1 << (number % 64)))
+    }
+
+    fn of(operand: Operand) -> Vgprs {
+        let mut set = Vgprs::default();
+        Vgprs::bits(operand).for_each(|(word, bit)| set.0[word] |= bit);
+        set
+    }
+
+    fn touches(&self, operands: &[Operand]) -> bool {
+        operands.iter().any(|&operand| Vgprs::bits(operand).any(|(word, bit)| self.0[word] & bit != 0))
+    }
+
+    fn union(self, other: Vgprs) -> Vgprs {
+        Vgprs(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+/// VGPRs that stay unsafe for some more VALU operations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Fading {
+    vgprs: Vgprs,
+    remaining: u8,
+}
+
+impl Fading {
+    fn touches(&self, operands: &[Operand]) -> bool {
+        self.remaining > 0 && self.vgprs.touches(operands)
+    }
+
+    fn fade(&mut self) {
+        match self.remaining {
+            0 => {}
+            1 => *self = Fading::default(),
+            _ => self.remaining -= 1,
+        }
+    }
+
+    fn union(self, other: Fading) -> Fading {
+        Fading { vgprs: self.vgprs.union(other.vgprs), remaining: self.remaining.max(other.remaining) }
+    }
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    struct Seen: u8 {
+        const LDS = 1;
+        const VMEM = 1 << 1;
+        const LDS_THEN_BRANCH = 1 << 2;
+        const VMEM_THEN_BRANCH = 1 << 3;
+        const CMPX = 1 << 4;
+    }
+}
+
+/// The first halves of hazards that nothing has ended yet. Scalar registers are a bit each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(in crate::emit) struct Open {
+    seen: Seen,
+    read_by_vector_memory: u128,
+    read_by_scalar_memory: u128,
+    /// What a VALU has read: lane masks for [`Hazards::MASK_WRITE`], whole pairs for [`Hazards::SGPR_READ`].
+    read_by_valu: u128,
+    written_by_salu: u128,
+    written_by_valu: u128,
+    /// The results of the last two transcendentals, latest first.
+    transcendentals: [Fading; 2],
+    /// The results of the last three VALU operations, latest first.
+    latest_results: [Vgprs; 3],
+    before_exec_change: Fading,
+    after_exec_change: Vgprs,
+    wmma_result: Fading,
+}
+
+impl State for Open {
+    fn clear(&mut self) {
+        *self = Open::default();
+    }
+
+    fn merge(&mut self, other: &Open) -> bool {
+        let merged = Open {
+            seen: self.seen | other.seen,
+            read_by_vector_memory: self.read_by_vector_memory | other.read_by_vector_memory,
+            read_by_scalar_memory: self.read_by_scalar_memory | other.read_by_scalar_memory,
+            read_by_valu: self.read_by_valu | other.read_by_valu,
+            written_by_salu: self.written_by_salu | other.written_by_salu,
+            written_by_valu: self.written_by_valu | other.written_by_valu,
+            transcendentals: [0, 1].map(|age| self.transcendentals[age].union(other.transcendentals[age])),
+            latest_results: [0, 1, 2].map(|age| self.latest_results[age].union(other.latest_results[age])),
+            before_exec_change: self.before_exec_change.union(other.before_exec_change),
+            after_exec_change: self.after_exec_change.union(other.after_exec_change),
+            wmma_result: self.wmma_result.union(other.wmma_result),
+        };
+        std::mem::replace(self, merged) != merged
+    }
+}
+
+/// The instruction at hand, and what must go before and after it.
+struct Step<'a> {
+    inst: &'a Inst,
+    format: Format,
+    flags: Flags,
+    /// Fields of `s_waitcnt_depctr`.
+    wait_before: u16,
+    wait_after: u16,
+    separator: Option<Inst>,
+}
+
+impl Step<'_> {
+    fn scalar_results(&self) -> u128 {
+        scalar_bits(&self.inst.dst) | if self.flags.contains(Flags::WRITES_EXEC) { EXEC_BITS } else { 0 }
+    }
+
+    fn is_vector_memory(&self) -> bool {
+        self.format.is_vmem() || self.format == Format::Ds
+    }
+
+    /// Whether a VALU operation ends here. A pair issues as one.
+    fn ends_valu(&self) -> bool {
+        self.format.is_valu() && self.inst.encoding != Encoding::DualX
+    }
+}
+
+/// The wait that makes writes of these scalar registers by the VALU safe.
+fn valu_writes_wait(registers: u128) -> u16 {
+    (if registers & VCC_BITS != 0 { VALU_VCC } else { 0 })
+        | (if registers & !VCC_BITS != 0 { VALU_SCALAR_RESULTS } else { 0 })
+}
+
+impl Open {
+    fn late_scalar_read(&mut self, step: &mut Step, target: Target) {
+        let inst = step.inst;
+        if step.format.is_valu() {
+            self.read_by_vector_memory = 0;
+            if step.scalar_results() & self.read_by_scalar_memory != 0 {
+                step.separator = Some(build(op::S_MOV_B32, one(Reg::NULL), &[Operand::Inline(128)]));
+                self.read_by_scalar_memory = 0;
+            }
+            // Nearly every other instruction reads EXEC.
+            if step.scalar_results() & EXEC_BITS != 0 {
+                step.wait_before |= SALU_RESULTS;
+            }
+        } else if step.is_vector_memory() {
+            let m0 = if step.flags.contains(Flags::READS_M0) { 1 << Reg::M0.0 } else { 0 };
+            self.read_by_vector_memory |= scalar_bits(&inst.src) & !(1 << Reg::NULL.0) | EXEC_BITS | m0;
+        } else if inst.opcode == op::S_WAITCNT {
+            if Waitcnt::unpack(inst.mods.imm as u16, target).lgkm == 0 {
+                self.read_by_scalar_memory = 0;
+            }
+        } else {
+            if step.scalar_results() & self.read_by_vector_memory != 0 {
+                step.wait_before |= MEMORY_SOURCES;
+                self.read_by_vector_memory = 0;
+            }
+            if step.format == Format::Smem {
+                self.read_by_scalar_memory |= scalar_bits(&inst.src);
+            }
+        }
+    }
+
+    fn lds_branch_vmem(&mut self, step: &mut Step) {
+        let (this, conflict) = match step.format {
+            Format::Ds => (Seen::LDS, Seen::VMEM_THEN_BRANCH),
+            Format::Mubuf | Format::Global | Format::Scratch => (Seen::VMEM, Seen::LDS_THEN_BRANCH),
+            _ if step.inst.opcode == op::S_WAITCNT_VSCNT && step.inst.mods.imm == 0 => (Seen::empty(), Seen::empty()),
+            _ => return,
+        };
+        if self.seen.intersects(conflict) {
+            step.separator = Some(wait_for_stores(0));
+            self.seen &= Seen::CMPX;
+        }
+        // An access that no branch has followed yet stays open until a wait.
+        self.seen &= if this.is_empty() { Seen::CMPX } else { Seen::CMPX | Seen::LDS | Seen::VMEM };
+        self.seen |= this;
+    }
+
+    fn branch(&mut self) {
+        for (access, then) in [(Seen::LDS, Seen::LDS_THEN_BRANCH), (Seen::VMEM, Seen::VMEM_THEN_BRANCH)] {
+            if self.seen.contains(access) {
+                self.seen = self.seen - access | then;
+            }
+        }
+    }
+
+    /// The hazards between one VALU operation and the very next.
+    fn adjacent_valu(&mut self, step: &mut Step) {
+        let inst = step.inst;
+        if self.wmma_result.remaining > 0 {
+            if step.flags.contains(Flags::WMMA) && self.wmma_result.touches(&inst.src[..wmma_inputs(inst)]) {
+                step.separator = Some(Inst::new(op::V_NOP));
+            }
+            self.wmma_result = Fading::default();
+        }
+        if step.flags.contains(Flags::WMMA) {
+            self.wmma_result = Fading { vgprs: Vgprs::of(inst.dst[0]), remaining: 1 };
+        }
+        if self.seen.contains(Seen::CMPX) && inst.opcode != op::V_NOP {
+            let is_lane_access =
+                matches!(inst.opcode, op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::V_READFIRSTLANE_B32);
+            if step.flags.contains(Flags::CROSS_LANE) && !is_lane_access {
+                step.separator = Some(build(op::V_MOV_B32, inst.src[0], &inst.src[..1]));
+            }
+            self.seen -= Seen::CMPX;
+        }
+        if step.flags.contains(Flags::WRITES_EXEC) || matches!(inst.dst[0], Operand::Reg(Reg::EXEC, _)) {
+            self.seen |= Seen::CMPX;
+        }
+    }
+
+    /// Every VALU result has been written.
+    fn settle(&mut self) {
+        self.transcendentals = Default::default();
+        (self.latest_results, self.before_exec_change, self.after_exec_change) = Default::default();
+    }
+
+    fn transcendental_use(&mut self, step: &mut Step) {
+        if self.transcendentals.iter().any(|results| results.touches(&step.inst.src)) {
+            step.wait_before |= VALU_RESULTS;
+            self.settle();
+        }
+        if step.ends_valu() {
+            self.transcendentals.iter_mut().for_each(Fading::fade);
+        }
+        if step.flags.contains(Flags::TRANSCENDENTAL) {
+            let latest = Fading { vgprs: Vgprs::of(step.inst.dst[0]), remaining: TRANSCENDENTAL_REACH };
+            self.transcendentals = [latest, self.transcendentals[0]];
+        }
+    }
+
+    fn partial_forwarding(&mut self, step: &mut Step) {
+        let inst = step.inst;
+        if step.format.is_salu() && step.scalar_results() & EXEC_BITS != 0 {
+            let vgprs = self.latest_results.into_iter().fold(self.before_exec_change.vgprs, Vgprs::union);
+            self.before_exec_change = Fading { vgprs, remaining: FORWARDING_REACH };
+        } else if step.format.is_valu() {
+            if self.before_exec_change.touches(&inst.src) && self.after_exec_change.touches(&inst.src) {
+                step.wait_before |= VALU_RESULTS;
+                self.settle();
+            }
+            let result = Vgprs::of(inst.dst[0]);
+            self.latest_results = [result, self.latest_results[0], self.latest_results[1]];
+            self.before_exec_change.fade();
+            let is_near = self.before_exec_change.remaining > 0;
+            self.after_exec_change = if is_near { self.after_exec_change.union(result) } else { Vgprs::default() };
+        }
+    }
+
+    fn mask_write(&mut self, step: &mut Step) {
+        if step.format.is_valu() {
+            let info = step.inst.opcode.info();
+            for (&source, _) in step.inst.src.iter().zip(&info.src).filter(|(_, kind)| kind.value == ValueType::Mask) {
+                self.read_by_valu |= scalar_bits(&[source]) & SGPR_BITS;
+            }
+        }
+        let written = step.scalar_results() & self.read_by_valu;
+        if written != 0 && step.format.is_salu() {
+            step.wait_after |= SALU_RESULTS;
+        } else if written != 0 && step.format.is_valu() {
+            step.wait_after |= valu_writes_wait(written);
+        }
+    }
+
+    fn sgpr_read(&mut self, step: &mut Step) {
+        let is_valu = step.format.is_valu();
+        if matches!(step.format, Format::Smem | Format::Mubuf) {
+            (self.written_by_salu, self.written_by_valu) = (0, 0);
+        } else if is_valu || step.format.is_salu() {
+            let read = scalar_bits(&step.inst.src) & SGPR_BITS;
+            if read & self.written_by_salu != 0 {
+                step.wait_before |= SALU_RESULTS;
+                self.written_by_salu = 0;
+            }
+            if is_valu && read != 0 {
+                let wait = valu_writes_wait(read & self.written_by_valu);
+                step.wait_before |= wait;
+                self.written_by_valu &= if wait & VALU_VCC != 0 { !VCC_BITS } else { !0 };
+                self.written_by_valu &= if wait & VALU_SCALAR_RESULTS != 0 { VCC_BITS } else { !0 };
+                self.read_by_valu |= ((read | read >> 1) & EVEN_BITS) * 3;
+            }
+            let written = scalar_bits(&step.inst.dst) & self.read_by_valu;
+            *(if is_valu { &mut self.written_by_valu } else { &mut self.written_by_salu }) |= written;
+        }
+    }
+
+    #[inline]
+    fn take_step(&mut self, step: &mut Step, hazards: Hazards, target: Target) {
+        if step.format.is_valu() {
+            self.adjacent_valu(step);
+            if hazards.contains(Hazards::TRANSCENDENTAL_USE) {
+                self.transcendental_use(step);
+            }
+        } else if step.is_vector_memory() {
+            self.settle();
+        }
+        if hazards.contains(Hazards::LATE_SCALAR_READ) {
+            self.late_scalar_read(step, target);
+        }
+        if hazards.contains(Hazards::LDS_BRANCH_VMEM) {
+            self.lds_branch_vmem(step);
+        }
+        if hazards.contains(Hazards::PARTIAL_FORWARDING) {
+            self.partial_forwarding(step);
+        }
+        if hazards.contains(Hazards::MASK_WRITE) {
+            self.mask_write(step);
+        }
+        if hazards.contains(Hazards::SGPR_READ) {
+            self.sgpr_read(step);
+        }
+    }
+}
+
+/// How many of a WMMA's sources are not its accumulator. A sparse one has an index too.
+fn wmma_inputs(inst: &Inst) -> usize {
+    inst.opcode.info().tied.map_or(2, usize::from)
+}
+
+pub(super) fn resolve(program: &mut Program, flow: &mut Flow<Open>) {
+    let (target, hazards) = (program.target, program.target.hazards());
+    let starts = Flags::TRANSCENDENTAL | Flags::WMMA | Flags::CROSS_LANE;
+    let rare = Hazards::TRANSCENDENTAL_USE | Hazards::WMMA_SOURCE | Hazards::CMPX_PERMLANE;
+    let handled = hazards & HANDLED;
+    if handled.is_empty() || rare.contains(handled) && !program.insts.iter().any(|inst| inst.opcode.is(starts)) {
+        return;
+    }
+    flow.run(program, |program, block, open, edits| {
+        for (place, inst) in program.insts_of(block) {
+            let info = inst.opcode.info();
+            let mut step =
+                Step { inst, format: info.format, flags: info.flags, wait_before: 0, wait_after: 0, separator: None };
+            open.take_step(&mut step, hazards, target);
+            if let Some(separator) = step.separator {
+                edits.push(Edit::InsertBefore(program.start_of_issue(place), separator));
+            }
+            for (fields, place) in [(step.wait_before, program.start_of_issue(place)), (step.wait_after, place + 1)] {
+                if fields != 0 {
+                    edits.push(Edit::InsertBefore(place, wait_for_alu(fields)));
+                }
+            }
+        }
+        if program.ends_in_branch(block) {
+            open.branch();
+        }
+    });
+}

@@ -1,0 +1,29 @@
+//! Keeps apart the instructions that the hardware does not interlock, on every path. It follows wait insertion,
+//! because a wait is a wait state and cures some hazards itself.
+//!
+//! The rules are those of AMD's ISA manuals, LLVM and Mesa's ACO; where they differ, all are obeyed.
+
+mod dependencies;
+mod kinds;
+mod replay;
+mod spacing;
+
+use super::flow::Flow;
+use super::program::Program;
+
+#[derive(Debug, Default)]
+pub(super) struct Avoider {
+    kinds: kinds::Kinds,
+    recent: Flow<spacing::Recent>,
+    open: Flow<dependencies::Open>,
+}
+
+impl Avoider {
+    pub fn run(&mut self, program: &mut Program) {
+        replay::break_runs(program);
+        dependencies::resolve(program, &mut self.open);
+        spacing::pad(program, &mut self.kinds, &mut self.recent);
+    }
+}
+
+pub(super) use dependencies::{MEMORY_SOURCES, SALU_RESULTS, wait_for_alu};

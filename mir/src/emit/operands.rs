@@ -1,0 +1,93 @@
+//! Making real instructions, and asking what registers they touch.
+
+use wavelift_mc::{Inst, Opcode, Operand, Reg, Target, ValueType, inline_constant};
+
+pub(super) fn one(reg: Reg) -> Operand {
+    Operand::Reg(reg, 1)
+}
+
+pub(super) fn build(opcode: Opcode, dst: Operand, src: &[Operand]) -> Inst {
+    let mut inst = Inst::new(opcode);
+    inst.dst[0] = dst;
+    inst.src[..src.len()].copy_from_slice(src);
+    inst
+}
+
+pub(super) fn with_immediate(mut inst: Inst, immediate: i32) -> Inst {
+    inst.mods.imm = immediate;
+    inst
+}
+
+/// An instruction that has only an immediate.
+pub(super) fn control(opcode: Opcode, immediate: u16) -> Inst {
+    with_immediate(Inst::new(opcode), immediate.into())
+}
+
+/// A scalar operation whose last source is a constant.
+pub(super) fn with_constant(opcode: Opcode, dst: Reg, first: Option<Reg>, constant: u32, target: Target) -> Inst {
+    let inline = inline_constant(constant.into(), ValueType::I32, target);
+    let last = inline.map_or(Operand::Literal, Operand::Inline);
+    let sources = first.map_or([last, Operand::None], |first| [one(first), last]);
+    Inst { literal: if inline.is_some() { 0 } else { constant }, ..build(opcode, one(dst), &sources) }
+}
+
+/// Whether two operands share a register.
+#[inline]
+pub(super) fn overlap(a: Operand, b: Operand) -> bool {
+    matches!((a, b), (Operand::Reg(a, m), Operand::Reg(b, n)) if a.0 < b.0 + u16::from(n) && b.0 < a.0 + u16::from(m))
+}
+
+/// Whether any operand of one list shares a register with any of the other.
+#[inline]
+pub(super) fn any_overlap(these: &[Operand], those: &[Operand]) -> bool {
+    these.iter().any(|&this| matches!(this, Operand::Reg(..)) && those.iter().any(|&that| overlap(this, that)))
+}
+
+pub(super) const EXEC: Operand = Operand::Reg(Reg::EXEC, 2);
+
+#[inline]
+pub(super) fn is_vector(operand: Operand) -> bool {
+    matches!(operand, Operand::Reg(reg, _) if reg.is_vector())
+}
+
+/// The registers up to EXEC among some operands, a bit for each.
+#[inline]
+pub(super) fn scalar_bits(operands: &[Operand]) -> u128 {
+    operands.iter().fold(0, |bits, operand| match *operand {
+        Operand::Reg(Reg(first @ ..128), count) => bits | u128::from((1_u64 << count) - 1) << first,
+        _ => bits,
+    })
+}
+
+/// A set of registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct RegSet([u32; Reg::COUNT / 32 + 1]);
+
+impl RegSet {
+    /// A tuple's first word in the set, and its bits in that word and the next.
+    #[inline]
+    fn locate(first: Reg, count: u8) -> (usize, u64) {
+        (usize::from(first.0 / 32).min(Reg::COUNT / 32 - 1), ((1 << count) - 1) << (first.0 % 32))
+    }
+
+    #[inline]
+    pub fn insert(&mut self, operand: Operand) {
+        if let Operand::Reg(first, count) = operand {
+            let (word, bits) = RegSet::locate(first, count);
+            self.0[word] |= bits as u32;
+            self.0[word + 1] |= (bits >> 32) as u32;
+        }
+    }
+
+    #[inline]
+    pub fn touches(&self, operand: Operand) -> bool {
+        let Operand::Reg(first, count) = operand else { return false };
+        let (word, bits) = RegSet::locate(first, count);
+        (u64::from(self.0[word]) | u64::from(self.0[word + 1]) << 32) & bits != 0
+    }
+
+    #[inline]
+    pub fn touches_any(&self, operands: &[Operand]) -> bool {
+        operands.iter().any(|&operand| self.touches(operand))
+    }
+}

@@ -1,0 +1,118 @@
+//! Private memory: the prologue that points it at the wave's own slot, and the accesses of spills.
+
+use wavelift_mc::{Hwreg, Inst, Operand, Reg, Target, op};
+
+use super::lower::zero_soffset;
+use super::operands::{build, one, with_constant, with_immediate};
+use super::program::{Program, spare_pair};
+use super::shrink;
+use crate::{self as mir, Frame, Function};
+
+/// The private resource, on targets with no scratch instructions.
+const RESOURCE: Reg = Reg::sgpr(0);
+/// In the resource's last word: swizzle elements of 16 bytes.
+const WIDE_ELEMENTS: u32 = 3 << 19;
+
+fn uses_resource(target: Target) -> bool {
+    !target.has(op::SCRATCH_LOAD_DWORD)
+}
+
+pub(super) fn prologue(frame: &Frame, target: Target, insts: &mut Vec<Inst>) -> Result<(), &'static str> {
+    if frame.size == 0 || target.has_architected_scratch() {
+        return Ok(());
+    }
+    let wave_offset = one(frame.wave_offset.ok_or("it needs the wave's scratch offset")?);
+    let add_wave_offset = |sum: Reg, base: Reg| {
+        [
+            build(op::S_ADD_U32, one(sum), &[one(base), wave_offset]),
+            with_constant(op::S_ADDC_U32, sum.plus(1), Some(base.plus(1)), 0, target),
+        ]
+    };
+    match frame.flat_scratch_init {
+        Some(init) if target.has_flat_scratch_offset() => insts.extend([
+            build(op::S_MOV_B32, one(Reg::FLAT_SCRATCH), &[one(init.plus(1))]),
+            build(op::S_ADD_U32, one(init), &[one(init), wave_offset]),
+            with_constant(op::S_LSHR_B32, Reg::FLAT_SCRATCH.plus(1), Some(init), 8, target),
+        ]),
+        Some(init) if target.hides_flat_scratch() => {
+            insts.extend(add_wave_offset(init, init));
+            for (half, id) in [(init, Hwreg::FLAT_SCR_LO), (init.plus(1), Hwreg::FLAT_SCR_HI)] {
+                let hwreg = Hwreg::whole(id).pack().into();
+                insts.push(with_immediate(build(op::S_SETREG_B32, Operand::None, &[one(half)]), hwreg));
+            }
+        }
+        Some(init) => insts.extend(add_wave_offset(Reg::FLAT_SCRATCH, init)),
+        None if uses_resource(target) => {}
+        None => return Err("it needs the flat-scratch base"),
+    }
+    if uses_resource(target) {
+        insts.extend(add_wave_offset(RESOURCE, RESOURCE));
+        if frame.wide_elements {
+            insts.push(with_constant(op::S_OR_B32, RESOURCE.plus(3), Some(RESOURCE.plus(3)), WIDE_ELEMENTS, target));
+        }
+    }
+    Ok(())
+}
+
+/// A run of spills and reloads, which can share the part of their offset that is in a register.
+#[derive(Default)]
+pub(super) struct Slots {
+    base: Option<u32>,
+}
+
+impl Slots {
+    /// Stores or loads a VGPR at a byte of the frame. Leaves SCC alone.
+    pub fn access(
+        &mut self,
+        function: &Function,
+        data: Reg,
+        offset: i32,
+        is_store: bool,
+        program: &mut Program,
+    ) -> Result<(), &'static str> {
+        let target = program.target;
+        let offset = u32::try_from(offset).map_err(|_| "its offset is negative")?;
+        let is_buffer = uses_resource(target);
+        let immediates = if is_buffer { target.buffer_offsets() } else { target.global_offsets() };
+        let immediate = offset & *immediates.end() as u32;
+        let base = offset - immediate;
+        let mut inst = if is_buffer {
+            // `soffset` is added after swizzling, so it counts the bytes of all lanes.
+            let soffset = match base {
+                0 => zero_soffset(target),
+                _ => self.hold(base.saturating_mul(target.wave_size()), function, program),
+            };
+            let opcode = if is_store { op::BUFFER_STORE_DWORD } else { op::BUFFER_LOAD_DWORD };
+            build(opcode, Operand::None, &[Operand::None, Operand::None, Operand::Reg(RESOURCE, 4), soffset])
+        } else {
+            let is_bare = base == 0 && target.allows_bare_scratch_offset();
+            let saddr = if is_bare { Operand::None } else { self.hold(base, function, program) };
+            let opcode = if is_store { op::SCRATCH_STORE_DWORD } else { op::SCRATCH_LOAD_DWORD };
+            build(opcode, Operand::None, &[Operand::None, Operand::None, saddr])
+        };
+        *(if is_store { &mut inst.src[1] } else { &mut inst.dst[0] }) = one(data);
+        program.insts.push(with_immediate(inst, immediate as i32));
+        Ok(())
+    }
+
+    /// The spare SGPR, holding `base`.
+    fn hold(&mut self, base: u32, function: &Function, program: &mut Program) -> Operand {
+        let spare = *program.spare_pair.get_or_insert_with(|| spare_pair(used_sgprs(function), program.target));
+        if self.base.replace(base) != Some(base) {
+            let mut set = with_constant(op::S_MOV_B32, spare, None, base, program.target);
+            if set.src[0] == Operand::Literal {
+                shrink::scalar(&mut set, program.target);
+            }
+            program.insts.push(set);
+        }
+        one(spare)
+    }
+}
+
+fn used_sgprs(function: &Function) -> u32 {
+    let ends = function.operands.iter().map(|operand| match *operand {
+        mir::Operand::Phys(reg) if reg.is_sgpr() => reg.0 + 1,
+        _ => 0,
+    });
+    ends.fold(function.reserved_sgprs, u16::max).into()
+}
