@@ -94,6 +94,8 @@ bitflags::bitflags! {
         const ORDERED = 1 << 1;
         /// The results may share no register with a source that is not tied.
         const EARLY_CLOBBER = 1 << 2;
+        /// A FLAT access whose address is never in LDS, so that it counts as vector memory alone, in order.
+        const NOT_LDS = 1 << 3;
     }
 }
 

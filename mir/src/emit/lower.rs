@@ -9,10 +9,10 @@ use wavelift_mc::{
 };
 
 use super::operands::{build, one, with_immediate};
-use super::program::{Block, Exit, Program, Test, drain_marker};
+use super::program::{Block, Exit, NOT_LDS, Program, Test, drain_marker};
 use super::scratch::{self, Slots};
 use super::{EmitError, shrink};
-use crate::{self as mir, BufferForm, Class, Function, Op};
+use crate::{self as mir, BufferForm, Class, Function, InstFlags, Op};
 
 type Lowered<T> = Result<T, &'static str>;
 
@@ -144,6 +144,8 @@ pub(crate) fn real_instruction(inst: &mir::Inst, operands: &[mir::Operand], targ
         shrink::scalar(&mut real, target);
     } else if variant.format == Format::Mubuf && real.src[3] == ZERO {
         real.src[3] = zero_soffset(target);
+    } else if variant.format == Format::Flat && inst.flags.contains(InstFlags::NOT_LDS) {
+        real.literal = NOT_LDS;
     }
     Ok(real)
 }

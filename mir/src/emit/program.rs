@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use wavelift_mc::object::SymbolId;
-use wavelift_mc::{Encoding, Inst, Opcode, Operand, Reg, Target, op};
+use wavelift_mc::{Encoding, Format, Inst, Opcode, Operand, Reg, Target, op};
 
 use super::operands::{build, with_immediate};
 use crate::Drain;
@@ -198,6 +198,14 @@ pub(super) fn drain_marker(kinds: Drain) -> Inst {
 pub(super) fn marked_drain(inst: &Inst) -> Option<Drain> {
     (inst.opcode == op::S_WAITCNT && inst.src[0] == Operand::Literal)
         .then(|| Drain::from_bits_retain(inst.literal as u8))
+}
+
+/// The unused literal of a FLAT instruction that has [`InstFlags::NOT_LDS`](crate::InstFlags::NOT_LDS).
+pub(super) const NOT_LDS: u32 = 1;
+
+#[inline]
+pub(super) fn may_reach_lds(inst: &Inst) -> bool {
+    inst.opcode.info().format == Format::Flat && inst.literal != NOT_LDS
 }
 
 /// The SGPR pair above those in use, or the last pair, which the allocator keeps free.

@@ -8,7 +8,7 @@ use wavelift_mc::{CachePolicy, Flags, Format, Inst, Operand, Reg, Target, Waitcn
 
 use super::flow::{Flow, State};
 use super::operands::{RegSet, any_overlap, build, control, one, overlap, with_immediate};
-use super::program::{Edit, Program, marked_drain};
+use super::program::{Edit, Program, marked_drain, may_reach_lds};
 use crate::Drain;
 
 /// How many instructions of a loop are searched for what it would wait for on every round.
@@ -220,7 +220,7 @@ impl Counters {
             sources[usize::from(tied)] = Operand::None;
         }
         let follows_loads = info.format.is_vmem()
-            && info.format != Format::Flat
+            && !may_reach_lds(inst)
             && !state.has(Access::Flat)
             && !self.hazards.contains(Hazards::UNORDERED_LOAD_WRITES);
         state.require(wait, |pending| {
@@ -249,7 +249,7 @@ impl Counters {
             // A fence waits for the write-back, but no count relies on it.
             state.add(Access::Store.latest(), self.store, self.vector_latency);
         } else if format.is_vmem() && inst.opcode.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC) {
-            let flat = if format == Format::Flat { Access::Flat.latest() } else { Operand::None };
+            let flat = if may_reach_lds(inst) { Access::Flat.latest() } else { Operand::None };
             let writes = inst.opcode.is(Flags::STORE | Flags::ATOMIC);
             if !writes || result != Operand::None {
                 let store = if writes { Access::Store.latest() } else { Operand::None };
@@ -257,7 +257,7 @@ impl Counters {
             } else {
                 start(self.store, self.vector_latency, &[Access::Store.latest(), flat]);
             }
-            if format == Format::Flat {
+            if may_reach_lds(inst) {
                 start(Counter::Lds, self.vector_latency, &[result, Access::Lds.latest(), flat]);
             }
             if writes && self.hazards.contains(Hazards::LATE_STORE_DATA) {
