@@ -1,5 +1,6 @@
 //! Wavelift's targets, instruction table, assembler, disassembler and code objects.
 
+mod asm;
 mod codec;
 mod immediate;
 mod inst;
@@ -7,7 +8,10 @@ pub mod object;
 mod reg;
 mod table;
 pub mod target;
+mod text;
 
+pub use asm::{assemble, assemble_code, assemble_listing, parse_instructions};
+pub use text::{AsmError, disassemble_hex, print, print_encoding};
 pub use codec::{DecodeError, Decoded, EncodeError, Place, decode, encode, encode_dual};
 pub use immediate::{Counter, Depctr, Hwreg, Waitcnt};
 pub use inst::*;

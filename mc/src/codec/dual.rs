@@ -33,6 +33,11 @@ fn encode_half<'a>(inst: &'a Inst, layout: &Half, target: Target) -> Result<Enco
     Ok(encoder)
 }
 
+/// Tells why an instruction can be the first half of no pair.
+pub(crate) fn check_first_half(x: &Inst, target: Target) -> Result {
+    encode_half(x, &X, target).map(drop)
+}
+
 pub(super) fn encode(x: &Inst, y: &Inst, target: Target) -> Result<Bits> {
     let has_vopd = target.family() >= Family::Gfx11 && target.wave_size() == 32;
     Place::Instruction.require(has_vopd, "VOPD needs gfx11 or later, and wave32")?;

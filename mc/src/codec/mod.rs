@@ -14,6 +14,7 @@ mod vector;
 use std::fmt;
 
 use decoder::Decoder;
+pub(crate) use dual::check_first_half;
 use encoder::Encoder;
 pub(crate) use vector::{DPP_CONTROLS, DppControl};
 

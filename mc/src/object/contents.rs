@@ -126,14 +126,19 @@ impl Object {
         let alignment = alignment.next_power_of_two();
         let start = self.size(section);
         self.grow(section, start.next_multiple_of(alignment) - start)?;
-        let contents = &mut self.sections[section as usize];
-        contents.alignment = contents.alignment.max(alignment);
+        self.require_alignment(section, alignment);
         if section == Section::Text {
-            for word in contents.bytes[start as usize..].rchunks_exact_mut(4) {
+            for word in self.bytes(section)[start as usize..].rchunks_exact_mut(4) {
                 word.copy_from_slice(&0xbf80_0000_u32.to_le_bytes());
             }
         }
         Ok(self.size(section))
+    }
+
+    /// Makes a section start at a multiple of `alignment`, a power of two.
+    pub(crate) fn require_alignment(&mut self, section: Section, alignment: u64) {
+        let contents = &mut self.sections[section as usize];
+        contents.alignment = contents.alignment.max(alignment);
     }
 
     /// Adds a symbol. One with an empty name serves relocations and is left out of the file.

@@ -1,0 +1,81 @@
+//! The YAML of `.amdgpu_metadata` to the MessagePack of a code object's note.
+
+use std::ops::Range;
+
+use rmpv::Value;
+use saphyr_parser::{Event, Parser, ScalarStyle};
+
+use crate::text::{Result, fail};
+
+const MAX_DEPTH: usize = 32;
+/// The keys whose values are names, even if they read as numbers or booleans.
+const TEXT_KEYS: [&str; 4] = [".name", ".symbol", ".type_name", ".language"];
+
+fn plain_scalar(text: &str) -> Value {
+    let unsigned = text.strip_prefix("0x").map_or(text.parse().ok(), |digits| u64::from_str_radix(digits, 16).ok());
+    let float = || text.parse::<f64>().ok().filter(|_| text.bytes().any(|byte| byte.is_ascii_digit()));
+    let typed = unsigned.map(Value::from).or_else(|| text.parse::<i64>().ok().map(Value::from));
+    let typed = typed.or_else(|| text.to_ascii_lowercase().parse::<bool>().ok().map(Value::from));
+    typed.or_else(|| float().map(Value::from)).unwrap_or_else(|| text.into())
+}
+
+/// Pairs keys with values, sorted by key as LLVM sorts them.
+fn map(items: Vec<Value>) -> std::result::Result<Value, String> {
+    let mut items = items.into_iter();
+    let mut pairs: Vec<_> = std::iter::from_fn(|| Some((items.next()?, items.next()?))).collect();
+    pairs.sort_by(|a, b| a.0.as_str().cmp(&b.0.as_str()));
+    match pairs.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        Some(pair) => Err(format!("the key {} is given twice", pair[0].0)),
+        None => Ok(Value::Map(pairs)),
+    }
+}
+
+/// Converts the document in `source[span]`.
+pub(super) fn convert(source: &str, span: Range<usize>, out: &mut Vec<u8>) -> Result {
+    let text = &source[span.clone()];
+    let refuse = |characters: usize, message: &str| {
+        let at = span.start + text.char_indices().nth(characters).map_or(text.trim_end().len(), |(index, _)| index);
+        fail(at..at, format_args!("in the metadata: {message}"))
+    };
+    // The open collections, each with whether it is a map, under a list of the documents.
+    let (mut outer, mut is_map, mut items) = (Vec::new(), false, Vec::<Value>::new());
+    for event in Parser::new_from_str(text) {
+        let (event, at) = match event {
+            Ok((event, span)) => (event, span.start.index()),
+            Err(error) => return refuse(error.marker().index(), error.info()),
+        };
+        let value = match event {
+            Event::Alias(_) => return refuse(at, "aliases are not supported"),
+            Event::Scalar(scalar, style, _, tag) => {
+                let is_key = is_map && items.len() % 2 == 0;
+                let is_name = is_map && items.last().and_then(Value::as_str).is_some_and(|key| TEXT_KEYS.contains(&key));
+                let is_text = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.suffix == "str");
+                if is_key || is_name || is_text { scalar.into() } else { plain_scalar(&scalar) }
+            }
+            Event::SequenceStart(..) | Event::MappingStart(..) if outer.len() == MAX_DEPTH => {
+                return refuse(at, &format!("it nests deeper than {MAX_DEPTH}"));
+            }
+            Event::SequenceStart(..) | Event::MappingStart(..) => {
+                outer.push((is_map, std::mem::take(&mut items), at));
+                is_map = matches!(event, Event::MappingStart(..));
+                continue;
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let (was_map, inner, start);
+                (was_map, inner) = (is_map, items);
+                (is_map, items, start) = outer.pop().unwrap_or_default();
+                match if was_map { map(inner) } else { Ok(Value::Array(inner)) } {
+                    Ok(value) => value,
+                    Err(message) => return refuse(start, &message),
+                }
+            }
+            _ => continue,
+        };
+        items.push(value);
+    }
+    let [root @ Value::Map(_)] = items.as_slice() else { return refuse(0, "expected one map") };
+    if let Some(key) = ["amdhsa.version", "amdhsa.kernels"].into_iter().find(|&key| !root[key].is_array()) {
+        return refuse(0, &format!("the list `{key}` is missing"));
+    }
+    rmpv::encode::write_value(out, root).or_else(|error| refuse(0, &error.to_string()))
+}

@@ -1,0 +1,64 @@
+//! `wavelift disasm`: a code object, or bytes in hexadecimal, to assembly text.
+
+use std::path::PathBuf;
+
+use wavelift_mc::object::Image;
+use wavelift_mc::{Target, disassemble_hex};
+
+use crate::asm::with_wave64;
+use crate::failure::Failure;
+use crate::files;
+
+/// Print a code object as assembly that `wavelift asm` takes back
+#[derive(clap::Args)]
+pub struct Disasm {
+    /// The code object, or `-` for standard input
+    input: PathBuf,
+    /// Read lines of bytes such as `0x01,0x00,0x80,0xbf` instead
+    #[arg(long, requires = "mcpu")]
+    hex: bool,
+    /// The processor, such as gfx1100; a code object names its own
+    #[arg(long, value_parser = Target::parse)]
+    mcpu: Option<Target>,
+    /// With --hex, assume waves of 64 lanes
+    #[arg(long, requires = "hex")]
+    wave64: bool,
+    /// Where the text goes
+    #[arg(short, long, default_value = "-")]
+    output: PathBuf,
+    /// Print each instruction's bytes beside it
+    #[arg(long)]
+    show_encoding: bool,
+}
+
+impl Disasm {
+    pub fn run(self) -> Result<(), Failure> {
+        match self.mcpu.filter(|_| self.hex) {
+            Some(target) => self.bytes(with_wave64(target, self.wave64)),
+            None => self.object(),
+        }
+    }
+
+    fn object(&self) -> Result<(), Failure> {
+        let file = files::read(&self.input)?;
+        let failure = |error| Failure::new(format!("{}: {error}", files::name(&self.input)));
+        let image = Image::read(&file).map_err(failure)?;
+        if let Some(given) = self.mcpu.filter(|given| given.name() != image.target.name()) {
+            return Err(Failure::new(format!("{} is for {}, not {given}", files::name(&self.input), image.target)));
+        }
+        files::write(&self.output, image.assembly(self.show_encoding).map_err(failure)?.as_bytes())
+    }
+
+    fn bytes(&self, target: Target) -> Result<(), Failure> {
+        let source = files::read_text(&self.input)?;
+        let (text, errors) = disassemble_hex(&source, target, self.show_encoding);
+        if errors.is_empty() || files::is_stream(&self.output) {
+            files::write(&self.output, text.as_bytes())?;
+        }
+        if errors.is_empty() {
+            return Ok(());
+        }
+        let errors = errors.iter().map(|error| (error.span.clone(), error.message.as_str()));
+        Err(Failure::in_source(&files::name(&self.input), &source, errors))
+    }
+}
