@@ -11,10 +11,10 @@ pub mod target;
 mod text;
 
 pub use asm::{assemble, assemble_code, assemble_listing, parse_instructions};
-pub use text::{AsmError, disassemble_hex, print, print_encoding};
 pub use codec::{DecodeError, Decoded, EncodeError, Place, decode, encode, encode_dual};
 pub use immediate::{Counter, Depctr, Hwreg, Waitcnt};
 pub use inst::*;
 pub use reg::Reg;
 pub use table::*;
 pub use target::{Family, Target};
+pub use text::{AsmError, disassemble_hex, print, print_encoding};

@@ -90,7 +90,11 @@ impl Assembler<'_> {
     fn alignment(&mut self) -> Result<u64> {
         let start = self.cursor.position;
         let alignment = self.number(0..=MAX_SIZE)?.max(1) as u64;
-        if alignment.is_power_of_two() { Ok(alignment) } else { fail(self.cursor.since(start), "expected a power of two") }
+        if alignment.is_power_of_two() {
+            Ok(alignment)
+        } else {
+            fail(self.cursor.since(start), "expected a power of two")
+        }
     }
 
     fn list_of(&mut self, mut item: impl FnMut(&mut Self) -> Result) -> Result {
@@ -163,14 +167,19 @@ impl Assembler<'_> {
 
     /// The rest of an alignment directive: the pattern, and the most bytes to add.
     fn align(&mut self, section: Section, alignment: u64, directive: &str, span: Range<usize>) -> Result {
-        let size = [("w", 2), ("l", 4)].into_iter().find(|(suffix, _)| directive.ends_with(suffix)).map_or(1, |(_, size)| size);
+        let size = [("w", 2), ("l", 4)]
+            .into_iter()
+            .find(|(suffix, _)| directive.ends_with(suffix))
+            .map_or(1, |(_, size)| size);
         let (pattern, limit) = (self.optional(pattern_range(size))?, self.optional(0..=MAX_SIZE)?);
         let start = self.object.size(section);
         if limit.is_some_and(|limit| start.next_multiple_of(alignment) - start > limit as u64) {
             return Ok(());
         }
         self.object.align(section, alignment).or_else(|error| fail(span.clone(), error))?;
-        pattern.map_or(Ok(()), |pattern| self.paint(section, start as usize, &pattern.to_le_bytes()[..size as usize], span))
+        pattern.map_or(Ok(()), |pattern| {
+            self.paint(section, start as usize, &pattern.to_le_bytes()[..size as usize], span)
+        })
     }
 
     /// `.comm name, size, alignment`: a variable in `.bss`.

@@ -29,7 +29,12 @@ pub(super) fn stated_wave_sizes(source: &str) -> HashMap<&str, u32> {
                 (KERNEL_START | KERNEL_END, _) => break,
                 (".amdhsa_wavefront_size32", mut value) => {
                     value.word();
-                    sizes.extend([("0", 64), ("1", 32)].iter().filter(|size| size.0 == value.peek_word()).map(|size| (name, size.1)));
+                    sizes.extend(
+                        [("0", 64), ("1", 32)]
+                            .iter()
+                            .filter(|size| size.0 == value.peek_word())
+                            .map(|size| (name, size.1)),
+                    );
                 }
                 _ => {}
             }
@@ -101,7 +106,8 @@ impl<'a> Assembler<'a> {
             self.cursor.word();
         }
         let flags = if self.cursor.eat(b',') && self.cursor.byte(0) == b'"' { self.cursor.quoted()? } else { "" };
-        let is_empty = self.cursor.eat(b',') && (self.cursor.eat(b'@') || self.cursor.eat(b'%')) && self.cursor.word() == "nobits";
+        let is_empty =
+            self.cursor.eat(b',') && (self.cursor.eat(b'@') || self.cursor.eat(b'%')) && self.cursor.word() == "nobits";
         self.cursor.skip_line();
         let is = |kind| name.strip_prefix(kind).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
         Ok(match () {
@@ -143,7 +149,10 @@ impl<'a> Assembler<'a> {
         let stated = Target::parse(id).or_else(|error| fail(span.clone(), error))?;
         let given = self.target.unwrap_or(stated);
         let allows = |given, stated| given == Setting::Any || given == stated;
-        if given.name() != stated.name() || !allows(given.xnack(), stated.xnack()) || !allows(given.sramecc(), stated.sramecc()) {
+        if given.name() != stated.name()
+            || !allows(given.xnack(), stated.xnack())
+            || !allows(given.sramecc(), stated.sramecc())
+        {
             return fail(span, format_args!("the source is for {stated}, but the target is {given}"));
         }
         self.target = stated.with_wave_size(given.wave_size()).ok();
@@ -154,7 +163,8 @@ impl<'a> Assembler<'a> {
     fn kernel(&mut self, opening: Range<usize>) -> Result {
         let start = self.cursor.position;
         let (name, directives) = (self.cursor.name()?, Directives::new(self.target()?));
-        let mut kernel = Kernel { name, span: self.cursor.since(start), directives, deferred: Vec::new(), is_faulty: false };
+        let mut kernel =
+            Kernel { name, span: self.cursor.since(start), directives, deferred: Vec::new(), is_faulty: false };
         self.attempt(|assembler| assembler.cursor.expect_line_end());
         let errors = self.errors.len();
         loop {
@@ -180,7 +190,9 @@ impl<'a> Assembler<'a> {
         }
         let expression = self.cursor.position;
         match self.parse(|parser, _| parser.expression())? {
-            Value::Constant(value) => kernel.directives.set(directive, value).or_else(|error| fail(self.cursor.since(start), error))?,
+            Value::Constant(value) => {
+                kernel.directives.set(directive, value).or_else(|error| fail(self.cursor.since(start), error))?
+            }
             _ => kernel.deferred.push((directive, expression)),
         }
         self.cursor.expect_line_end()

@@ -45,7 +45,8 @@ impl<'a> Assembler<'a> {
     /// Reads the expression at `start` again.
     fn evaluate(&mut self, start: usize, here: Value<'a>) -> Result<(Value<'a>, Range<usize>)> {
         self.symbols.here = here;
-        let mut parser = Parser { cursor: Cursor::new(self.cursor.source, start), target: self.target()?, scope: &self.symbols };
+        let mut parser =
+            Parser { cursor: Cursor::new(self.cursor.source, start), target: self.target()?, scope: &self.symbols };
         Ok((parser.expression()?, parser.cursor.since(start)))
     }
 
@@ -99,7 +100,8 @@ impl<'a> Assembler<'a> {
                 stack.extend(wanted.into_iter().map(|needed| (order, needed)));
                 continue;
             }
-            self.symbols.entry(name).definition = Definition::Assigned(*value.as_ref().unwrap_or(&Value::Unknown(name)));
+            self.symbols.entry(name).definition =
+                Definition::Assigned(*value.as_ref().unwrap_or(&Value::Unknown(name)));
             self.attempt(|_| value.map(drop));
         }
     }
@@ -135,7 +137,14 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
-    fn relocate(&mut self, section: Section, offset: u64, kind: RelocationKind, to: (Section, i64), span: Range<usize>) -> Result {
+    fn relocate(
+        &mut self,
+        section: Section,
+        offset: u64,
+        kind: RelocationKind,
+        to: (Section, i64),
+        span: Range<usize>,
+    ) -> Result {
         let start = Symbol { section: to.0, offset: 0, size: 0, kind: SymbolKind::Label, global: false };
         let symbol = self.object.add_symbol("", start).or_else(|error| fail(span, error))?;
         self.object.relocations.push(Relocation { section, offset, kind, symbol, addend: to.1 });
@@ -149,7 +158,10 @@ impl<'a> Assembler<'a> {
         for (name, _) in entries {
             let Value::Address { section, offset, .. } = self.symbols.lookup(name) else { continue };
             let span = self.symbols.entry(name).span.clone();
-            let grown = self.object.align(Section::Data, 8).and_then(|entry| self.object.grow(Section::Data, 8).map(|()| entry));
+            let grown = self
+                .object
+                .align(Section::Data, 8)
+                .and_then(|entry| self.object.grow(Section::Data, 8).map(|()| entry));
             let entry = grown.or_else(|error| fail(span.clone(), error))?;
             self.relocate(Section::Data, entry, RelocationKind::Absolute64, (section, offset), span)?;
         }
@@ -188,11 +200,16 @@ impl<'a> Assembler<'a> {
             directives.set(directive, value).or_else(|error| fail(span, error))?;
         }
         let descriptor = directives.finish().or_else(|error| fail(span.clone(), error))?;
-        let (Value::Address { section: Section::Text, offset, .. }, Some(&entry)) = (self.symbols.lookup(name), ids.get(name)) else {
+        let (Value::Address { section: Section::Text, offset, .. }, Some(&entry)) =
+            (self.symbols.lookup(name), ids.get(name))
+        else {
             return fail(span, format_args!("`{name}` must be a label in `.text`"));
         };
         if offset % 256 != 0 {
-            return fail(span, format_args!("a kernel must be aligned to 256 bytes; put `.p2align 8` before `{name}:`"));
+            return fail(
+                span,
+                format_args!("a kernel must be aligned to 256 bytes; put `.p2align 8` before `{name}:`"),
+            );
         }
         self.object.require_alignment(Section::Text, 256);
         let added = self.object.add_descriptor(&object_name(name, &span)?, &descriptor, entry);

@@ -48,7 +48,8 @@ pub(super) fn convert(source: &str, span: Range<usize>, out: &mut Vec<u8>) -> Re
             Event::Alias(_) => return refuse(at, "aliases are not supported"),
             Event::Scalar(scalar, style, _, tag) => {
                 let is_key = is_map && items.len() % 2 == 0;
-                let is_name = is_map && items.last().and_then(Value::as_str).is_some_and(|key| TEXT_KEYS.contains(&key));
+                let is_name =
+                    is_map && items.last().and_then(Value::as_str).is_some_and(|key| TEXT_KEYS.contains(&key));
                 let is_text = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.suffix == "str");
                 if is_key || is_name || is_text { scalar.into() } else { plain_scalar(&scalar) }
             }

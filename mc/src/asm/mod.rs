@@ -51,7 +51,8 @@ pub fn parse_instructions(source: &str, target: Target) -> Result<Vec<Inst>, Vec
     let code = assemble_code(source, target)?;
     let (mut rest, mut instructions) = (code.as_slice(), Vec::new());
     while !rest.is_empty() {
-        let refuse = |error| vec![AsmError { span: 0..source.len(), message: format!("data among the instructions: {error}") }];
+        let refuse =
+            |error| vec![AsmError { span: 0..source.len(), message: format!("data among the instructions: {error}") }];
         let decoded = decode(rest, target).map_err(refuse)?;
         instructions.extend([decoded.inst].into_iter().chain(decoded.dual));
         rest = &rest[decoded.size..];
@@ -141,7 +142,10 @@ impl<'a> Assembler<'a> {
             let name = match self.cursor.byte(0) {
                 b'\n' | b'#' => return Ok(()),
                 b'0'..=b'9' => self.cursor.word(),
-                _ => self.cursor.name().or_else(|_| self.cursor.fail("expected a label, a directive or an instruction"))?,
+                _ => self
+                    .cursor
+                    .name()
+                    .or_else(|_| self.cursor.fail("expected a label, a directive or an instruction"))?,
             };
             let span = self.cursor.since(start);
             if self.cursor.eat(b':') {
@@ -189,7 +193,8 @@ impl<'a> Assembler<'a> {
         }
         let parsed = self.parse(|parser, object| parser.instruction(span, object.bytes(section)))?;
         let end = self.object.bytes(section).len();
-        for operand in [&parsed.inst].into_iter().chain(&parsed.dual).flat_map(|inst| inst.dst.iter().chain(&inst.src)) {
+        for operand in [&parsed.inst].into_iter().chain(&parsed.dual).flat_map(|inst| inst.dst.iter().chain(&inst.src))
+        {
             if let Operand::Reg(first, count) = *operand {
                 self.symbols.count_registers(first, count);
             }

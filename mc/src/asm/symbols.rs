@@ -19,7 +19,10 @@ pub(super) enum Definition<'a> {
     Label(Value<'a>),
     Assigned(Value<'a>),
     /// Assigned the expression at `start`, which had no value there.
-    Deferred { start: usize, here: Value<'a> },
+    Deferred {
+        start: usize,
+        here: Value<'a>,
+    },
 }
 
 #[derive(Default)]
@@ -55,7 +58,16 @@ pub(super) struct Symbols<'a> {
 impl<'a> Symbols<'a> {
     pub fn new(source: &'a str) -> Symbols<'a> {
         let (named, numbered, register_counts, wanted, table) = Default::default();
-        Symbols { source, named, numbered, register_counts, here: Value::Unknown("."), table_start: None, wanted, table }
+        Symbols {
+            source,
+            named,
+            numbered,
+            register_counts,
+            here: Value::Unknown("."),
+            table_start: None,
+            wanted,
+            table,
+        }
     }
 
     pub fn entry(&mut self, name: &'a str) -> &mut Symbol<'a> {
@@ -116,7 +128,11 @@ impl<'a> Scope<'a> for Symbols<'a> {
         // At the end, the value that a reassigned symbol had at its use is no longer known.
         let is_late = self.table_start.is_some();
         match self.named.get(name).map(|symbol| (symbol.definition, symbol.is_reassigned)) {
-            Some((Definition::Label(value) | Definition::Assigned(value), is_reassigned)) if !(is_late && is_reassigned) => value,
+            Some((Definition::Label(value) | Definition::Assigned(value), is_reassigned))
+                if !(is_late && is_reassigned) =>
+            {
+                value
+            }
             Some((Definition::Deferred { .. }, _)) if is_late => {
                 self.wanted.borrow_mut().push(name);
                 Value::Unknown(name)
@@ -126,13 +142,19 @@ impl<'a> Scope<'a> for Symbols<'a> {
                 let count = REGISTER_COUNTS.iter().position(|&count| count == name).filter(|_| !is_late);
                 let count = count.map(|file| self.register_counts[file]);
                 let version = || VERSIONS.into_iter().find(|version| version.0 == name).map(|version| version.1.into());
-                count.or_else(version).map(Value::Constant).or_else(|| self.nearest(name)).unwrap_or(Value::Unknown(name))
+                count
+                    .or_else(version)
+                    .map(Value::Constant)
+                    .or_else(|| self.nearest(name))
+                    .unwrap_or(Value::Unknown(name))
             }
         }
     }
 
     fn table_entry(&self, name: &'a str) -> Value<'a> {
-        let (Some(start), Value::Address { .. }) = (self.table_start, self.lookup(name)) else { return Value::Unknown(name) };
+        let (Some(start), Value::Address { .. }) = (self.table_start, self.lookup(name)) else {
+            return Value::Unknown(name);
+        };
         let mut table = self.table.borrow_mut();
         let next = table.len() as i64;
         Value::at(Section::Data, start + 8 * *table.entry(name).or_insert(next))

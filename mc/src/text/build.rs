@@ -43,14 +43,19 @@ impl Statement<'_> {
             match (built.items[index], written.atom) {
                 (Item::Slot(slot), _) => built.slot(slot, written)?,
                 (Item::ScalarOffset, Atom::Reg(..)) => built.slot(Slot::Src2, written)?,
-                (_, _) if self.named.span("offset").is_some() => return fail(written.span.clone(), "expected a register"),
+                (_, _) if self.named.span("offset").is_some() => {
+                    return fail(written.span.clone(), "expected a register");
+                }
                 (_, _) => built.immediate(written)?,
             }
         }
         let inst = &mut built.inst;
         if info.format == Format::Smem && inst.src[2] != Operand::None {
             let is_written = inst.mods.imm == 0 && self.named.span("offset").is_some();
-            inst.mods.flags.set(ModifierFlags::ZERO_OFFSET, is_written && (Family::Gfx9..Family::Gfx10_1).contains(&target.family()));
+            inst.mods.flags.set(
+                ModifierFlags::ZERO_OFFSET,
+                is_written && (Family::Gfx9..Family::Gfx10_1).contains(&target.family()),
+            );
             if matches!(inst.src[2], Operand::Reg(Reg::NULL, _)) && target.family() >= Family::Gfx10_1 {
                 inst.src[2] = Operand::None;
             }
@@ -85,7 +90,9 @@ impl Statement<'_> {
         }
         let last_is_optional = info.immediate == Immediate::Optional || built.items.last() == Some(&Item::ScalarOffset);
         match self.operands.get(built.items.len()) {
-            Some(_) if info.flags.contains(Flags::ATOMIC) && info.format.is_flat() && written == built.items.len() + 1 => {
+            Some(_)
+                if info.flags.contains(Flags::ATOMIC) && info.format.is_flat() && written == built.items.len() + 1 =>
+            {
                 let flag = CachePolicy::names(target, info.format)[0].1;
                 let flag = if target.family() >= Family::Gfx12 { "th:TH_ATOMIC_RETURN" } else { flag };
                 fail(self.mnemonic.clone(), format_args!("an atomic that returns a value needs `{flag}`"))
@@ -99,8 +106,11 @@ impl Statement<'_> {
     /// Reports the encoder's error at the text that caused it.
     #[cold]
     pub fn refuse<T>(&self, built: &Built, error: EncodeError) -> Result<T> {
-        let operand = |item| Some(self.operands.get(built.items.iter().position(|&other| other == item)?)?.span.clone());
-        let modified = |has: fn(&Written) -> bool| self.operands.iter().find(|written| has(written)).map(|written| written.span.clone());
+        let operand =
+            |item| Some(self.operands.get(built.items.iter().position(|&other| other == item)?)?.span.clone());
+        let modified = |has: fn(&Written) -> bool| {
+            self.operands.iter().find(|written| has(written)).map(|written| written.span.clone())
+        };
         let span = match error.place {
             Place::Instruction => None,
             Place::Operand(slot) => operand(Item::Slot(slot)).or_else(|| operand(Item::ScalarOffset)),
@@ -142,7 +152,9 @@ impl Built {
             _ => None,
         };
         let expected = if is_branch { "a label or a 16-bit distance" } else { "an offset that has a value here" };
-        let Some(value) = value else { return fail(written.span.clone(), format_args!("invalid operand for instruction: expected {expected}")) };
+        let Some(value) = value else {
+            return fail(written.span.clone(), format_args!("invalid operand for instruction: expected {expected}"));
+        };
         self.inst.mods.imm = value;
         Ok(())
     }
@@ -156,7 +168,9 @@ impl Built {
             Atom::Off => Operand::None,
             Atom::Reg(reg, 0) => Operand::Reg(reg, ty.dwords_on(self.target)),
             Atom::Reg(reg, count) => Operand::Reg(reg, count),
-            Atom::Half { .. } if self.target.family() < Family::Gfx11 => return refuse("this GPU has no register halves"),
+            Atom::Half { .. } if self.target.family() < Family::Gfx11 => {
+                return refuse("this GPU has no register halves");
+            }
             Atom::Half { .. } if !ty.value.is_16_bit() => return refuse("expected a whole register"),
             Atom::Half { reg, is_high } => {
                 self.inst.mods.op_sel |= slot.bit() * u8::from(is_high);
@@ -185,7 +199,12 @@ impl Built {
         Ok(())
     }
 
-    fn constant(&mut self, written: &Written, ty: OperandType, folds: bool) -> std::result::Result<Operand, &'static str> {
+    fn constant(
+        &mut self,
+        written: &Written,
+        ty: OperandType,
+        folds: bool,
+    ) -> std::result::Result<Operand, &'static str> {
         const ONE_LITERAL: &str = "only one unique literal operand is allowed";
         let target = self.target;
         let size = match ty.value {
@@ -252,8 +271,12 @@ pub(crate) fn fits(value: i64, size: u32) -> bool {
 fn float_bits(value: f64, kind: ValueType, size: u32) -> Option<u64> {
     let (bits, rounded) = match kind {
         _ if size == 64 => (value.to_bits(), value),
-        ValueType::F16 | ValueType::PackedF16 | ValueType::I16 => (f16::from_f64(value).to_bits().into(), f16::from_f64(value).into()),
-        ValueType::Bf16 | ValueType::PackedBf16 => (bf16::from_f64(value).to_bits().into(), bf16::from_f64(value).into()),
+        ValueType::F16 | ValueType::PackedF16 | ValueType::I16 => {
+            (f16::from_f64(value).to_bits().into(), f16::from_f64(value).into())
+        }
+        ValueType::Bf16 | ValueType::PackedBf16 => {
+            (bf16::from_f64(value).to_bits().into(), bf16::from_f64(value).into())
+        }
         _ => ((value as f32).to_bits().into(), (value as f32).into()),
     };
     (f64::is_finite(rounded) && (rounded == 0.0) == (value == 0.0)).then_some(bits)

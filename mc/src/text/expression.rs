@@ -14,7 +14,11 @@ const MAX_DEPTH: u32 = 100;
 pub(crate) enum Value<'a> {
     Constant(i64),
     /// A place in a section. With `@rel32@lo` or the like, its distance from where it is used.
-    Address { section: Section, offset: i64, relocation: Option<RelocationKind> },
+    Address {
+        section: Section,
+        offset: i64,
+        relocation: Option<RelocationKind>,
+    },
     /// Depends on this symbol, which has no value yet.
     Unknown(&'a str),
 }
@@ -94,11 +98,11 @@ fn combine<'a>(operator: &str, a: Value<'a>, b: Value<'a>) -> std::result::Resul
         | ("+", Constant(addend), Address { section, offset, relocation }) => {
             Ok(Address { section, offset: apply(operator, offset, addend).unwrap_or(offset), relocation })
         }
-        ("-", Address { section, offset, relocation: None }, Address { section: other, offset: start, relocation: None })
-            if section == other =>
-        {
-            Ok(Constant(offset.wrapping_sub(start)))
-        }
+        (
+            "-",
+            Address { section, offset, relocation: None },
+            Address { section: other, offset: start, relocation: None },
+        ) if section == other => Ok(Constant(offset.wrapping_sub(start))),
         _ => Err("an address can only have a constant added, or another address in its section subtracted"),
     }
 }
@@ -165,7 +169,9 @@ impl<'a> Parser<'a, '_> {
                 let result = match prefix {
                     b'-' => combine("-", Value::Constant(0), operand),
                     b'~' => combine("^", Value::Constant(-1), operand),
-                    b'!' => combine("==", Value::Constant(0), operand).and_then(|all| combine("&", Value::Constant(1), all)),
+                    b'!' => {
+                        combine("==", Value::Constant(0), operand).and_then(|all| combine("&", Value::Constant(1), all))
+                    }
                     _ => Ok(operand),
                 };
                 result.or_else(|reason| fail(self.cursor.since(start), reason))
@@ -200,7 +206,9 @@ impl<'a> Parser<'a, '_> {
             _ => return fail(span, "this relocation is not supported; `@rel32`, `@gotpcrel32` and `@rel64` are"),
         };
         match value {
-            Value::Address { section, offset, .. } => Ok(Value::Address { section, offset, relocation: Some(relocation) }),
+            Value::Address { section, offset, .. } => {
+                Ok(Value::Address { section, offset, relocation: Some(relocation) })
+            }
             Value::Constant(_) => fail(span, format_args!("`{name}` is a constant, not an address")),
             Value::Unknown(_) => Ok(value),
         }
@@ -241,6 +249,9 @@ impl<'a> Parser<'a, '_> {
             }
             _ => None,
         };
-        result.map_or_else(|| fail(self.cursor.since(start), "unknown function or wrong arguments"), |value| Ok(Value::Constant(value)))
+        result.map_or_else(
+            || fail(self.cursor.since(start), "unknown function or wrong arguments"),
+            |value| Ok(Value::Constant(value)),
+        )
     }
 }

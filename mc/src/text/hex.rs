@@ -45,7 +45,12 @@ fn read_line(cursor: &mut Cursor, bytes: &mut Vec<u8>) -> Result {
     }
 }
 
-fn print_line(mut bytes: &[u8], target: Target, show_encoding: bool, text: &mut String) -> Result<(), crate::DecodeError> {
+fn print_line(
+    mut bytes: &[u8],
+    target: Target,
+    show_encoding: bool,
+    text: &mut String,
+) -> Result<(), crate::DecodeError> {
     while !bytes.is_empty() {
         let decoded = decode(bytes, target).inspect_err(|_| {
             let (words, rest) = bytes.as_chunks();

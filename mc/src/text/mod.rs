@@ -15,12 +15,12 @@ use std::ops::Range;
 
 pub(crate) use build::fits;
 pub(crate) use cursor::{Cursor, Number};
-pub(crate) use symbolic::VERSIONS;
 pub(crate) use expression::{Scope, Value};
-pub(crate) use parse::{Parsed, Parser, Use};
 pub use hex::disassemble_hex;
+pub(crate) use parse::{Parsed, Parser, Use};
 pub use print::{print, print_encoding};
 use smallvec::SmallVec;
+pub(crate) use symbolic::VERSIONS;
 
 use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
 use crate::{Encoding, Flags, Format, Immediate, Inst, ModifierFlags, Slot, Target, ValueType, op};
@@ -69,9 +69,13 @@ fn items(inst: &Inst, target: Target) -> SmallVec<[Item; 6]> {
     let order: &[Item] = match info.format {
         Format::Smem if is_prefetch(inst) => &[Item::Slot(Src1), Item::Immediate, Item::Slot(Src2), Item::Slot(Src0)],
         Format::Smem => &[Item::Slot(Dst0), Item::Slot(Src0), Item::Slot(Src1), Item::ScalarOffset],
-        Format::Mubuf => &const { [Item::Slot(Dst0), Item::Slot(Src1), Item::Slot(Src0), Item::Slot(Src2), Item::Slot(Src3)] },
+        Format::Mubuf => {
+            &const { [Item::Slot(Dst0), Item::Slot(Src1), Item::Slot(Src0), Item::Slot(Src2), Item::Slot(Src3)] }
+        }
         _ if info.immediate == Immediate::Hwreg && !info.dst[0].exists() => &[Item::Immediate, Item::Slot(Src0)],
-        _ => &[Item::Slot(Dst0), Item::Slot(Dst1), Item::Slot(Src0), Item::Slot(Src1), Item::Slot(Src2), Item::Immediate],
+        _ => {
+            &[Item::Slot(Dst0), Item::Slot(Dst1), Item::Slot(Src0), Item::Slot(Src1), Item::Slot(Src2), Item::Immediate]
+        }
     };
     let mut items = SmallVec::new();
     for &item in order {
@@ -119,5 +123,9 @@ fn has_modifier_lists(inst: &Inst) -> bool {
 
 /// The value of `op_sel_hi` that is not written.
 fn usual_op_sel_hi(inst: &Inst) -> u8 {
-    if has_modifier_lists(inst) && !inst.opcode.is(Flags::MFMA) { (1 << inst.opcode.info().source_count()) - 1 } else { 0 }
+    if has_modifier_lists(inst) && !inst.opcode.is(Flags::MFMA) {
+        (1 << inst.opcode.info().source_count()) - 1
+    } else {
+        0
+    }
 }

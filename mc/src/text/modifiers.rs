@@ -41,7 +41,10 @@ impl Named<'_> {
             }
             (None, Some(lanes)) => {
                 let [low, middle, high, _] = lanes.to_le_bytes();
-                (Some(Extension::Dpp8 { lanes: [low, middle, high], fetch_inactive }), &["row_mask", "bank_mask", "bound_ctrl"])
+                (
+                    Some(Extension::Dpp8 { lanes: [low, middle, high], fetch_inactive }),
+                    &["row_mask", "bank_mask", "bound_ctrl"],
+                )
             }
             (None, None) => (None, &["row_mask", "bank_mask", "bound_ctrl", "fi"]),
         };
@@ -139,11 +142,15 @@ impl<'a> Parser<'a, '_> {
         let has_hints = is_memory && self.target.family() >= Family::Gfx12;
         match (name, info.flags.contains(Flags::TWO_OFFSETS)) {
             ("offset", false) if info.immediate == Immediate::Swizzle => inst.mods.imm = self.swizzle()?.into(),
-            ("offset", false) if is_memory => inst.mods.imm = self.constant_in(i32::MIN.into()..=i32::MAX.into())? as i32,
+            ("offset", false) if is_memory => {
+                inst.mods.imm = self.constant_in(i32::MIN.into()..=i32::MAX.into())? as i32
+            }
             ("offset0", true) => inst.mods.imm |= self.constant_in(0..=255)? as i32,
             ("offset1", true) => inst.mods.imm |= (self.constant_in(0..=255)? as i32) << 8,
             ("scope", _) if has_hints => inst.mods.cache |= CachePolicy::from_bits_retain(self.choice(&SCOPES)? << 3),
-            ("th", _) if has_hints => inst.mods.cache |= CachePolicy::from_bits_retain(self.temporal_hint(inst, named)?),
+            ("th", _) if has_hints => {
+                inst.mods.cache |= CachePolicy::from_bits_retain(self.temporal_hint(inst, named)?)
+            }
             _ => return Ok(None),
         }
         Ok(Some(name))
@@ -210,7 +217,9 @@ impl<'a> Parser<'a, '_> {
             // AMD's first syntax wrote `bound_ctrl:0` for the set bit, so both values set it.
             "bound_ctrl" => named.bound_ctrl = self.constant_in(0..=1).map(|_| true)?,
             "fi" => named.fetch_inactive = self.constant_in(0..=1)? == 1,
-            "quad_perm" => return self.lanes(4, 2).map(|lanes| named.dpp_control = Some(lanes as u16)).map(|()| Some("dpp")),
+            "quad_perm" => {
+                return self.lanes(4, 2).map(|lanes| named.dpp_control = Some(lanes as u16)).map(|()| Some("dpp"));
+            }
             "dpp8" => return self.lanes(8, 3).map(|lanes| named.dpp8_lanes = Some(lanes)).map(|()| Some("dpp")),
             _ if DPP_CONTROLS.iter().any(|run| run.name == name) => {
                 let argument = self.constant_in(0..=31)? as u16;
@@ -222,7 +231,8 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn dpp_control(&self, name: &str, argument: Option<u16>, named: &mut Named) -> Result<Option<&'a str>> {
-        let mut runs = DPP_CONTROLS.iter().filter(|run| run.name == name && run.families.contains(&self.target.family()));
+        let mut runs =
+            DPP_CONTROLS.iter().filter(|run| run.name == name && run.families.contains(&self.target.family()));
         named.dpp_control = runs.find_map(|run| match (&run.arguments, argument) {
             (None, None) => Some(run.first),
             (Some(range), Some(argument)) if range.contains(&argument) => Some(run.first + argument - range.start()),

@@ -14,7 +14,10 @@ pub(super) enum Atom {
     /// With a count of zero, the register has any width.
     Reg(Reg, u8),
     /// The low or high half of a VGPR.
-    Half { reg: Reg, is_high: bool },
+    Half {
+        reg: Reg,
+        is_high: bool,
+    },
     Integer(i64),
     Float(f64),
     /// An expression that starts at this position, and whose value comes later.
@@ -60,7 +63,8 @@ fn special_register(name: &str) -> Option<Atom> {
         _ => None,
     });
     pair.or_else(|| {
-        let (_, reg) = SINGLES.into_iter().find(|&(single, _)| name == single || single.strip_prefix("src_") == Some(name))?;
+        let (_, reg) =
+            SINGLES.into_iter().find(|&(single, _)| name == single || single.strip_prefix("src_") == Some(name))?;
         Some(Atom::Reg(reg, (reg == Reg::M0).into()))
     })
 }
@@ -72,10 +76,13 @@ impl Parser<'_, '_> {
         let word = self.cursor.peek_word();
         if let Some((file, size, prefix)) = register_file(word.as_bytes()) {
             let digits = word.as_bytes()[prefix..].iter().take_while(|byte| byte.is_ascii_digit());
-            let (index, length) =
-                digits.fold((0u16, 0), |(sum, length), digit| (sum.saturating_mul(10).saturating_add((digit - b'0').into()), length + 1));
+            let (index, length) = digits.fold((0u16, 0), |(sum, length), digit| {
+                (sum.saturating_mul(10).saturating_add((digit - b'0').into()), length + 1)
+            });
             let atom = match (length, &word.as_bytes()[prefix + length..]) {
-                (0, []) if self.cursor.byte(prefix) == b'[' => return self.register_range(file, size, prefix).map(Some),
+                (0, []) if self.cursor.byte(prefix) == b'[' => {
+                    return self.register_range(file, size, prefix).map(Some);
+                }
                 (1.., []) => Some(Atom::Reg(Reg(file.0.saturating_add(index)), 1)),
                 (1.., [b'.', half @ (b'l' | b'h')]) if file == Reg::vgpr(0) => {
                     Some(Atom::Half { reg: Reg(file.0.saturating_add(index)), is_high: *half == b'h' })
@@ -128,7 +135,9 @@ impl Parser<'_, '_> {
             let next = if self.cursor.byte(0) == b'[' { None } else { self.register()? };
             let (first, count) = match (tuple, next) {
                 (None, Some(Atom::Reg(reg, 1))) => (reg, 1),
-                (Some((first, count @ ..32)), Some(Atom::Reg(reg, 1))) if reg == first.plus(count.into()) => (first, count + 1),
+                (Some((first, count @ ..32)), Some(Atom::Reg(reg, 1))) if reg == first.plus(count.into()) => {
+                    (first, count + 1)
+                }
                 _ => return fail(self.cursor.since(start), "expected the next of consecutive registers"),
             };
             tuple = Some((first, count));
@@ -179,7 +188,9 @@ impl Parser<'_, '_> {
             let is_alone = matches!(after.byte(0), b',' | b'\n');
             let atom = match number {
                 Number::Float(value) => Some(Atom::Float(if is_negative { -value } else { value })),
-                Number::Integer(value) => is_alone.then(|| Atom::Integer(if is_negative { value.wrapping_neg() } else { value })),
+                Number::Integer(value) => {
+                    is_alone.then(|| Atom::Integer(if is_negative { value.wrapping_neg() } else { value }))
+                }
             };
             if let Some(atom) = atom {
                 self.cursor = after;

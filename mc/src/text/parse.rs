@@ -48,8 +48,13 @@ enum Suffix {
 }
 
 fn split_suffix(mnemonic: &str) -> (&str, Suffix) {
-    let suffixes =
-        [("_e32", Suffix::Short), ("_e64", Suffix::Long), ("_e64_dpp", Suffix::LongDpp), ("_dpp", Suffix::Dpp), ("_sdwa", Suffix::Sdwa)];
+    let suffixes = [
+        ("_e32", Suffix::Short),
+        ("_e64", Suffix::Long),
+        ("_e64_dpp", Suffix::LongDpp),
+        ("_dpp", Suffix::Dpp),
+        ("_sdwa", Suffix::Sdwa),
+    ];
     let split = suffixes.into_iter().find_map(|(text, suffix)| Some((mnemonic.strip_suffix(text)?, suffix)));
     split.unwrap_or((mnemonic, Suffix::None))
 }
@@ -114,7 +119,9 @@ impl<'a> Parser<'a, '_> {
         named.check_bypass(&statement.inst)?;
         let is_sdwa = suffix == Suffix::Sdwa || named.sdwa != [None; 4] || is_extended;
         statement.inst.mods.extension = match (named.dpp()?, is_sdwa, suffix) {
-            (None, false, Suffix::Dpp | Suffix::LongDpp) => return self.cursor.fail("expected a DPP control, such as `row_shl:1`"),
+            (None, false, Suffix::Dpp | Suffix::LongDpp) => {
+                return self.cursor.fail("expected a DPP control, such as `row_shl:1`");
+            }
             (None, false, _) => Extension::None,
             (None, true, Suffix::None | Suffix::Sdwa) => {
                 let [dst_sel, _, first, second] = named.sdwa.map(|selector| selector.unwrap_or(6));
@@ -137,7 +144,8 @@ impl<'a> Parser<'a, '_> {
         while !matches!(self.cursor.byte(0), b'\n' | b':') {
             let start = self.cursor.position;
             // After the operands, `scc` is a cache policy.
-            let is_policy = self.cursor.byte(1) == b'c' && inst.opcode.info().format.is_vmem() && self.at_modifier(inst);
+            let is_policy =
+                self.cursor.byte(1) == b'c' && inst.opcode.info().format.is_vmem() && self.at_modifier(inst);
             let operand = if immediate_at == Some(statement.operands.len()) {
                 let value = self.immediate(inst.opcode.info().immediate)?;
                 Some(Written::plain(Atom::Integer(value.into()), self.cursor.since(start)))
@@ -213,7 +221,9 @@ impl<'a> Parser<'a, '_> {
         let known = Opcode::all().filter(|&opcode| self.target.has(opcode)).map(|opcode| opcode.mnemonic(self.target));
         let similar = known.filter(|known| known.len().abs_diff(name.len()) <= limit);
         match similar.map(|known| (strsim::osa_distance(known, name), known)).min_by_key(|&(distance, _)| distance) {
-            Some((distance, nearest)) if distance <= limit => fail(span, format_args!("invalid instruction; did you mean `{nearest}`?")),
+            Some((distance, nearest)) if distance <= limit => {
+                fail(span, format_args!("invalid instruction; did you mean `{nearest}`?"))
+            }
             _ => fail(span, "invalid instruction"),
         }
     }

@@ -6,8 +6,8 @@ use super::names::{OUTPUT_MODIFIERS, PAIRS, SCOPES, SDWA_SELECTORS, SDWA_UNUSED,
 use super::{Item, has_modifier_lists, is_prefetch, items, op_sel_list, usual_op_sel_hi};
 use crate::codec::DppControl;
 use crate::{
-    CachePolicy, Decoded, Encoding, Extension, Family, Flags, Format, Forms, Immediate, Info, Inst, ModifierFlags, Operand,
-    Reg, Slot, Target, ValueType, inline_constant, op,
+    CachePolicy, Decoded, Encoding, Extension, Family, Flags, Format, Forms, Immediate, Info, Inst, ModifierFlags,
+    Operand, Reg, Slot, Target, ValueType, inline_constant, op,
 };
 
 /// Appends the text of `inst`, with no indentation or newline. The first half of a VOPD pair ends in ` :: `.
@@ -204,7 +204,13 @@ impl Printer<'_> {
     fn special_register(&mut self, reg: Reg, count: u8) {
         if let Some((name, low)) = PAIRS.into_iter().find(|(_, low)| low.0 == reg.0 & !1) {
             self.text(name);
-            self.text(if reg != low { "_hi" } else if count == 1 { "_lo" } else { "" });
+            self.text(if reg != low {
+                "_hi"
+            } else if count == 1 {
+                "_lo"
+            } else {
+                ""
+            });
         } else {
             let name = SINGLES.into_iter().find(|(_, single)| *single == reg).map(|(name, _)| name);
             self.text(name.unwrap_or("/* invalid register */"));
@@ -215,7 +221,9 @@ impl Printer<'_> {
         match code {
             128..=192 => self.decimal(code - 128),
             193..=208 => self.decimal(192 - i32::from(code)),
-            240..=247 => self.text(["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0"][usize::from(code - 240)]),
+            240..=247 => {
+                self.text(["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0"][usize::from(code - 240)])
+            }
             248 => self.text(if is_64_bit { "0.15915494309189532" } else { "0.15915494" }),
             _ => self.text("/* invalid constant */"),
         }
@@ -427,7 +435,9 @@ impl Printer<'_> {
             Some(DppControl { name, first, arguments: Some(arguments), .. }) => {
                 self.format(format_args!(" {name}:{}", control - first + arguments.start()));
             }
-            None if control < 0x100 => self.list(" quad_perm:", (0..4).map(|lane| u32::from(control) >> (2 * lane) & 3)),
+            None if control < 0x100 => {
+                self.list(" quad_perm:", (0..4).map(|lane| u32::from(control) >> (2 * lane) & 3))
+            }
             None => self.text(" /* invalid dpp control */"),
         }
     }

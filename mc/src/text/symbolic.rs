@@ -169,14 +169,17 @@ impl Printer<'_> {
         match self.info.immediate {
             Immediate::Branch if let Some(label) = self.symbol => self.text(label),
             Immediate::Branch | Immediate::Optional => self.decimal(bits),
-            Immediate::Small | Immediate::Signed if (-16..=64).contains(&bits.cast_signed()) => self.decimal(bits.cast_signed()),
+            Immediate::Small | Immediate::Signed if (-16..=64).contains(&bits.cast_signed()) => {
+                self.decimal(bits.cast_signed())
+            }
             Immediate::Waitcnt => self.waitcnt(bits),
             Immediate::Depctr => self.depctr(bits),
             Immediate::Hwreg => self.hwreg(Hwreg::unpack(bits)),
             Immediate::Sendmsg => self.sendmsg(bits),
             Immediate::Delay => self.delay(bits),
             Immediate::GprIdx if bits < 16 => {
-                let names: Vec<_> = (0..4).filter(|bit| bits >> bit & 1 == 1).map(|bit| INDEXED_OPERANDS[bit]).collect();
+                let names: Vec<_> =
+                    (0..4).filter(|bit| bits >> bit & 1 == 1).map(|bit| INDEXED_OPERANDS[bit]).collect();
                 self.format(format_args!("gpr_idx({})", names.join(",")));
             }
             Immediate::Version if bits & 0x1f00 == 0 => self.version(bits),
@@ -236,7 +239,9 @@ impl Printer<'_> {
         }
         let (names, has_streams) = operations(message, self.target);
         match (name_of(MESSAGES, message, self.target), name_of(names, operation, self.target)) {
-            (Some(name), _) if names.is_empty() && bits == message.into() => self.format(format_args!("sendmsg(MSG_{name})")),
+            (Some(name), _) if names.is_empty() && bits == message.into() => {
+                self.format(format_args!("sendmsg(MSG_{name})"))
+            }
             (Some(name), Some(action)) if has_streams && operation != 0 => {
                 self.format(format_args!("sendmsg(MSG_{name}, {action}, {stream})"));
             }
@@ -246,7 +251,8 @@ impl Printer<'_> {
     }
 
     fn delay(&mut self, bits: u16) {
-        let fields = DELAY_FIELDS.map(|(name, position, limit, values)| (name, values.get(usize::from(bits >> position & limit))));
+        let fields = DELAY_FIELDS
+            .map(|(name, position, limit, values)| (name, values.get(usize::from(bits >> position & limit))));
         if bits == 0 || bits >> 11 != 0 || fields.iter().any(|(_, value)| value.is_none()) {
             return self.decimal(bits);
         }
@@ -356,7 +362,9 @@ impl Parser<'_, '_> {
 
     /// One of `names` after its prefix, or a number up to `limit`.
     fn name_or_number(&mut self, prefix: &str, names: &'static [Name], limit: u8) -> Result<u8> {
-        let Some(word) = self.cursor.peek_word().strip_prefix(prefix).filter(|word| names.iter().any(|name| name.0 == *word)) else {
+        let Some(word) =
+            self.cursor.peek_word().strip_prefix(prefix).filter(|word| names.iter().any(|name| name.0 == *word))
+        else {
             return Ok(self.constant_in(0..=limit.into())? as u8);
         };
         let Some((_, number)) = on(names, self.target).find(|name| name.0 == word) else {
@@ -422,7 +430,9 @@ impl Parser<'_, '_> {
         }
         let mode = self.choice(&MODES[..if self.target.family() >= Gfx9 { 7 } else { 5 }])?;
         let bits = match MODES[usize::from(mode)] {
-            "QUAD_PERM" => (0..4).try_fold(0x8000, |bits, lane| self.argument(0..=3).map(|from| bits | from << (2 * lane)))?,
+            "QUAD_PERM" => {
+                (0..4).try_fold(0x8000, |bits, lane| self.argument(0..=3).map(|from| bits | from << (2 * lane)))?
+            }
             "SWAP" => 31 | self.group_size(1..=16)? << 10,
             "REVERSE" => 31 | (self.group_size(2..=32)? - 1) << 10,
             "BROADCAST" => {
@@ -435,7 +445,8 @@ impl Parser<'_, '_> {
                 self.cursor.expect(b',')?;
                 let (start, fates) = (self.cursor.position, self.cursor.quoted()?);
                 let add = |bits: u16, letter| Some(bits << 1 | BIT_FATES.into_iter().find(|fate| fate.0 == letter)?.1);
-                let bits = Some(fates).filter(|fates| fates.len() == 5).and_then(|fates| fates.chars().try_fold(0, add));
+                let bits =
+                    Some(fates).filter(|fates| fates.len() == 5).and_then(|fates| fates.chars().try_fold(0, add));
                 let Some(bits) = bits else { return fail(self.cursor.since(start), "expected five of 0, 1, p and i") };
                 bits
             }
