@@ -62,20 +62,17 @@ impl Emitter {
             self.body[block].exit = Exit::Unreachable;
         }
         self.known.clear();
-        // Clearing takes time in proportion to the room, which one huge body must not leave behind for many small ones.
-        self.numbers.clear();
-        self.numbers.shrink_to(source.insts.len().max(256) * 8, |_| 0);
+        self.numbers.clear(source.insts.len());
         self.flow.cfg.compute(source);
         self.flow.blocks.clear();
         self.flow.only_arg.clear();
-        (self.mode, self.depth) = (mode, 0);
+        (self.mode, self.depth, self.room) = (mode, 0, 0);
     }
 
     /// Adds a parameter to a block that no edge has been made to yet.
     pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
         let param = self.body.add_param(block, ty);
-        self.known[param] = Known::nothing(ty);
-        param
+        self.record(param, Known::nothing(ty))
     }
 
     /// Moves to the next source block that can still be reached, dominators first. `cursor` starts at zero.

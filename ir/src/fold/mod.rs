@@ -16,13 +16,11 @@ mod floats;
 mod flow;
 mod induction;
 mod known;
+mod numbers;
 mod shorthand;
 mod simplify;
 
-use std::hash::{BuildHasher, Hash, Hasher};
-
-use cranelift_entity::SecondaryMap;
-use hashbrown::HashTable;
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 pub use known::Known;
 pub use shorthand::Operand;
@@ -39,8 +37,9 @@ const MAX_DEPTH: u32 = 10;
 pub struct Emitter {
     body: Body,
     known: SecondaryMap<Value, Known>,
-    /// The latest instruction of each shape, with its hash.
-    numbers: HashTable<(u32, Value)>,
+    /// The length of `known`.
+    room: usize,
+    numbers: numbers::Numbers,
     flow: flow::Flow,
     mode: FloatMode,
     depth: u32,
@@ -96,21 +95,18 @@ impl Emitter {
     /// A scalar constant; bits beyond the type's are dropped. Equal constants are one value.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         let bits = bits & mask(ty.lane_bits());
-        let (op, hash) = (Op::Const(bits), hash(bits, ty, &[]));
-        let is_same = |&(_, old): &(u32, Value)| self.body.as_const(old) == Some(bits) && self.body.ty(old) == ty;
-        if let Some(&(_, old)) = self.numbers.find(spread(hash), is_same) {
-            return old;
+        let next = self.body.insts.next_key();
+        let value = self.numbers.constant(ty, bits, next);
+        if value == next {
+            self.body.create(Op::Const(bits), ty, Flags::empty(), &[]);
+            self.record(value, Known::constant(ty, bits));
         }
-        let value = self.body.create(op, ty, Flags::empty(), &[]);
-        self.numbers.insert_unique(spread(hash), (hash, value), |&(hash, _)| spread(hash));
-        self.known[value] = Known::constant(ty, bits);
         value
     }
 
     pub fn undef(&mut self, ty: Type) -> Value {
         let value = self.body.undef(ty);
-        self.known[value] = Known::nothing(ty);
-        value
+        self.record(value, Known::nothing(ty))
     }
 
     /// A value equal to the instruction's, which is appended to the current block unless something simpler will do.
@@ -121,11 +117,7 @@ impl Emitter {
             Op::Load(access) if access.is_plain() && access.hints.contains(Hints::INVARIANT) => {
                 self.number(op, ty, flags, args, Known::of_opaque(op, ty))
             }
-            _ if !op.is_pure() => {
-                let value = self.body.append(self.block(), op, ty, flags, args);
-                self.known[value] = Known::of_opaque(op, ty);
-                value
-            }
+            _ if !op.is_pure() => self.append(op, ty, flags, args, Known::of_opaque(op, ty)),
             _ if ty.is_vector() || args.first().is_none_or(|&first| self.ty(first).is_vector()) => {
                 self.fold_vector(op, ty, args).unwrap_or_else(|| {
                     let known = self.known_of_halves(op, ty, args).unwrap_or(Known::of_opaque(op, ty));
@@ -192,28 +184,33 @@ impl Emitter {
     }
 
     /// Finds an equal instruction that dominates this place, or else appends this one.
+    #[inline]
     fn number(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value], known: Known) -> Value {
-        let (hash, block) = (hash(op, ty, args), self.block());
-        let body = &mut self.body;
-        let is_same = |&(old_hash, old): &(u32, Value)| {
-            old_hash == hash && body[old].op == op && body[old].ty == ty && body.args(old) == args
-        };
-        let value = match self.numbers.find_mut(spread(hash), is_same) {
-            Some(&mut (_, old)) if self.flow.reaches_here(body[old].block.unwrap()) => {
-                // It now stands for both, so it keeps only the promises that both make.
-                body[old].flags &= flags;
-                return old;
-            }
-            Some((_, old)) => {
-                *old = body.append(block, op, ty, flags, args);
-                *old
-            }
-            None => {
-                let value = body.append(block, op, ty, flags, args);
-                self.numbers.insert_unique(spread(hash), (hash, value), |&(hash, _)| spread(hash));
-                value
-            }
-        };
+        let (next, body) = (self.body.insts.next_key(), &mut self.body);
+        let latest = self.numbers.instruction(body, op, ty, args, next);
+        if *latest != next && self.flow.reaches_here(body[*latest].block.unwrap()) {
+            // It now stands for both, so it keeps only the promises that both make.
+            body[*latest].flags &= flags;
+            return *latest;
+        }
+        *latest = next;
+        self.append(op, ty, flags, args, known)
+    }
+
+    #[inline]
+    fn append(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value], known: Known) -> Value {
+        let value = self.body.append(self.block(), op, ty, flags, args);
+        self.record(value, known)
+    }
+
+    /// Gives a new value its facts.
+    #[inline]
+    fn record(&mut self, value: Value, known: Known) -> Value {
+        // Left alone, the table would grow by one entry each time.
+        if value.index() >= self.room {
+            self.room = value.index() + 64;
+            self.known.resize(self.room);
+        }
         self.known[value] = known;
         value
     }
@@ -244,18 +241,4 @@ fn swapped(op: Op) -> Option<Op> {
         FCmp(cond) => Some(FCmp(cond.swapped())),
         _ => None,
     }
-}
-
-#[inline]
-fn hash(head: impl Hash, ty: Type, args: &[Value]) -> u32 {
-    let mut hasher = foldhash::fast::FixedState::default().build_hasher();
-    head.hash(&mut hasher);
-    hasher.write_u32(ty.bits());
-    args.iter().for_each(|arg| arg.hash(&mut hasher));
-    hasher.finish() as u32
-}
-
-/// The table takes bits from both ends of a hash.
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }

@@ -27,7 +27,8 @@ mod tests;
 mod vectors;
 mod wave;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::ReservedValue;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_ir::eval::FloatMode;
 use wavelift_ir::fold::{Emitter, Known};
@@ -65,7 +66,9 @@ pub struct Legalizer {
 
 #[derive(Default)]
 struct Tables {
-    /// Where in `lanes` each source value ends, or 0 for one not seen yet.
+    /// The legal value of each source scalar, or the reserved value for one not seen yet.
+    scalars: Vec<Value>,
+    /// Where in `lanes` each source vector ends, or 0 for one not seen yet.
     ends: SecondaryMap<Value, u32>,
     lanes: Vec<Value>,
     edge_args: Vec<Value>,
@@ -102,7 +105,8 @@ impl Legalizer {
         out.implicit_offset = arguments::lay_out(kernel, body, &mut out.args)?;
         self.emitter.begin(body, kernel.float_mode());
         self.tables.ends.clear();
-        self.tables.ends.resize(body.insts.len());
+        self.tables.scalars.clear();
+        self.tables.scalars.resize(body.insts.len(), Value::reserved_value());
         self.tables.lanes.clear();
         let mut walk = Walk {
             e: &mut self.emitter,
@@ -174,7 +178,7 @@ impl Walk<'_> {
             let mut lanes = Lanes::new();
             for _ in 0..self.edge_registers(ty).0 {
                 let param = self.e.body().params(block)[position];
-                lanes.push(self.e.enter_param(param, source, same_type, |value| self.tables.last_lane(value)));
+                lanes.push(self.e.enter_param(param, source, same_type, |value| self.tables.scalar(value)));
                 position += 1;
             }
             if self.is_packed(ty) {
@@ -240,7 +244,7 @@ impl Walk<'_> {
             _ if ty.is_vector() => return self.lane_by_lane(value),
             _ => self.lane(value, 0)?,
         };
-        self.define(value, &[only]);
+        self.tables.scalars[value.index()] = only;
         Ok(())
     }
 
@@ -250,8 +254,8 @@ impl Walk<'_> {
         let originals = self.source.args(value);
         let mut args = [value; 3];
         for (arg, &original) in args.iter_mut().zip(originals) {
-            let lanes = self.lanes(original);
-            *arg = lanes[lane.min(lanes.len() - 1)];
+            *arg =
+                if self.source.ty(original).is_vector() { self.lanes(original)[lane] } else { self.scalar(original) };
         }
         let args = &args[..originals.len()];
         let (ty, from) = (ty.lane(), self.source.ty(originals[0]).lane());
@@ -274,28 +278,42 @@ impl Walk<'_> {
 
     #[inline]
     fn define(&mut self, value: Value, lanes: &[Value]) {
-        self.tables.lanes.extend(lanes.iter().copied());
-        self.tables.ends[value] = self.tables.lanes.len() as u32;
+        if let [only] = *lanes {
+            self.tables.scalars[value.index()] = only;
+        } else {
+            self.tables.lanes.extend_from_slice(lanes);
+            self.tables.ends[value] = self.tables.lanes.len() as u32;
+        }
     }
 
-    #[inline]
     fn lanes(&mut self, value: Value) -> &[Value] {
+        let ty = self.source.ty(value);
+        if !ty.is_vector() {
+            self.scalar(value);
+            return std::slice::from_ref(&self.tables.scalars[value.index()]);
+        }
         if self.tables.ends[value] == 0 {
-            self.define_constant(value);
+            let undefined = self.e.undef(register_type(ty));
+            self.define(value, &Lanes::from_elem(undefined, ty.lanes.into()));
         }
         let end = self.tables.ends[value] as usize;
-        &self.tables.lanes[end - usize::from(self.source.ty(value).lanes)..end]
-    }
-
-    fn define_constant(&mut self, value: Value) {
-        let Inst { op, ty, .. } = self.source[value];
-        let lane = self.e.emit(op, register_type(ty), Flags::empty(), &[]);
-        self.define(value, &[lane; Type::MAX_LANES as usize][..ty.lanes.into()]);
+        &self.tables.lanes[end - usize::from(ty.lanes)..end]
     }
 
     #[inline]
     fn scalar(&mut self, value: Value) -> Value {
-        self.lanes(value)[0]
+        self.tables.scalar(value).unwrap_or_else(|| self.constant(value))
+    }
+
+    /// Constants are in no block, so each is made when first used.
+    fn constant(&mut self, value: Value) -> Value {
+        let ty = register_type(self.source.ty(value));
+        let legal = match self.source.as_const(value) {
+            Some(bits) => self.e.constant(ty, bits),
+            None => self.e.undef(ty),
+        };
+        self.tables.scalars[value.index()] = legal;
+        legal
     }
 
     /// Emits a loop of one block. `round` takes the parameters, and gives their next values and whether to go on.
@@ -325,7 +343,8 @@ impl Walk<'_> {
 }
 
 impl Tables {
-    fn last_lane(&self, value: Value) -> Option<Value> {
-        Some(self.lanes[self.ends[value].checked_sub(1)? as usize])
+    #[inline]
+    fn scalar(&self, value: Value) -> Option<Value> {
+        Some(self.scalars[value.index()]).filter(|legal| !legal.is_reserved_value())
     }
 }

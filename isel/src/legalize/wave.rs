@@ -32,7 +32,7 @@ impl Walk<'_> {
         }
         let strings: smallvec::SmallVec<[BitString; 2]> =
             originals[moved.clone()].iter().map(|&arg| self.bit_string_of(arg)).collect();
-        let mut args: Lanes = originals.iter().map(|&arg| self.scalar(arg)).collect();
+        let mut args: Lanes = originals.iter().map(|&arg| self.lanes(arg)[0]).collect();
         let mut results = BitString::default();
         for start in (0..ty.bits()).step_by(32) {
             for (arg, string) in args[moved.clone()].iter_mut().zip(&strings) {
