@@ -39,6 +39,8 @@ struct Group {
 /// The pass, and the memory that it reuses.
 #[derive(Default)]
 pub struct Merger {
+    /// The block's instructions that are not pure, with their places.
+    accesses: Vec<(u32, Value, Option<Extent>)>,
     open: Vec<Group>,
     members: Vec<Member>,
     /// New instructions, each with the place that it goes before.
@@ -53,7 +55,7 @@ impl Merger {
     pub fn run(&mut self, legal: &mut Legal, memory: &Memory, target: Target) -> bool {
         let mut changed = false;
         for &block in memory.cfg.order() {
-            if !self.form_groups(&legal.body, memory, block) {
+            if !(self.find_accesses(&legal.body, memory, block) && self.form_groups(&legal.body, memory)) {
                 continue;
             }
             let mut members = std::mem::take(&mut self.members);
@@ -70,19 +72,31 @@ impl Merger {
         changed
     }
 
+    /// Returns whether any has an offset, without which no two are neighbours.
+    fn find_accesses(&mut self, body: &Body, memory: &Memory, block: Block) -> bool {
+        self.accesses.clear();
+        let mut any = false;
+        for (place, &value) in (0..).zip(body.insts(block)) {
+            let extent = match body[value].op {
+                // The selector merges these.
+                Op::Load(_) if memory.is_always_readable(body, body.args(value)[0]) => continue,
+                Op::Load(_) | Op::Store(_) => Extent::of(body, value),
+                op if op.is_pure() => continue,
+                _ => None,
+            };
+            any |= extent.is_some_and(|extent| extent.start != 0);
+            self.accesses.push((place, value, extent));
+        }
+        any
+    }
+
     /// Returns whether any group has several members.
-    fn form_groups(&mut self, body: &Body, memory: &Memory, block: Block) -> bool {
+    fn form_groups(&mut self, body: &Body, memory: &Memory) -> bool {
         self.open.clear();
         self.members.clear();
         let mut any = false;
-        for (place, &value) in (0..).zip(body.insts(block)) {
-            if body[value].op.is_pure() {
-                continue;
-            }
-            let extent = Extent::of(body, value);
-            if extent.is_some() && memory.is_always_readable(body, body.args(value)[0]) {
-                continue;
-            }
+        for number in 0..self.accesses.len() {
+            let (place, value, extent) = self.accesses[number];
             let (read, written) = (memory.read(body, value), memory.written(body, value));
             self.close_groups(extent, read, written);
             let (Some(extent), Some(op)) = (extent, mergeable(body[value].op)) else { continue };

@@ -145,7 +145,7 @@ impl Body {
     /// Whether two values are one, or are equal constants.
     #[inline]
     pub(super) fn same(&self, a: Value, b: Value) -> bool {
-        a == b || (matches!(self[a].op, Op::Const(_)) && self[a].op == self[b].op && self.ty(a) == self.ty(b))
+        a == b || (self.as_const(a).is_some_and(|bits| self.as_const(b) == Some(bits)) && self.ty(a) == self.ty(b))
     }
 
     /// Leaves a block empty and without edges. It keeps its number.

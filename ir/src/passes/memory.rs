@@ -123,6 +123,7 @@ impl Memory<'_> {
     }
 
     /// Whether a pointer is to data of the dispatch, which is always there and never changes.
+    #[inline]
     pub fn is_always_readable(&self, body: &Body, pointer: Value) -> bool {
         let base = match body.view(pointer) {
             (Op::PtrAdd, &[base, offset]) if body.as_const(offset).is_some() => base,

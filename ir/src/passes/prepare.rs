@@ -3,7 +3,7 @@
 use super::{Forwarder, Inliner, Memory, Promoter, Rotator, SpaceInference, Tidy, Unroller};
 use crate::cfg::Cfg;
 use crate::fold::Simplifier;
-use crate::{AddressSpace, Block, Body, Error, Exit, Func, Inst, Kernel, Module, Op, Value};
+use crate::{AddressSpace, Block, Body, Edge, Error, Exit, Func, Inst, Kernel, Module, Op, Value};
 
 /// Loops are unrolled from the inside out, up to this many levels.
 const UNROLLED_LEVELS: u32 = 4;
@@ -56,10 +56,11 @@ impl Preparer {
     }
 
     fn optimize(&mut self, module: &Module, kernel: &Kernel) {
-        self.tidy.run(&mut self.body);
-        // Before folding, which removes the test in front of a loop that always runs.
-        self.rotator.run(&mut self.body, self.tidy.cfg());
         self.simplify(kernel);
+        // Folding then removes the test in front of a loop that always runs.
+        if self.rotator.run(&mut self.body, self.tidy.cfg()) {
+            self.simplify(kernel);
+        }
         let mut budget = UNROLLING_BUDGET + self.body.insts.len() as u64;
         for level in 0..UNROLLED_LEVELS {
             // A loop around one that was unrolled already has several loads in flight.
@@ -106,11 +107,22 @@ fn is_flat(inst: &Inst) -> bool {
 
 /// Whether a block jumps back to one that does little but test a counter, which no optimiser leaves so.
 fn has_naive_loop(body: &Body) -> bool {
-    body.blocks.iter().any(|(block, data)| match (data.exit, &data.edges[..]) {
-        (Exit::Jump, [edge]) if edge.target < block => {
-            let header = &body[edge.target];
-            matches!(header.exit, Exit::Branch(_)) && !header.params.is_empty() && body.insts(edge.target).len() <= 2
+    let tests_counter = |header: Block| match body[header].exit {
+        Exit::Branch(condition) if body.insts(header).len() <= 2 => {
+            matches!(body[condition].op, Op::ICmp(_))
+                && body.args(condition).iter().any(|&arg| is_param_of(body, arg, header))
         }
         _ => false,
+    };
+    let steps = |edge: &Edge| {
+        let is_step = |&arg: &Value| body.args(arg).iter().any(|&from| is_param_of(body, from, edge.target));
+        body.list(edge.args).iter().any(is_step)
+    };
+    body.blocks.iter().any(|(block, data)| {
+        matches!((data.exit, &data.edges[..]), (Exit::Jump, [edge]) if edge.target < block && tests_counter(edge.target) && steps(edge))
     })
+}
+
+fn is_param_of(body: &Body, value: Value, block: Block) -> bool {
+    matches!(body[value].op, Op::Param) && body[value].block == block.into()
 }

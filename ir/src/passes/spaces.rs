@@ -275,7 +275,7 @@ impl SpaceInference {
         }
         match self.pointers[pointer].twin.expand().unwrap_or(pointer) {
             twin if out.body.ty(twin) == ty => twin,
-            _ if out.body[pointer].op == Op::Undef => out.body.undef(ty),
+            _ if matches!(out.body[pointer].op, Op::Undef) => out.body.undef(ty),
             twin => out.emit(Op::SpaceCast, ty, Flags::empty(), &[twin]),
         }
     }

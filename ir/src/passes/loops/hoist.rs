@@ -34,7 +34,10 @@ impl Hoister {
             self.nest.extend(cfg.loop_headed_by(block));
             for place in 0..body.insts(block).len() {
                 let value = body.insts(block)[place];
-                if let Some(preheader) = self.destination(body, memory, value, block) {
+                // Most have an operand in their own block.
+                if body.args(value).iter().all(|&arg| body[arg].block != block.into())
+                    && let Some(preheader) = self.destination(body, memory, value, block)
+                {
                     body[value].block = preheader.into();
                     self.moves.push((value, block));
                 }
@@ -50,10 +53,12 @@ impl Hoister {
     fn destination(&mut self, body: &Body, memory: &Memory, value: Value, block: Block) -> Option<Block> {
         let (cfg, (op, args)) = (memory.cfg, body.view(value));
         let start = |id: Loop| cfg.index(cfg[id].header);
-        let latest =
-            args.iter().filter_map(|&arg| body[arg].block.expand()).map(|home| cfg.index(home)).max().unwrap_or(0);
-        if latest >= start(*self.nest.last()?) {
-            return None;
+        let (mut latest, innermost) = (0, start(*self.nest.last()?));
+        for home in args.iter().filter_map(|&arg| body[arg].block.expand()) {
+            latest = latest.max(cfg.index(home));
+            if latest >= innermost {
+                return None;
+            }
         }
         let outermost = self.nest.partition_point(|&id| start(id) <= latest);
         match op {
@@ -63,14 +68,14 @@ impl Hoister {
                 }
                 // A load may fault, so it leaves only a loop that always runs it.
                 let read = memory.read(body, value);
-                self.nest[outermost..]
-                    .iter()
-                    .rev()
-                    .fold((block, None), |(from, best), &id| {
-                        let may_leave = cfg[id].header == from && !self.written[id].overlaps(read);
-                        if may_leave { (ends(cfg, id).0, Some(ends(cfg, id).0)) } else { (Block::ENTRY, best) }
-                    })
-                    .1
+                let mut home = block;
+                for &id in self.nest[outermost..].iter().rev() {
+                    if cfg[id].header != home || self.written[id].overlaps(read) {
+                        break;
+                    }
+                    home = ends(cfg, id).0;
+                }
+                (home != block).then_some(home)
             }
             Op::Load(access) if access.is_plain() => Some(ends(cfg, self.nest[outermost]).0),
             _ => op.is_pure().then(|| ends(cfg, self.nest[outermost]).0),

@@ -39,7 +39,7 @@ impl Gather<'_> {
             let lane_bytes = part_ty.lane().bytes();
             for lane in 0..u32::from(part_ty.lanes) {
                 let lane_start = part_start + lane * lane_bytes;
-                if lane_start >= end || lane_start + lane_bytes <= start || self.body[value].op == Op::Undef {
+                if lane_start >= end || lane_start + lane_bytes <= start || matches!(self.body[value].op, Op::Undef) {
                     continue;
                 }
                 let scalar = self.lane(value, lane);
@@ -84,7 +84,7 @@ impl Gather<'_> {
         let from = self.body.ty(value);
         if from == to {
             value
-        } else if self.body[value].op == Op::Undef {
+        } else if matches!(self.body[value].op, Op::Undef) {
             self.body.undef(to)
         } else if from.bits() == to.bits() {
             self.emit(Op::Bitcast, to, Flags::empty(), &[value])

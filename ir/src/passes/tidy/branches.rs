@@ -116,7 +116,7 @@ impl Tidy {
         self.values.clear();
         for &arg in body.list(second.args) {
             let arg = self.aliases.resolve(arg);
-            let is_passed_on = body[arg].op == Op::Param && body[arg].block == first.target.into();
+            let is_passed_on = matches!(body[arg].op, Op::Param) && body[arg].block == first.target.into();
             self.values.push(if is_passed_on { body.list(first.args)[self.param_places[arg] as usize] } else { arg });
         }
         let args = body.new_list(&self.values);

@@ -111,7 +111,8 @@ impl Tidy {
 }
 
 fn cost_of_selects(body: &Body, a: Edge, b: Edge) -> u32 {
-    let is_free = |a: Value, b: Value| body.same(a, b) || body[a].op == Op::Undef || body[b].op == Op::Undef;
+    let is_free =
+        |a: Value, b: Value| body.same(a, b) || matches!(body[a].op, Op::Undef) || matches!(body[b].op, Op::Undef);
     let pairs = body.list(a.args).iter().zip(body.list(b.args));
     pairs.filter(|&(&a, &b)| !is_free(a, b)).map(|(&a, _)| body.ty(a).dwords()).sum()
 }

@@ -8,9 +8,9 @@
 //! - at most one reachable block has no successor, and it returns;
 //! - a block with one predecessor has no parameters;
 //! - every instruction and parameter, but for the function's, has a use or an effect, and names its block;
-//! - unreachable blocks keep their numbers but are empty.
+//! - any unreachable blocks that are left are empty.
 //!
-//! Values keep their numbers and meanings, and legal IR stays legal.
+//! Values keep their numbers and meanings, though blocks may not, and legal IR stays legal.
 
 mod branches;
 mod dead;
@@ -18,14 +18,14 @@ mod flatten;
 mod shape;
 mod switch;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::edit::Aliases;
 use crate::cfg::Cfg;
-use crate::{Block, Body, Value};
+use crate::{Block, BlockData, Body, Value};
 
 /// Each round of simplification may allow another. Real code needs two or three; the limit keeps the time linear.
-const MAX_ROUNDS: u32 = 12;
+const MAX_ROUNDS: u32 = 16;
 
 /// The pass, and the memory that it reuses.
 #[derive(Default)]
@@ -37,6 +37,10 @@ pub struct Tidy {
     entries: SecondaryMap<Block, u32>,
     /// Each parameter's place among those of its block.
     param_places: SecondaryMap<Value, u32>,
+    rounds_left: u32,
+    /// The blocks that may have dead values.
+    suspects: Vec<Block>,
+    spare_blocks: PrimaryMap<Block, BlockData>,
     values: Vec<Value>,
     kept: Vec<bool>,
     switches: switch::Lowering,
@@ -45,10 +49,11 @@ pub struct Tidy {
 impl Tidy {
     pub fn run(&mut self, body: &mut Body) {
         self.switches.run(body);
-        for round in 1.. {
+        self.rounds_left = MAX_ROUNDS;
+        loop {
             self.normalize(body);
             self.drop_trivial_params(body);
-            let may_repeat = round < MAX_ROUNDS;
+            let may_repeat = self.take_round();
             if may_repeat && self.simplify_jumps(body) {
                 continue;
             }
@@ -57,6 +62,11 @@ impl Tidy {
                 break;
             }
         }
+    }
+
+    fn take_round(&mut self) -> bool {
+        self.rounds_left = self.rounds_left.saturating_sub(1);
+        self.rounds_left > 0
     }
 
     /// Drops dead values and counts uses again, after a change to that body that left its graph as it was.

@@ -6,11 +6,17 @@ use super::Tidy;
 use crate::passes::edit::plain_edge;
 use crate::{Block, Body, Edge, Exit, Type, Value};
 
+/// Above this many, unreachable blocks cost later walks more than it takes to be rid of them.
+const MAX_UNREACHABLE: usize = 12;
+
 impl Tidy {
     /// Gives the body its shape, and leaves `cfg` current.
     pub(super) fn normalize(&mut self, body: &mut Body) {
         self.fold_branches(body);
         self.cfg.compute(body);
+        if body.blocks.len() - self.cfg.order().len() > MAX_UNREACHABLE {
+            self.renumber_blocks(body);
+        }
         body.erase_unreachable(&self.cfg);
         if !self.cfg.is_reducible() {
             for entries in self.cfg.irreducible_entries(body) {
@@ -23,6 +29,20 @@ impl Tidy {
         if self.unify_exits(body) | self.shape_loops(body) {
             self.cfg.compute(body);
         }
+    }
+
+    fn renumber_blocks(&mut self, body: &mut Body) {
+        self.spare_blocks.clear();
+        for &old in self.cfg.order() {
+            let (mut data, new) = (std::mem::take(&mut body[old]), self.spare_blocks.next_key());
+            data.edges.iter_mut().for_each(|edge| edge.target = Block::from_u32(self.cfg.index(edge.target)));
+            for list in [data.params, data.insts] {
+                list.as_slice(&body.lists).iter().for_each(|&value| body.insts[value].block = new.into());
+            }
+            self.spare_blocks.push(data);
+        }
+        std::mem::swap(&mut body.blocks, &mut self.spare_blocks);
+        self.cfg.compute(body);
     }
 
     /// Sends the edges into each of a cycle's entries to one new block, with the number of the entry that they meant.
