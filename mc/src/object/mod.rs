@@ -3,6 +3,7 @@
 //! An [`Object`] gathers sections, symbols and relocations, from the compiler or the assembler, and writes the file.
 //! An [`Image`] is such a file read back, whoever wrote it.
 
+mod assembly;
 mod contents;
 mod descriptor;
 mod directives;
@@ -11,6 +12,7 @@ mod metadata;
 mod read;
 mod write;
 
+pub use assembly::Assembly;
 pub use contents::{Object, Relocation, RelocationKind, Section, Symbol, SymbolId, SymbolKind};
 pub use descriptor::{Descriptor, Field, RegisterUse};
 pub use directives::Directives;

@@ -244,5 +244,6 @@ impl fmt::Display for Program {
 
 /// The assembly text of the first of these instructions, or of the pair that it starts.
 pub(super) fn text(insts: &[Inst], target: Target) -> String {
-    format!("{:?} {target}", insts[0])
+    let count = 1 + usize::from(insts[0].encoding == Encoding::DualX);
+    insts.iter().take(count).map(|inst| inst.display(target).to_string()).collect()
 }

@@ -4,19 +4,23 @@ use std::fmt::{self, Formatter, Write};
 
 use super::{Assembly, alignment_at};
 use crate::object::{Image, LoadedSection, RegisterUse, Section};
-use crate::{Decoded, Immediate, Inst, Operand, Reg, Target, ValueType, decode, inline_value, op};
+use crate::{Decoded, Immediate, Inst, Operand, Reg, Target, ValueType, decode, inline_value, op, print_encoding};
 
 const S_NOP: [u8; 4] = 0xbf80_0000_u32.to_le_bytes();
 /// The shortest run of one word that is written as `.fill`, outside functions.
 const MIN_FILL: usize = 8;
 
-/// What an instruction's last operand refers to.
+/// What a branch or a literal refers to.
 #[derive(Clone, Copy)]
 enum Link {
     None,
     Branch(u64),
     /// Half of the distance to `address` from `origin`.
-    Distance { suffix: &'static str, address: u64, origin: u64 },
+    Distance {
+        suffix: &'static str,
+        address: u64,
+        origin: u64,
+    },
 }
 
 struct Line {
@@ -64,7 +68,9 @@ impl Listing {
     }
 
     pub fn references(&self) -> impl Iterator<Item = u64> {
-        self.0.iter().filter_map(|line| if let Link::Distance { address, .. } = line.link { Some(address) } else { None })
+        self.0
+            .iter()
+            .filter_map(|line| if let Link::Distance { address, .. } = line.link { Some(address) } else { None })
     }
 
     fn within(&self, start: u64, size: u64) -> &[Line] {
@@ -119,7 +125,9 @@ fn link(lines: &mut [Line], section: &LoadedSection) {
                 }
             }
             // The pair holds something else from here on.
-            (opcode, Operand::Reg(reg, _), Some((pair, ..))) if reg.0 & !1 == pair.0 && opcode != op::S_SEXT_I32_I16 => {
+            (opcode, Operand::Reg(reg, _), Some((pair, ..)))
+                if reg.0 & !1 == pair.0 && opcode != op::S_SEXT_I32_I16 =>
+            {
                 counter = None;
             }
             _ => {}
@@ -147,16 +155,19 @@ impl Assembly<'_> {
                 function_end = sizes.map(|size| line.address + size).fold(function_end, u64::max);
                 next_name = self.names.next(line.address + 1..end);
             }
-            let bytes = &section.bytes[(line.address - section.address) as usize..(next_name - section.address) as usize];
+            let bytes =
+                &section.bytes[(line.address - section.address) as usize..(next_name - section.address) as usize];
             let (words, _) = bytes.as_chunks::<4>();
-            let is_padding = line.address >= function_end && line.size == 4;
-            let run = if is_padding { words.iter().take_while(|&word| *word == words[0]).count() } else { 0 };
+            let repeats = |&(line, word): &(&Line, &[u8; 4])| {
+                line.address >= function_end && line.size == 4 && matches!(line.link, Link::None) && *word == words[0]
+            };
+            let run = lines.iter().zip(words).take_while(repeats).count();
             let alignment = alignment_at(next_name, section);
             let aligns = run > 0 && words[0] == S_NOP && 4 * run == bytes.len() && (bytes.len() as u64) < alignment;
             if aligns && next_name < end {
                 writeln!(f, "\n\t.p2align {}", alignment.ilog2())?;
                 lines = &lines[run..];
-            } else if run >= MIN_FILL && lines[..run.min(lines.len())].iter().all(|line| line.size == 4 && matches!(line.link, Link::None)) {
+            } else if run >= MIN_FILL {
                 writeln!(f, "\t.fill {run}, 4, {:#010x}", u32::from_le_bytes(words[0]))?;
                 lines = &lines[run..];
             } else {
@@ -171,24 +182,21 @@ impl Assembly<'_> {
     }
 
     fn write_line(&self, text: &mut String, line: &Line, bytes: &[u8]) -> fmt::Result {
-        text.push('\t');
-        match (&line.decoded, bytes.first_chunk()) {
-            (Some(decoded), _) => PRINT,
-            (None, Some(&word)) => write!(text, ".long {:#010x}", u32::from_le_bytes(word))?,
-            (None, None) => write!(text, ".byte {:#04x}", bytes[0])?,
-        }
-        let last_operand = match line.link {
+        let symbol = match line.link {
             Link::None => None,
             Link::Branch(address) => self.names.expression(address, "", 0),
             Link::Distance { suffix, address, origin } => {
                 self.names.expression(address, suffix, line.address + 4 - origin)
             }
         };
-        if let (Some(operand), Some(space)) = (last_operand, text.rfind(' ')) {
-            text.replace_range(space + 1.., &operand);
+        text.push('\t');
+        match (&line.decoded, bytes.first_chunk()) {
+            (Some(decoded), _) => decoded.print(line.target, symbol.as_deref(), text),
+            (None, Some(&word)) => write!(text, ".long {:#010x}", u32::from_le_bytes(word))?,
+            (None, None) => write!(text, ".byte {:#04x}", bytes[0])?,
         }
         if self.shows_encodings && line.decoded.is_some() {
-            ENCODING
+            print_encoding(bytes, text);
         }
         text.write_char('\n')
     }

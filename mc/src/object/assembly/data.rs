@@ -69,7 +69,8 @@ impl Assembly<'_> {
                 let stop = stops.into_iter().flatten().fold(self.names.next(address + 1..end), u64::min);
                 let bytes = section.bytes.get((address - section.address) as usize..(stop - section.address) as usize);
                 let is_zero = bytes.is_none_or(|bytes| bytes.iter().all(|&byte| byte == 0));
-                let is_aligned_next = stop < end && stops[1] != Some(stop) && stop - address < alignment_at(stop, section);
+                let is_aligned_next =
+                    stop < end && stops[1] != Some(stop) && stop - address < alignment_at(stop, section);
                 match bytes {
                     _ if is_zero && is_aligned_next && address >= symbol_end => {}
                     Some(bytes) => write_bytes(f, bytes)?,

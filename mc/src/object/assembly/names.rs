@@ -17,8 +17,9 @@ impl Display for Quoted<'_> {
         let is_identifier = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') || name.starts_with(".L");
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let special = ["vcc", "exec", "scc", "src_", "flat_scratch", "xnack_mask", "tba", "tma", "lds_direct"];
-        let is_reserved = matches!(stem, "s" | "v" | "a" | "m" | "acc" | "ttmp" | "null" | "off" | "abs" | "neg" | "lit")
-            || special.iter().any(|prefix| name.starts_with(prefix));
+        let is_reserved =
+            matches!(stem, "s" | "v" | "a" | "m" | "acc" | "ttmp" | "null" | "off" | "abs" | "neg" | "lit")
+                || special.iter().any(|prefix| name.starts_with(prefix));
         if is_identifier && !is_reserved && name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_' || c == b'.') {
             return f.write_str(name);
         }
@@ -53,7 +54,7 @@ impl<'a> Names<'a> {
             section.is_some_and(|section| address - section.address < section.size.max(1))
                 && kernel.is_none_or(|kernel| address - kernel.descriptor_address >= Descriptor::SIZE as u64)
         };
-        let (globals, locals): (Vec<_>, Vec<_>) = image.symbols.iter().partition(|symbol| symbol.global);
+        let (globals, locals): (Vec<&LoadedSymbol>, Vec<_>) = image.symbols.iter().partition(|symbol| symbol.global);
         let mut taken = BTreeSet::new();
         let mut unique = |name: Cow<'a, str>, address: u64| {
             let mut name = name;

@@ -12,12 +12,14 @@ pub(super) fn write(f: &mut Formatter, value: &Value, indent: usize, starts_line
         _ => write!(f, "{:indent$}", ""),
     };
     match value {
-        Value::Map(entries) if !entries.is_empty() => entries.iter().enumerate().try_for_each(|(index, (key, value))| {
-            start_item(f, index)?;
-            write_scalar(f, key)?;
-            f.write_char(':')?;
-            write(f, value, indent + 2, false)
-        }),
+        Value::Map(entries) if !entries.is_empty() => {
+            entries.iter().enumerate().try_for_each(|(index, (key, value))| {
+                start_item(f, index)?;
+                write_scalar(f, key)?;
+                f.write_char(':')?;
+                write(f, value, indent + 2, false)
+            })
+        }
         Value::Array(items) if !items.is_empty() => items.iter().enumerate().try_for_each(|(index, item)| {
             start_item(f, index)?;
             f.write_str("- ")?;
