@@ -1,7 +1,9 @@
 //! The `wavelift` command.
 
+mod argument;
 mod failure;
 mod files;
+mod run;
 
 use std::process::ExitCode;
 
@@ -16,10 +18,14 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Run(run::Run),
+}
 
 fn main() -> ExitCode {
-    let done: Result<(), failure::Failure> = match Cli::parse().command {};
+    let done: Result<(), failure::Failure> = match Cli::parse().command {
+        Command::Run(run) => run.run(),
+    };
     match done {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),

@@ -1,0 +1,384 @@
+//! What the runtime and the hardware do before a kernel starts: its arguments, its dispatch packet and its registers.
+
+use wavelift_mc::object::{Argument, ArgumentKind, Field, LoadedKernel};
+use wavelift_mc::{Family, Reg};
+
+use crate::check::operands::Declared;
+use crate::check::{Hazards, Waits};
+use crate::error::Error;
+use crate::launch::{Arg, Launch};
+use crate::memory::{Global, PRIVATE_APERTURE, Resource, SHARED_APERTURE, Scratch, fill_with_junk};
+use crate::wave::{Barrier, LANES, Mode, SCALARS, Status, Wave};
+
+/// The private memory that a kernel with calls of unknown depth gets beyond its own frame.
+const DYNAMIC_STACK: u32 = 16 << 10;
+const MAX_GROUP_SIZE: u64 = 1024;
+const MAX_KERNARG_BYTES: u64 = 1 << 24;
+const READ_ONLY: usize = usize::MAX;
+
+/// One launch of a kernel, with its memory in place.
+pub struct Dispatch<'a> {
+    kernel: &'a LoadedKernel<'a>,
+    entry: u64,
+    grid: [u32; 3],
+    block: [u32; 3],
+    pub lds_size: u32,
+    scratch_size: u32,
+    /// The address of each argument that is a buffer.
+    pub buffers: Vec<Option<u64>>,
+    user_sgprs: Vec<u32>,
+}
+
+fn refuse<T>(message: String) -> Result<T, Error> {
+    Err(Error::Launch(message))
+}
+
+fn three<T: Copy>(values: &[T], missing: T) -> [T; 3] {
+    std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(missing))
+}
+
+impl<'a> Dispatch<'a> {
+    /// Moves the buffers of `args` into `global`, unless it fails. The image is loaded at `base`.
+    pub fn new(
+        kernel: &'a LoadedKernel,
+        base: u64,
+        launch: &Launch,
+        args: &mut [Arg],
+        global: &mut Global,
+    ) -> Result<Dispatch<'a>, Error> {
+        let descriptor = &kernel.descriptor;
+        let has_scratch = descriptor.get(Field::SCRATCH_ENABLE);
+        let stack =
+            descriptor.get(Field::SCRATCH_SIZE).saturating_add(descriptor.get(Field::DYNAMIC_STACK) * DYNAMIC_STACK);
+        let mut dispatch = Dispatch {
+            kernel,
+            entry: base + kernel.entry,
+            grid: three(&launch.grid, 1),
+            block: three(&launch.block, 1),
+            lds_size: 0,
+            scratch_size: (has_scratch * stack).saturating_add(3) & !3,
+            buffers: Vec::new(),
+            user_sgprs: Vec::new(),
+        };
+        dispatch.check_sizes(launch)?;
+        dispatch.check_descriptor()?;
+        let layout = layout(kernel, args)?;
+        let local_pointers = dispatch.place_lds(launch, &layout, args)?;
+
+        let mut queue = vec![0; 256];
+        queue[0x40..0x48].copy_from_slice(bytemuck::bytes_of(&[SHARED_APERTURE, PRIVATE_APERTURE]));
+        let queue = global.add("the queue", queue, READ_ONLY);
+        let end = layout.iter().map(|argument| argument.offset + argument.size).max().unwrap_or(0);
+        let mut kernarg = vec![0; end.max(descriptor.get(Field::KERNARG_SIZE)).next_multiple_of(16) as usize];
+        fill_with_junk(&mut kernarg, &mut fastrand::Rng::with_seed(0));
+        let mut given = args.iter_mut().zip(local_pointers).enumerate();
+        for argument in &layout {
+            let slot = &mut kernarg[argument.offset as usize..][..argument.size as usize];
+            let value = match if argument.kind.is_hidden() { None } else { given.next() } {
+                None => dispatch.hidden(argument.kind, launch, queue),
+                Some((_, (Arg::Local(_), pointer))) => pointer.into(),
+                Some((_, (Arg::Value(bytes), _))) => {
+                    slot[..bytes.len()].copy_from_slice(bytes);
+                    continue;
+                }
+                Some((position, (Arg::Buffer(bytes), _))) => {
+                    let straddle = dispatch.buffers.iter().flatten().count() % 2 == 0;
+                    let address = global.add_buffer(format!("argument {position}"), std::mem::take(bytes), straddle);
+                    dispatch.buffers.resize(position, None);
+                    dispatch.buffers.push(Some(address));
+                    address
+                }
+            };
+            slot.iter_mut().zip(value.to_le_bytes()).for_each(|(byte, value)| *byte = value);
+        }
+        let kernarg = global.add("the kernel arguments", kernarg, READ_ONLY);
+        let packet = dispatch.packet(dimensions(launch), base + kernel.descriptor_address, kernarg);
+        let packet = global.add("the dispatch packet", packet, READ_ONLY);
+        dispatch.user_sgprs = dispatch.user_sgprs(packet, queue, kernarg);
+        Ok(dispatch)
+    }
+
+    fn check_sizes(&self, launch: &Launch) -> Result<(), Error> {
+        if dimensions(launch) > 3 || self.grid.contains(&0) || self.block.contains(&0) {
+            return refuse("a grid and a block have one to three sizes, none of them 0".into());
+        }
+        let (name, info) = (self.kernel.name, self.kernel.info.as_ref());
+        let size = self.block.iter().fold(1u64, |size, &axis| size.saturating_mul(axis.into()));
+        let limit = info.map_or(MAX_GROUP_SIZE, |info| u64::from(info.max_group_size).min(MAX_GROUP_SIZE));
+        if size > limit {
+            return refuse(format!("the block has {size} work-items, but `{name}` allows {limit}"));
+        }
+        if let Some([x, y, z]) = info.and_then(|info| info.required_group_size).filter(|&size| size != self.block) {
+            return refuse(format!("`{name}` needs a block of {x},{y},{z}"));
+        }
+        if self.group_counts().iter().try_fold(1u64, |count, &axis| count.checked_mul(axis.into())).is_none() {
+            return refuse("the grid has more than 2^64 work-groups".into());
+        }
+        let target = &self.kernel.target;
+        let vgprs = self.kernel.descriptor.vector_registers(target);
+        if target.occupancy(vgprs, 0, 0, size as u32) < target.waves_for_group(size as u32) {
+            return refuse(format!("a block of {size} work-items with {vgprs} VGPRs each does not fit {target}"));
+        }
+        Ok(())
+    }
+
+    fn check_descriptor(&self) -> Result<(), Error> {
+        let LoadedKernel { name, target, descriptor, .. } = self.kernel;
+        let fault = if !self.entry.is_multiple_of(256) {
+            "has an entry that is not aligned to 256 bytes"
+        } else if descriptor.get(Field::USER_SGPR_COUNT) < descriptor.enabled_user_sgprs() {
+            "counts fewer user SGPRs than it enables"
+        } else if descriptor.initial_sgprs(target) < target.min_initial_sgprs() {
+            "has too few user and system SGPRs for its processor"
+        } else if descriptor.get(Field::PRELOAD_LENGTH) != 0 {
+            "preloads its arguments, which the emulator does not support"
+        } else if self.scratch_size > target.max_scratch_bytes() {
+            "asks for more scratch memory than its processor has"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Object(format!("the descriptor of `{name}` {fault}")))
+    }
+
+    /// Sets the size of LDS, and returns the address that each argument would have there.
+    fn place_lds(&mut self, launch: &Launch, layout: &[Argument], args: &[Arg]) -> Result<Vec<u32>, Error> {
+        let mut end = u64::from(self.kernel.descriptor.get(Field::LDS_SIZE)) + u64::from(launch.lds);
+        let explicit = layout.iter().filter(|argument| !argument.kind.is_hidden());
+        let place = |(argument, arg): (&Argument, &Arg)| {
+            let Arg::Local(size) = *arg else { return 0 };
+            let start = end.next_multiple_of(argument.pointee_alignment.unwrap_or(1).max(16).into());
+            end = start + u64::from(size);
+            start as u32
+        };
+        let pointers = explicit.zip(args).map(place).collect();
+        let target = &self.kernel.target;
+        if end > target.max_lds_bytes().into() {
+            return refuse(format!("the launch needs {end} bytes of LDS, but {target} has {}", target.max_lds_bytes()));
+        }
+        self.lds_size = end as u32;
+        Ok(pointers)
+    }
+
+    fn hidden(&self, kind: ArgumentKind, launch: &Launch, queue: u64) -> u64 {
+        let axis = kind.name().bytes().last().map_or(0, |letter| usize::from(letter.saturating_sub(b'x')));
+        let (grid, block) = (u64::from(self.grid[axis]), u64::from(self.block[axis]));
+        use ArgumentKind::*;
+        match kind {
+            HiddenBlockCountX | HiddenBlockCountY | HiddenBlockCountZ => grid / block,
+            HiddenGroupSizeX | HiddenGroupSizeY | HiddenGroupSizeZ => block,
+            HiddenRemainderX | HiddenRemainderY | HiddenRemainderZ => grid % block,
+            HiddenGlobalOffsetX | HiddenGlobalOffsetY | HiddenGlobalOffsetZ => three(&launch.offset, 0)[axis],
+            HiddenGridDims => dimensions(launch) as u64,
+            HiddenDynamicLdsSize => (self.lds_size - self.kernel.descriptor.get(Field::LDS_SIZE)).into(),
+            HiddenPrivateBase => PRIVATE_APERTURE.into(),
+            HiddenSharedBase => SHARED_APERTURE.into(),
+            HiddenQueuePtr => queue,
+            _ => 0,
+        }
+    }
+
+    /// The HSA kernel dispatch packet.
+    fn packet(&self, dimensions: usize, descriptor: u64, kernarg: u64) -> Vec<u8> {
+        const KERNEL_DISPATCH: u32 = 2;
+        let ([x, y, z], grid) = (self.block, self.grid);
+        let header = [KERNEL_DISPATCH | (dimensions as u32) << 16, x | y << 16, z];
+        let words =
+            [&header[..], &grid, &[self.scratch_size, self.lds_size], &halves(descriptor), &halves(kernarg), &[0; 4]];
+        words.concat().into_iter().flat_map(u32::to_le_bytes).collect()
+    }
+
+    fn user_sgprs(&self, packet: u64, queue: u64, kernarg: u64) -> Vec<u32> {
+        let (family, lanes) = (self.kernel.target.family(), self.kernel.target.wave_size() as usize);
+        let flat_scratch =
+            if family < Family::Gfx9 { [Scratch::AREA as u32, self.scratch_size] } else { halves(Scratch::AREA) };
+        let values: [(Field, &[u32]); 7] = [
+            (Field::PRIVATE_RESOURCE, &Resource::private(Scratch::AREA, family, lanes)),
+            (Field::DISPATCH_POINTER, &halves(packet)),
+            (Field::QUEUE_POINTER, &halves(queue)),
+            (Field::KERNARG_POINTER, &halves(kernarg)),
+            (Field::DISPATCH_ID, &[0; 2]),
+            (Field::FLAT_SCRATCH_INIT, &flat_scratch),
+            (Field::PRIVATE_SIZE_SGPR, &[self.scratch_size]),
+        ];
+        let enabled = values.into_iter().filter(|&(field, _)| self.kernel.descriptor.get(field) != 0);
+        enabled.flat_map(|(_, words)| words).copied().collect()
+    }
+
+    /// The work-groups along each axis, partial ones included.
+    pub fn group_counts(&self) -> [u32; 3] {
+        std::array::from_fn(|axis| self.grid[axis].div_ceil(self.block[axis]))
+    }
+
+    /// Room for the waves of a whole work-group.
+    pub fn waves(&self, declared: &Declared) -> Vec<Wave> {
+        let (target, lanes) = (&self.kernel.target, self.kernel.target.wave_size() as usize);
+        let vectors = if declared.agprs > 0 { 256 + declared.agprs } else { declared.vgprs.max(3) } as usize;
+        let wave = |index| Wave {
+            index,
+            lanes,
+            pc: 0,
+            status: Status::Ended,
+            barrier: Barrier::Idle,
+            mode: Mode(0),
+            indexed_operands: 0,
+            scalars: [0; SCALARS],
+            vectors: vec![[0; LANES]; vectors],
+            scratch: Scratch::new(self.scratch_size as usize, lanes, index),
+            waits: Waits::new(target.family()),
+            hazards: Hazards::default(),
+            cycles: 0,
+        };
+        (0..(self.block.iter().product::<u32>() as usize).div_ceil(lanes)).map(wave).collect()
+    }
+
+    /// Puts the waves of one work-group in their initial state, and returns them.
+    pub fn start<'w>(&self, group: [u32; 3], waves: &'w mut [Wave], random: &mut fastrand::Rng) -> &'w mut [Wave] {
+        let size: [u32; 3] =
+            std::array::from_fn(|axis| self.block[axis].min(self.grid[axis] - group[axis] * self.block[axis]));
+        let count = size.iter().product::<u32>().div_ceil(self.kernel.target.wave_size());
+        for wave in &mut waves[..count as usize] {
+            fill_with_junk(bytemuck::cast_slice_mut(&mut wave.scalars), random);
+            fill_with_junk(bytemuck::cast_slice_mut(wave.vectors.as_flattened_mut()), random);
+            wave.scratch.reset(random);
+            wave.hazards.reset();
+            wave.waits = Waits::new(self.kernel.target.family());
+            (wave.pc, wave.status, wave.barrier) = (self.entry, Status::Running, Barrier::Idle);
+            (wave.mode, wave.indexed_operands, wave.cycles) = (self.mode(), 0, 0);
+            self.set_scalars(wave, group, count);
+            self.set_local_ids(wave, size);
+        }
+        &mut waves[..count as usize]
+    }
+
+    fn mode(&self) -> Mode {
+        let get = |field| self.kernel.descriptor.get(field);
+        let floats = [Field::ROUNDING_32, Field::ROUNDING_16_64, Field::DENORMALS_32, Field::DENORMALS_16_64];
+        let floats = floats.into_iter().rev().fold(0, |bits, field| bits << 2 | get(field));
+        Mode(match self.kernel.target.family() {
+            Family::Gfx12 => floats | Mode::DX10_CLAMP,
+            _ => floats | (get(Field::DX10_CLAMP) * Mode::DX10_CLAMP) | (get(Field::IEEE_MODE) * Mode::IEEE),
+        })
+    }
+
+    fn set_scalars(&self, wave: &mut Wave, group: [u32; 3], waves: u32) {
+        let LoadedKernel { target, descriptor, .. } = self.kernel;
+        let enabled = |field| descriptor.get(field) != 0;
+        let ids_in_sgprs = target.family() < Family::Gfx12;
+        let architected = target.family() == Family::Gfx942 || target.family() >= Family::Gfx11;
+        let system = [
+            (enabled(Field::GROUP_ID_X) && ids_in_sgprs, group[0]),
+            (enabled(Field::GROUP_ID_Y) && ids_in_sgprs, group[1]),
+            (enabled(Field::GROUP_ID_Z) && ids_in_sgprs, group[2]),
+            (enabled(Field::GROUP_INFO), u32::from(wave.index == 0) << 31 | (wave.index as u32) << 20 | waves),
+            (enabled(Field::SCRATCH_ENABLE) && !architected, (wave.scratch.base - Scratch::AREA) as u32),
+        ];
+        wave.scalars[..self.user_sgprs.len()].copy_from_slice(&self.user_sgprs);
+        let after_user = wave.scalars.iter_mut().skip(descriptor.get(Field::USER_SGPR_COUNT) as usize);
+        after_user.zip(system.into_iter().filter(|&(enabled, _)| enabled)).for_each(|(sgpr, (_, value))| *sgpr = value);
+        if !ids_in_sgprs {
+            wave.set_scalar(Reg::TTMP0.plus(7), group[1] & 0xffff | group[2] << 16);
+            wave.set_scalar(Reg::TTMP0.plus(8), (wave.index as u32) << 25);
+            wave.set_scalar(Reg::TTMP0.plus(9), group[0]);
+        }
+        if architected {
+            wave.set_pair(Reg::FLAT_SCRATCH, wave.scratch.base);
+        }
+        for (base, limit, aperture) in [
+            (Reg::SHARED_BASE, Reg::SHARED_LIMIT, SHARED_APERTURE),
+            (Reg::PRIVATE_BASE, Reg::PRIVATE_LIMIT, PRIVATE_APERTURE),
+        ] {
+            wave.set_pair(base, u64::from(aperture) << 32);
+            wave.set_pair(limit, u64::from(aperture) << 32 | 0xffff_ffff);
+        }
+        wave.set_pair(Reg::SCC, wave.pair(Reg::SCC) & 1);
+        // Large junk would pass for a limit on LDS.
+        wave.set_scalar(Reg::M0, 1);
+    }
+
+    fn set_local_ids(&self, wave: &mut Wave, size: [u32; 3]) {
+        let first = (wave.index * wave.lanes) as u32;
+        let live = (size.iter().product::<u32>() - first).min(wave.lanes as u32);
+        wave.set_pair(Reg::EXEC, u64::MAX >> (64 - live));
+        let axes = (self.kernel.descriptor.get(Field::LAST_LOCAL_ID) as usize + 1).min(3);
+        let packed = self.kernel.target.has_packed_local_ids();
+        let mut id = [first % size[0], first / size[0] % size[1], first / size[0] / size[1]];
+        for lane in 0..live as usize {
+            if packed {
+                wave.vectors[0][lane] = id[..axes].iter().rev().fold(0, |bits, id| bits << 10 | id);
+            } else {
+                wave.vectors.iter_mut().zip(&id[..axes]).for_each(|(row, &id)| row[lane] = id);
+            }
+            id = match id {
+                [x, y, z] if x + 1 < size[0] => [x + 1, y, z],
+                [_, y, z] if y + 1 < size[1] => [0, y + 1, z],
+                [_, _, z] => [0, 0, z + 1],
+            };
+        }
+    }
+}
+
+fn dimensions(launch: &Launch) -> usize {
+    launch.grid.len().max(launch.block.len()).max(launch.offset.len()).max(1)
+}
+
+fn halves(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
+}
+
+/// Where each argument goes, the hidden ones included. Fails unless `args` fit.
+fn layout(kernel: &LoadedKernel, args: &[Arg]) -> Result<Vec<Argument>, Error> {
+    let layout = kernel.info.as_ref().map_or_else(|| natural_layout(args), |info| info.arguments.clone());
+    let ends = layout.iter().map(|argument| u64::from(argument.offset) + u64::from(argument.size));
+    if ends.fold(kernel.descriptor.get(Field::KERNARG_SIZE).into(), u64::max) > MAX_KERNARG_BYTES {
+        return Err(Error::Object(format!(
+            "the arguments of `{}` take more than {MAX_KERNARG_BYTES} bytes",
+            kernel.name
+        )));
+    }
+    let explicit: Vec<&Argument> = layout.iter().filter(|argument| !argument.kind.is_hidden()).collect();
+    if explicit.len() != args.len() {
+        let wanted: Vec<String> = explicit.iter().map(|argument| describe(argument)).collect();
+        let list = if wanted.is_empty() { String::new() } else { format!(" ({})", wanted.join(", ")) };
+        return refuse(format!("`{}` takes {} argument(s){list}, not {}", kernel.name, wanted.len(), args.len()));
+    }
+    for (position, (argument, arg)) in explicit.into_iter().zip(args).enumerate() {
+        let (local, size) = (argument.kind == ArgumentKind::DynamicSharedPointer, argument.size as usize);
+        let (fits, given) = match arg {
+            Arg::Buffer(_) => (size == 8 && !local, "a buffer".into()),
+            Arg::Local(_) => (size == 4 && local, "local memory".into()),
+            // A vector of three may come without its padding.
+            Arg::Value(bytes) => {
+                (bytes.len() == size || 4 * bytes.len() == 3 * size, format!("a {}-byte value", bytes.len()))
+            }
+        };
+        if !fits {
+            return refuse(format!("argument {position} of `{}` is {}, not {given}", kernel.name, describe(argument)));
+        }
+    }
+    Ok(layout)
+}
+
+/// For a kernel with no metadata: each argument aligned to its size.
+fn natural_layout(args: &[Arg]) -> Vec<Argument> {
+    let mut end = 0u32;
+    let place = |arg: &Arg| {
+        let (kind, size) = match arg {
+            Arg::Buffer(_) => (ArgumentKind::GlobalBuffer, 8),
+            Arg::Local(_) => (ArgumentKind::DynamicSharedPointer, 4),
+            Arg::Value(bytes) => (ArgumentKind::ByValue, bytes.len().min(MAX_KERNARG_BYTES as usize) as u32),
+        };
+        let offset = end.next_multiple_of(size.next_power_of_two()).min(MAX_KERNARG_BYTES as u32);
+        end = offset + size;
+        Argument::new(kind, offset, size)
+    };
+    args.iter().map(place).collect()
+}
+
+fn describe(argument: &Argument) -> String {
+    let name = if argument.name.is_empty() { String::new() } else { format!(" `{}`", argument.name) };
+    match argument.kind {
+        ArgumentKind::GlobalBuffer => format!("a buffer{name}"),
+        ArgumentKind::DynamicSharedPointer => format!("local memory{name}"),
+        _ => format!("a {}-byte value{name}", argument.size),
+    }
+}

@@ -1,0 +1,38 @@
+//! Single instructions that encode but do not work on some processor.
+
+use wavelift_mc::{Family, Flags, Format, Operand};
+
+use crate::error::{Checked, Rule};
+use crate::instruction::{Instruction, RegSet, vector_reg};
+
+/// `registers` is the number of VGPRs and AGPRs that the kernel declares.
+pub fn check_errata(instruction: &Instruction, registers: u32) -> Checked {
+    let Instruction { inst, name, format, .. } = *instruction;
+    let (offset, scratch) = (inst.mods.imm, format == Format::Scratch);
+    let wide_shift = name.ends_with("rev_b64") || name.ends_with("rev_i64");
+    let wide_mad = matches!(name, "v_mad_u64_u32" | "v_mad_i64_i32");
+    let broken = match instruction.family() {
+        Family::Gfx6 if format == Format::Mubuf && name.ends_with("dwordx3") => "gfx6 has no three-dword access",
+        Family::Gfx9 | Family::Gfx90a if scratch && offset < 0 && inst.src[2] != Operand::None => {
+            "a negative scratch offset with a scalar base faults on gfx9"
+        }
+        Family::Gfx90a
+            if wide_shift && vector_reg(inst.src[0]).is_some_and(|reg| u32::from(reg.index()) + 1 == registers) =>
+        {
+            "a 64-bit shift must not take its amount from the last allocated VGPR"
+        }
+        Family::Gfx10_1 if name == "s_inst_prefetch" => "s_inst_prefetch can hang gfx10.1",
+        Family::Gfx10_1 if format == Format::Sopp && instruction.is(Flags::BRANCH) && offset == 0x3f => {
+            "a branch by 0x3f goes wrong on gfx10.1"
+        }
+        Family::Gfx10_1 if format == Format::Flat && offset != 0 => "a flat access on gfx10.1 must have no offset",
+        Family::Gfx10_1 if scratch && offset < 0 && offset % 4 != 0 && inst.src[0] != Operand::None => {
+            "a negative scratch offset must be a multiple of 4 on gfx10.1"
+        }
+        Family::Gfx11 if wide_mad && RegSet::of(&inst.dst[..1]).meets(&instruction.reads) => {
+            "the result of a 64-bit multiply-add must not overlap a source on gfx11.0"
+        }
+        _ => return Ok(()),
+    };
+    Err(Rule::Hazard.broken(broken))
+}

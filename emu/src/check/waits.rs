@@ -1,0 +1,180 @@
+//! The wait counters. An access takes effect at once, but its registers are poisoned until a wait covers it.
+
+use wavelift_mc::{Family, Flags};
+
+use crate::error::{Checked, Rule};
+use crate::instruction::{Instruction, RegSet, reg_name};
+
+/// Before gfx10 stores count on `Load`, and before gfx12 scalar memory counts on `Lds`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counter {
+    Load,
+    Store,
+    Lds,
+    Scalar,
+    Export,
+}
+
+const COUNTERS: usize = 5;
+
+/// More than any wait can leave outstanding.
+const HISTORY: usize = 64;
+
+/// Accesses are numbered from 1 on each counter.
+struct Queue {
+    issued: u64,
+    retired: u64,
+    /// The last access that may finish out of turn. While it is outstanding, only a count of 0 proves anything.
+    unordered: u64,
+    /// The cycle by which each recent access, and all before it, are done.
+    done: [u64; HISTORY],
+}
+
+/// Registers that an access has not finished with.
+struct Pending {
+    regs: RegSet,
+    /// The access's number on each counter, or 0.
+    tickets: [u64; COUNTERS],
+    /// The counter on which a later load of the same registers is sure to finish later.
+    ordered_on: Option<Counter>,
+    /// A store has yet to read the registers, so others may read them too.
+    readable: bool,
+    pc: u64,
+}
+
+/// How an access is counted.
+#[derive(Clone, Copy)]
+pub struct Issued {
+    pub counter: Counter,
+    /// A flat access that reaches LDS counts there too.
+    pub also_lds: bool,
+    pub in_order: bool,
+    /// The cycle at which it is done.
+    pub done: u64,
+}
+
+pub struct Waits {
+    family: Family,
+    queues: [Queue; COUNTERS],
+    pending: Vec<Pending>,
+    /// The registers of all pending accesses.
+    busy: RegSet,
+}
+
+impl Waits {
+    pub fn new(family: Family) -> Waits {
+        let queues = std::array::from_fn(|_| Queue { issued: 0, retired: 0, unordered: 0, done: [0; HISTORY] });
+        Waits { family, queues, pending: Vec::new(), busy: RegSet::EMPTY }
+    }
+
+    fn index(&self, counter: Counter) -> usize {
+        (match counter {
+            Counter::Store if self.family < Family::Gfx10_1 => Counter::Load,
+            Counter::Scalar if self.family < Family::Gfx12 => Counter::Lds,
+            _ => counter,
+        }) as usize
+    }
+
+    /// The number that the next access on a counter will have.
+    pub fn next_ticket(&self, counter: Counter) -> u64 {
+        self.queues[self.index(counter)].issued + 1
+    }
+
+    /// The number of the last access that a wait has covered.
+    pub fn retired(&self, counter: Counter) -> u64 {
+        self.queues[self.index(counter)].retired
+    }
+
+    /// Whether a scalar load may be outstanding.
+    pub fn scalar_in_flight(&self) -> bool {
+        self.busy.scalar_bits() != 0
+    }
+
+    fn count(&mut self, counter: Counter, issued: Issued) -> u64 {
+        let queue = &mut self.queues[self.index(counter)];
+        let done = queue.done[queue.issued as usize % HISTORY].max(issued.done);
+        queue.issued += 1;
+        queue.done[queue.issued as usize % HISTORY] = done;
+        if !issued.in_order {
+            queue.unordered = queue.issued;
+        }
+        queue.issued
+    }
+
+    /// Counts an access, and poisons the registers that it loads.
+    pub fn issue(&mut self, instruction: &Instruction, issued: Issued) -> Checked {
+        let mut tickets = [0; COUNTERS];
+        tickets[self.index(issued.counter)] = self.count(issued.counter, issued);
+        if issued.also_lds {
+            tickets[Counter::Lds as usize] = self.count(Counter::Lds, issued);
+        }
+        let overtaking = self.family >= Family::Gfx12 && issued.counter == Counter::Load;
+        let ordered_on = Some(issued.counter).filter(|_| issued.in_order && !issued.also_lds && !overtaking);
+        if instruction.writes.meets(&self.busy) {
+            let out_of_turn = |pending: &Pending| ordered_on.is_none() || pending.ordered_on != ordered_on;
+            self.conflict(instruction.writes, "overwritten", out_of_turn)?;
+            self.pending.retain(|pending| pending.regs != instruction.writes);
+        }
+        self.hold(Pending { regs: instruction.writes, tickets, ordered_on, readable: false, pc: instruction.pc });
+        if self.family == Family::Gfx6 && instruction.format.is_vmem() && !instruction.is(Flags::LOAD) {
+            let (regs, mut tickets) = (instruction.source(1) - instruction.writes, [0; COUNTERS]);
+            tickets[Counter::Export as usize] = self.count(Counter::Export, Issued { done: 0, ..issued });
+            self.pending.retain(|pending| !pending.readable || pending.regs != regs);
+            self.hold(Pending { regs, tickets, ordered_on: None, readable: true, pc: instruction.pc });
+            // The counter has three bits, and a store stalls until there is room in it.
+            self.wait(Counter::Export, 7);
+        }
+        Ok(())
+    }
+
+    fn hold(&mut self, pending: Pending) {
+        if pending.regs != RegSet::EMPTY {
+            self.busy = self.busy | pending.regs;
+            self.pending.push(pending);
+        }
+    }
+
+    /// Waits until `count` accesses at most are outstanding, and returns the cycle at which that holds.
+    pub fn wait(&mut self, counter: Counter, count: u32) -> u64 {
+        let queue = &mut self.queues[self.index(counter)];
+        let covered = queue.issued.saturating_sub(count.into());
+        if covered <= queue.retired {
+            return 0;
+        }
+        let done = queue.done[covered as usize % HISTORY];
+        if count == 0 || queue.unordered <= queue.retired {
+            queue.retired = covered;
+            let queues = &self.queues;
+            self.pending
+                .retain(|pending| pending.tickets.iter().zip(queues).any(|(&ticket, queue)| ticket > queue.retired));
+            self.busy = self.pending.iter().fold(RegSet::EMPTY, |busy, pending| busy | pending.regs);
+        }
+        done
+    }
+
+    /// Fails if an instruction touches a poisoned register. What a load overwrites is judged when it issues.
+    #[inline]
+    pub fn check(&self, instruction: &Instruction, loads: bool) -> Checked {
+        if self.pending.is_empty() {
+            return Ok(());
+        }
+        if instruction.reads.meets(&self.busy) {
+            self.conflict(instruction.reads, "read", |pending| !pending.readable)?;
+        }
+        if !loads && instruction.writes.meets(&self.busy) {
+            self.conflict(instruction.writes, "overwritten", |_| true)?;
+        }
+        Ok(())
+    }
+
+    fn conflict(&self, regs: RegSet, verb: &str, matters: impl Fn(&Pending) -> bool) -> Checked {
+        for pending in self.pending.iter().filter(|pending| pending.regs.meets(&regs) && matters(pending)) {
+            if let Some(reg) = (pending.regs & regs).iter().next() {
+                let access = if pending.readable { "the store that reads it (expcnt)" } else { "its load" };
+                let message = format!("{} is {verb} before {access} has been waited for", reg_name(reg));
+                return Err(Rule::Wait.broken(message).after(pending.pc));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,213 @@
+//! Branches, waits, barriers and the hardware registers.
+
+use wavelift_mc::{Family, Operand, Reg};
+
+use crate::check::Counter;
+use crate::cycles;
+use crate::error::{Checked, Rule, unsupported};
+use crate::instruction::Instruction;
+use crate::memory::{Lds, PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::wave::{Barrier, Mode, Scalar, Status, Wave};
+
+pub enum Control {
+    Nothing,
+    /// Taken if the condition is zero, or with `unless` if it is not.
+    Branch {
+        condition: Scalar,
+        unless: bool,
+        distance: i64,
+    },
+    Call {
+        link: Operand,
+        distance: i64,
+    },
+    Jump {
+        link: Operand,
+        to: Scalar,
+    },
+    GetPc(Operand),
+    Wait(Vec<(Counter, u32)>),
+    Barrier {
+        signal: bool,
+        wait: bool,
+    },
+    Sleep,
+    End,
+    Trap,
+    GetRegister(HardwareField, Operand),
+    SetRegister(HardwareField, Scalar),
+    /// Sets the index in M0, or the operands that it applies to, or both.
+    Indexing {
+        index: Option<Scalar>,
+        operands: Option<u32>,
+    },
+}
+
+/// Some bits of a hardware register.
+#[derive(Clone, Copy)]
+pub struct HardwareField {
+    id: u32,
+    shift: u32,
+    mask: u32,
+}
+
+const MODE: u32 = 1;
+const MEMORY_BASES: u32 = 15;
+const FLAT_SCRATCH_LOW: u32 = 20;
+const FLAT_SCRATCH_HIGH: u32 = 21;
+const SHADER_CYCLES: u32 = 29;
+
+impl Control {
+    pub fn new(instruction: &Instruction) -> Option<Control> {
+        let (inst, name) = (&instruction.inst, instruction.name);
+        let (imm, source) = (inst.mods.imm as u32 & 0xffff, Scalar::new(instruction, 0, false));
+        let distance = 4 * i64::from(imm as i16);
+        let branch = |condition, unless| Control::Branch { condition, unless, distance };
+        let field = HardwareField { id: imm & 63, shift: imm >> 6 & 31, mask: u32::MAX >> (31 - (imm >> 11)) };
+        let set_mode =
+            |shift| Control::SetRegister(HardwareField { id: MODE, shift, mask: 15 }, Scalar::Constant(imm.into()));
+        let whole_group = |barrier: u64| barrier as i16 == -1;
+        Some(match name {
+            "s_branch" => branch(Scalar::Constant(0), false),
+            "s_cbranch_scc0" | "s_cbranch_scc1" => branch(Scalar::Single(Reg::SCC), name.ends_with('1')),
+            "s_cbranch_vccz" | "s_cbranch_vccnz" => branch(Scalar::IsZero(Reg::VCC), !name.ends_with("nz")),
+            "s_cbranch_execz" | "s_cbranch_execnz" => branch(Scalar::IsZero(Reg::EXEC), !name.ends_with("nz")),
+            "s_call_b64" => Control::Call { link: inst.dst[0], distance },
+            "s_setpc_b64" | "s_swappc_b64" => Control::Jump { link: inst.dst[0], to: source },
+            "s_getpc_b64" => Control::GetPc(inst.dst[0]),
+            "s_barrier" => Control::Barrier { signal: true, wait: true },
+            "s_barrier_signal" if matches!(source, Scalar::Constant(barrier) if whole_group(barrier)) => {
+                Control::Barrier { signal: true, wait: false }
+            }
+            "s_barrier_wait" if whole_group(imm.into()) => Control::Barrier { signal: false, wait: true },
+            "s_sleep" | "s_sleep_var" => Control::Sleep,
+            "s_endpgm" => Control::End,
+            "s_trap" | "s_sethalt" => Control::Trap,
+            "s_getreg_b32" => Control::GetRegister(field, inst.dst[0]),
+            "s_setreg_b32" | "s_setreg_imm32_b32" => Control::SetRegister(field, source),
+            "s_round_mode" => set_mode(0),
+            "s_denorm_mode" => set_mode(4),
+            "s_set_gpr_idx_on" => Control::Indexing { index: Some(source), operands: Some(imm & 15) },
+            "s_set_gpr_idx_idx" => Control::Indexing { index: Some(source), operands: None },
+            "s_set_gpr_idx_mode" => Control::Indexing { index: None, operands: Some(imm & 15) },
+            "s_set_gpr_idx_off" => Control::Indexing { index: None, operands: Some(0) },
+            "s_sendmsg" | "s_wakeup" | "s_icache_inv" | "s_gl1_inv" | "s_incperflevel" | "s_decperflevel"
+            | "v_pipeflush" | "v_clrexcp" => Control::Nothing,
+            _ if name.starts_with("s_wait") => Control::Wait(counts(instruction)),
+            _ if cycles::is_padding(instruction) || name.starts_with("s_dcache_") => Control::Nothing,
+            _ => return None,
+        })
+    }
+
+    /// `wave.pc` is already that of the next instruction.
+    #[inline]
+    pub fn execute(&self, wave: &mut Wave, lds: &mut Lds) -> Checked {
+        let next = wave.pc;
+        let go = |wave: &mut Wave, link, to| {
+            wave.write(link, next);
+            wave.pc = to;
+            wave.cycles += cycles::TAKEN_BRANCH;
+        };
+        match *self {
+            Control::Nothing => {}
+            Control::Branch { condition, unless, distance } => {
+                if (wave.read(condition) != 0) == unless {
+                    go(wave, Operand::None, next.wrapping_add_signed(distance));
+                }
+            }
+            Control::Call { link, distance } => go(wave, link, next.wrapping_add_signed(distance)),
+            Control::Jump { link, to } => go(wave, link, wave.read(to)),
+            Control::GetPc(to) => wave.write(to, next),
+            Control::Wait(ref counts) => {
+                for &(counter, count) in counts {
+                    wave.cycles = wave.cycles.max(wave.waits.wait(counter, count));
+                }
+            }
+            Control::Barrier { signal, wait } => {
+                if signal {
+                    Rule::Race
+                        .require(wave.barrier == Barrier::Idle, "the barrier is signalled twice without a wait")?;
+                    wave.barrier = Barrier::Signalled;
+                    lds.arrive(wave.index, wave.waits.retired(Counter::Lds));
+                }
+                if wait {
+                    Rule::Race.require(
+                        wave.barrier != Barrier::Idle,
+                        "the wave waits at a barrier that it has not signalled",
+                    )?;
+                    wave.status = Status::AtBarrier;
+                }
+            }
+            Control::Sleep => wave.status = Status::Sleeping,
+            Control::End => {
+                wave.status = Status::Ended;
+                lds.arrive(wave.index, u64::MAX);
+            }
+            Control::Trap => return Err(Rule::Trap.broken("the kernel trapped")),
+            Control::GetRegister(field, to) => {
+                wave.write(to, (field.register(wave)? >> field.shift & field.mask).into())
+            }
+            Control::SetRegister(field, value) => field.set(wave, wave.read(value) as u32)?,
+            Control::Indexing { index, operands } => {
+                let m0 = wave.scalar(Reg::M0);
+                wave.set_scalar(Reg::M0, index.map_or(m0, |index| m0 & !0xff | wave.read(index) as u32 & 0xff));
+                wave.indexed_operands = operands.unwrap_or(wave.indexed_operands);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl HardwareField {
+    fn register(self, wave: &Wave) -> Checked<u32> {
+        Ok(match self.id {
+            MODE => wave.mode.0,
+            MEMORY_BASES => SHARED_APERTURE & !0xffff | PRIVATE_APERTURE >> 16,
+            FLAT_SCRATCH_LOW | FLAT_SCRATCH_HIGH => wave.scalar(self.flat_scratch()),
+            SHADER_CYCLES => wave.cycles as u32,
+            id => return Err(unsupported(format_args!("hardware register {id}"))),
+        })
+    }
+
+    fn flat_scratch(self) -> Reg {
+        Reg::FLAT_SCRATCH.plus((self.id - FLAT_SCRATCH_LOW) as u16)
+    }
+
+    fn set(self, wave: &mut Wave, value: u32) -> Checked {
+        let old = self.register(wave)?;
+        let new = old & !(self.mask << self.shift) | (value & self.mask) << self.shift;
+        match self.id {
+            MODE if (old ^ new) & Mode::IEEE != 0 => return Err(unsupported("a change of the IEEE mode")),
+            MODE => wave.mode = Mode(new),
+            FLAT_SCRATCH_LOW | FLAT_SCRATCH_HIGH => wave.set_scalar(self.flat_scratch(), new),
+            _ => return Err(Rule::Operand.broken("this hardware register cannot be written")),
+        }
+        Ok(())
+    }
+}
+
+/// How many accesses a wait leaves outstanding on each counter that it names.
+pub fn counts(instruction: &Instruction) -> Vec<(Counter, u32)> {
+    use Counter::*;
+    let (imm, family) = (instruction.inst.mods.imm as u32, instruction.family());
+    // A field of all ones asks for no wait.
+    let field = |counter, shift: u32, bits: u32| {
+        Some((counter, imm >> shift & ((1 << bits) - 1))).filter(|&(_, count)| count != (1 << bits) - 1)
+    };
+    let split_loads = Some((Load, imm & 15 | imm >> 10 & 0x30)).filter(|&(_, count)| count != 63);
+    let fields = match instruction.name {
+        "s_waitcnt" if family < Family::Gfx9 => vec![field(Load, 0, 4), field(Export, 4, 3), field(Lds, 8, 4)],
+        "s_waitcnt" if family < Family::Gfx10_1 => vec![split_loads, field(Lds, 8, 4)],
+        "s_waitcnt" if family < Family::Gfx11 => vec![split_loads, field(Lds, 8, 6)],
+        "s_waitcnt" if family < Family::Gfx12 => vec![field(Load, 10, 6), field(Lds, 4, 6)],
+        "s_waitcnt" | "s_wait_idle" => [Load, Store, Lds, Scalar].map(|counter| Some((counter, 0))).to_vec(),
+        "s_waitcnt_vmcnt" | "s_wait_loadcnt" => vec![field(Load, 0, 6)],
+        "s_waitcnt_vscnt" | "s_wait_storecnt" => vec![field(Store, 0, 6)],
+        "s_waitcnt_lgkmcnt" | "s_wait_dscnt" => vec![field(Lds, 0, 6)],
+        "s_wait_kmcnt" => vec![field(Scalar, 0, 5)],
+        "s_wait_loadcnt_dscnt" => vec![field(Load, 8, 6), field(Lds, 0, 6)],
+        "s_wait_storecnt_dscnt" => vec![field(Store, 8, 6), field(Lds, 0, 6)],
+        _ => Vec::new(),
+    };
+    fields.into_iter().flatten().collect()
+}

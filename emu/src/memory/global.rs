@@ -1,0 +1,113 @@
+//! Global memory: separate regions, far apart, so that a stray address is outside all of them.
+
+use super::Use;
+use crate::error::{Checked, Problem, Rule};
+
+/// Region N lies within half the spacing of `ORIGIN + N * SPACING`.
+const ORIGIN: u64 = 0x1000 << 32;
+const SPACING: u64 = 1 << 36;
+
+/// What a runtime promises of a buffer's address.
+const ALIGNMENT: u64 = 128;
+
+struct Region {
+    name: String,
+    base: u64,
+    bytes: Vec<u8>,
+    /// The offset of the first byte that may be written.
+    writable_from: usize,
+    /// A bit for each dword that has been written.
+    written: Vec<u64>,
+}
+
+#[derive(Default)]
+pub struct Global {
+    regions: Vec<Region>,
+}
+
+impl Global {
+    /// The address that the next region gets, unless it straddles a line. Its low dword is negative, to show up a
+    /// wrong sign extension.
+    pub fn next_address(&self) -> u64 {
+        ORIGIN + self.regions.len() as u64 * SPACING + 0x8001_0000
+    }
+
+    /// Adds a region and returns its address.
+    pub fn add(&mut self, name: &str, bytes: Vec<u8>, writable_from: usize) -> u64 {
+        self.add_at(self.next_address(), name.into(), bytes, writable_from)
+    }
+
+    /// Adds a buffer. With `straddle`, a 4 GiB line runs through its middle, which shows up a lost carry.
+    pub fn add_buffer(&mut self, name: String, bytes: Vec<u8>, straddle: bool) -> u64 {
+        let before_line = (bytes.len() as u64 / 2 / ALIGNMENT).max(1) * ALIGNMENT;
+        let base = if straddle { (self.next_address() & !0xffff_ffff) - before_line } else { self.next_address() };
+        self.add_at(base, name, bytes, 0)
+    }
+
+    fn add_at(&mut self, base: u64, name: String, bytes: Vec<u8>, writable_from: usize) -> u64 {
+        let written = vec![0; bytes.len() / 256 + 1];
+        self.regions.push(Region { name, base, bytes, writable_from, written });
+        base
+    }
+
+    #[inline]
+    fn index(address: u64) -> usize {
+        (address.wrapping_sub(ORIGIN - SPACING / 2) / SPACING) as usize
+    }
+
+    /// Takes the contents of the region at `address` out.
+    pub fn take(&mut self, address: u64) -> Vec<u8> {
+        std::mem::take(&mut self.regions[Global::index(address)].bytes)
+    }
+
+    #[inline]
+    pub(super) fn bytes(&mut self, address: u64, size: usize, kind: Use) -> Checked<&mut [u8]> {
+        let Some(region) = self.regions.get_mut(Global::index(address)) else { return Err(stray(address, size, kind)) };
+        let offset = address.wrapping_sub(region.base) as usize;
+        if offset.saturating_add(size) > region.bytes.len() || kind != Use::Read && offset < region.writable_from {
+            return Err(region.refusal(address, size, kind));
+        }
+        if kind != Use::Read {
+            for dword in offset / 4..(offset + size).div_ceil(4) {
+                region.written[dword / 64] |= 1 << (dword % 64);
+            }
+        }
+        Ok(&mut region.bytes[offset..offset + size])
+    }
+
+    /// Reads through the scalar cache, and returns whether a vector store has written any of the bytes.
+    ///
+    /// A load that starts inside a region may run on to the next multiple of 16 bytes, as compilers widen such loads.
+    pub(super) fn read_scalar(&self, address: u64, into: &mut [u8]) -> Checked<bool> {
+        let Some(region) = self.regions.get(Global::index(address)) else {
+            return Err(stray(address, into.len(), Use::Read));
+        };
+        let (offset, length) = (address.wrapping_sub(region.base) as usize, region.bytes.len());
+        if offset >= length || offset + into.len() > length.next_multiple_of(16) {
+            return Err(region.refusal(address, into.len(), Use::Read));
+        }
+        let end = length.min(offset + into.len());
+        into.fill(0xa5);
+        into[..end - offset].copy_from_slice(&region.bytes[offset..end]);
+        Ok((offset / 4..end.div_ceil(4)).any(|dword| region.written[dword / 64] >> (dword % 64) & 1 != 0))
+    }
+}
+
+#[cold]
+fn stray(address: u64, size: usize, kind: Use) -> Box<Problem> {
+    Rule::Memory.broken(format_args!("the {size}-byte {} at {address:#x} is outside every buffer", kind.noun()))
+}
+
+impl Region {
+    #[cold]
+    fn refusal(&self, address: u64, size: usize, kind: Use) -> Box<Problem> {
+        let (offset, length) = (address.wrapping_sub(self.base) as i64, self.bytes.len() as i64);
+        let mut problem = stray(address, size, kind);
+        if offset >= 0 && offset + size as i64 <= length {
+            problem.message = format!("the {} at byte {offset} of {} writes read-only memory", kind.noun(), self.name);
+        } else {
+            problem.message += &format!(": it is at byte {offset} of {}, which has {length}", self.name);
+        }
+        problem
+    }
+}

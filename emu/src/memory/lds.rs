@@ -1,0 +1,107 @@
+//! A work-group's local memory, and the search for races on it.
+//!
+//! An access is ordered before another wave's if its own wave waited for it and then took part in a barrier.
+
+use super::{Use, fill_with_junk};
+use crate::error::{Checked, Problem, Rule};
+
+/// One wave's access of one dword.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    /// Its number on the wave's LDS counter. 0 stands for no access.
+    pub ticket: u64,
+    pub pc: u64,
+    pub wave: u8,
+    /// A bit for each byte.
+    pub bytes: u8,
+    pub kind: Use,
+}
+
+const NO_ACCESS: Access = Access { ticket: 0, pc: 0, wave: 0, bytes: 0, kind: Use::Read };
+
+/// The last write of a dword, and the last reads by two different waves.
+#[derive(Clone, Copy)]
+struct History {
+    write: Access,
+    reads: [Access; 2],
+}
+
+pub struct Lds {
+    bytes: Vec<u8>,
+    /// Empty where a group is a single wave.
+    history: Vec<History>,
+    /// For each wave, the last access that it had waited for at its latest barrier, and at the last complete one.
+    arrived: Vec<u64>,
+    released: Vec<u64>,
+}
+
+impl Lds {
+    pub fn new(size: usize) -> Lds {
+        Lds { bytes: vec![0; size], history: Vec::new(), arrived: Vec::new(), released: Vec::new() }
+    }
+
+    /// Makes ready for a new work-group.
+    pub fn reset(&mut self, waves: usize, random: &mut fastrand::Rng) {
+        fill_with_junk(&mut self.bytes, random);
+        let dwords = if waves > 1 { self.bytes.len().div_ceil(4) } else { 0 };
+        self.history.clear();
+        self.history.resize(dwords, History { write: NO_ACCESS, reads: [NO_ACCESS; 2] });
+        (self.arrived, self.released) = (vec![0; waves], vec![0; waves]);
+    }
+
+    pub fn arrive(&mut self, wave: usize, retired: u64) {
+        self.arrived[wave] = retired;
+    }
+
+    pub fn complete_barrier(&mut self) {
+        self.released.clone_from(&self.arrived);
+    }
+
+    #[inline]
+    pub(super) fn bytes(&mut self, address: u32, size: usize) -> Checked<&mut [u8]> {
+        let declared = self.bytes.len();
+        self.bytes.get_mut(address as usize..address as usize + size).ok_or_else(|| {
+            let address = address as i32;
+            Rule::Memory
+                .broken(format_args!("{size} bytes at LDS address {address} are outside the {declared} declared"))
+        })
+    }
+
+    /// Notes an access of bytes that exist, and fails if it races with an earlier one.
+    #[inline]
+    pub(super) fn record(&mut self, address: u32, size: usize, access: Access) -> Checked {
+        let (start, end, mut race) = (address as usize, address as usize + size, None);
+        let Some(histories) = self.history.get_mut(start / 4..end.div_ceil(4)) else { return Ok(()) };
+        for (history, at) in histories.iter_mut().zip((start & !3..).step_by(4)) {
+            let bytes = 15 << start.saturating_sub(at) & 15 >> (at + 4).saturating_sub(end);
+            let races = |earlier: &Access| {
+                earlier.wave != access.wave
+                    && earlier.ticket > self.released[usize::from(earlier.wave)]
+                    && earlier.bytes & bytes != 0
+                    && (earlier.kind, access.kind) != (Use::Atomic, Use::Atomic)
+            };
+            if races(&history.write) {
+                race = Some(history.write);
+            }
+            if access.kind == Use::Read {
+                if history.reads[0].wave != access.wave {
+                    history.reads[1] = history.reads[0];
+                }
+                history.reads[0] = Access { bytes, ..access };
+            } else {
+                race = race.or(history.reads.into_iter().find(races));
+                history.write = Access { bytes, ..access };
+            }
+        }
+        race.map_or(Ok(()), |earlier| Err(report(address, access, earlier)))
+    }
+}
+
+#[cold]
+fn report(address: u32, access: Access, earlier: Access) -> Box<Problem> {
+    let (noun, other, wave) = (access.kind.noun(), earlier.kind.noun(), earlier.wave);
+    let message = format!(
+        "this {noun} at LDS address {address} races with wave {wave}'s {other}: no wait and barrier lie between"
+    );
+    Rule::Race.broken(message).after(earlier.pc)
+}

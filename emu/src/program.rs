@@ -1,0 +1,197 @@
+//! The code of a kernel. Each instruction is decoded and checked once, when a wave first reaches it.
+
+use std::cell::OnceCell;
+
+use wavelift_mc::object::{Field, Image, LoadedKernel};
+use wavelift_mc::{Decoded, Family, Flags, Format, Inst, Operand, Reg, Target, op};
+
+use crate::check::operands::{Declared, check_pair};
+use crate::check::{Counter, HazardFacts, check_errata};
+use crate::control::Control;
+use crate::cycles;
+use crate::error::{Checked, Rule, unsupported};
+use crate::instruction::Instruction;
+use crate::memory::{ScalarLoad, VectorAccess};
+use crate::scalar::ScalarOp;
+use crate::vector::cross_lane::CrossLane;
+use crate::vector::matrix::Matrix;
+use crate::vector::{self, Part};
+use crate::wave::Wave;
+
+/// An instruction, ready to execute.
+pub struct Step {
+    pub instruction: Instruction,
+    pub action: Action,
+    pub hazards: HazardFacts,
+    pub size: u64,
+    pub cycles: u64,
+    /// Whether the count of instructions includes it.
+    pub counted: bool,
+}
+
+pub enum Action {
+    Vector(Vec<Part>),
+    Scalar(ScalarOp),
+    Control(Control),
+    Access(VectorAccess),
+    ScalarLoad(ScalarLoad),
+    CrossLane(CrossLane),
+    Matrix(Matrix),
+    /// An invalidation or a write-back, and the counter that it counts on.
+    Cache(Option<Counter>),
+    /// A move whose registers depend on M0.
+    Indexed,
+}
+
+pub struct Program<'a> {
+    /// Where the image is loaded.
+    pub base: u64,
+    pub declared: Declared,
+    pub target: Target,
+    /// The segment that holds the kernel's entry, and its address once loaded.
+    code: &'a [u8],
+    start: u64,
+    steps: Vec<OnceCell<Box<Step>>>,
+    ieee: bool,
+    wgp_mode: bool,
+}
+
+impl<'a> Program<'a> {
+    /// Returns `None` if the kernel's entry is not in executable memory.
+    pub fn new(image: &Image<'a>, kernel: &LoadedKernel, base: u64) -> Option<Program<'a>> {
+        let mut segments = image.segments.iter().filter(|segment| segment.executable);
+        let segment =
+            segments.find(|segment| kernel.entry.wrapping_sub(segment.address) < segment.bytes.len() as u64)?;
+        Some(Program {
+            base,
+            declared: Declared::new(kernel),
+            target: kernel.target,
+            code: segment.bytes,
+            start: base + segment.address,
+            steps: std::iter::repeat_with(OnceCell::new).take(segment.bytes.len() / 4).collect(),
+            ieee: kernel.target.family() < Family::Gfx12 && kernel.descriptor.get(Field::IEEE_MODE) != 0,
+            wgp_mode: kernel.descriptor.get(Field::WGP_MODE) != 0,
+        })
+    }
+
+    /// Whether an instruction could start at `pc`.
+    #[inline]
+    pub fn holds(&self, pc: u64) -> bool {
+        pc.wrapping_sub(self.start) / 4 < self.steps.len() as u64 && pc.is_multiple_of(4)
+    }
+
+    /// The step at a program counter that the program [holds](Program::holds).
+    #[inline]
+    pub fn step(&self, pc: u64) -> Checked<&Step> {
+        let cell = &self.steps[(pc - self.start) as usize / 4];
+        match cell.get() {
+            Some(step) => Ok(step),
+            None => self.prepare(pc).map(|step| &**cell.get_or_init(|| Box::new(step))),
+        }
+    }
+
+    fn bytes_at(&self, pc: u64) -> &[u8] {
+        self.code.get(pc.wrapping_sub(self.start) as usize..).unwrap_or_default()
+    }
+
+    /// The instruction at `pc` as assembly text.
+    pub fn text(&self, pc: u64) -> String {
+        let bytes = self.bytes_at(pc);
+        match wavelift_mc::decode(bytes, self.target) {
+            Ok(decoded) => {
+                let mut text = String::new();
+                decoded.print(self.target, None, &mut text);
+                text
+            }
+            Err(_) => format!(".long {:#010x}", bytes.first_chunk().map_or(0, |&word| u32::from_le_bytes(word))),
+        }
+    }
+
+    #[cold]
+    fn prepare(&self, pc: u64) -> Checked<Step> {
+        let Decoded { inst, dual, size } = wavelift_mc::decode(self.bytes_at(pc), self.target)
+            .map_err(|error| Rule::Unknown.broken(format_args!("unknown instruction on {}: {error}", self.target)))?;
+        let (mut instruction, mut action) = self.lower(inst, pc)?;
+        if let Some(dual) = dual {
+            let (second, second_action) = self.lower(dual, pc)?;
+            check_pair(&instruction, &second)?;
+            instruction.reads = instruction.reads | second.reads;
+            instruction.writes = instruction.writes | second.writes;
+            if let (Action::Vector(parts), Action::Vector(more)) = (&mut action, second_action) {
+                parts.extend(more);
+            }
+        }
+        Ok(Step {
+            hazards: HazardFacts::new(&instruction),
+            size: size as u64,
+            cycles: cycles::issue(&instruction),
+            counted: !cycles::is_padding(&instruction),
+            instruction,
+            action,
+        })
+    }
+
+    fn lower(&self, inst: Inst, pc: u64) -> Checked<(Instruction, Action)> {
+        let instruction = Instruction::new(inst, self.target, pc);
+        self.declared.check(&instruction)?;
+        check_errata(&instruction, self.declared.vgprs + self.declared.agprs)?;
+        Ok((instruction, self.action(&instruction)?))
+    }
+
+    pub(crate) fn action(&self, instruction: &Instruction) -> Checked<Action> {
+        let Instruction { name, format, .. } = *instruction;
+        let accesses = instruction.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC);
+        Ok(if let Some(control) = Control::new(instruction) {
+            Action::Control(control)
+        } else if name.contains("_movrel") {
+            Action::Indexed
+        } else if instruction.is(Flags::CROSS_LANE) {
+            Action::CrossLane(CrossLane::new(instruction)?)
+        } else if instruction.is(Flags::WMMA | Flags::MFMA) {
+            Action::Matrix(Matrix::new(instruction)?)
+        } else if format == Format::Smem {
+            Action::ScalarLoad(ScalarLoad::new(instruction)?)
+        } else if format.is_vmem() && !accesses {
+            let counter = if name == "global_inv" { Counter::Load } else { Counter::Store };
+            Action::Cache((format == Format::Global).then_some(counter))
+        } else if format.is_vmem() || format == Format::Ds {
+            Action::Access(VectorAccess::new(instruction, self.wgp_mode)?)
+        } else if let Some(scalar) = ScalarOp::new(instruction).filter(|_| format.is_salu()) {
+            Action::Scalar(scalar)
+        } else if format.is_valu() || name.contains("_f") {
+            Action::Vector(vector::lower(instruction, self.ieee)?)
+        } else {
+            return Err(unsupported("this instruction"));
+        })
+    }
+
+    /// What a `movrel`, or a VALU instruction after `s_set_gpr_idx_on`, does with the present value of M0.
+    #[cold]
+    pub fn indexed(&self, instruction: &Instruction, wave: &Wave) -> Checked<(Instruction, Action)> {
+        let (mut inst, m0) = (instruction.inst, wave.scalar(Reg::M0));
+        // What is added to each source, and to the result.
+        let distances = match instruction.name.split_once("_movrel").map(|(_, form)| form) {
+            Some("sd_2_b32") => [m0 & 0x3ff, 0, 0, m0 >> 16 & 0x3ff],
+            Some("sd_b32") => [m0, 0, 0, m0],
+            Some(form) if form.starts_with('s') => [m0, 0, 0, 0],
+            Some(_) => [0, 0, 0, m0],
+            None => [0, 1, 2, 3].map(|operand| (wave.indexed_operands >> operand & 1) * (m0 & 0xff)),
+        };
+        if instruction.name.contains("_movrel") {
+            let scalar = if instruction.name.ends_with("64") { op::S_MOV_B64 } else { op::S_MOV_B32 };
+            inst.opcode = if instruction.format.is_valu() { op::V_MOV_B32 } else { scalar };
+        }
+        for (operand, distance) in inst.src[..3].iter_mut().chain(&mut inst.dst).zip(distances) {
+            if let Operand::Reg(reg, count) = operand
+                && distance > 0
+                && reg.is_vector() == instruction.format.is_valu()
+            {
+                let end = u64::from(reg.index()) + u64::from(*count) + u64::from(distance);
+                let exists = end <= if reg.is_vector() { 256 } else { Reg::VCC.0.into() };
+                Rule::Operand.require(exists, format_args!("the index in M0, {distance}, is beyond the registers"))?;
+                *reg = reg.plus(distance as u16);
+            }
+        }
+        self.lower(inst, instruction.pc)
+    }
+}

@@ -1,0 +1,173 @@
+//! `wavelift run`: executes a kernel on the emulator.
+
+use std::fmt::Write;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use wavelift_emu::{Approximation, Arg, Launch, Report};
+use wavelift_mc::object::Image;
+
+use crate::argument::{Array, Spec};
+use crate::failure::Failure;
+use crate::files;
+
+const EXAMPLES: &str = "\
+Arguments:
+  f32:2.5          a scalar: i8 to i64, u8 to u64, f16, f32 or f64
+  'f32[]:1,2,3'    a buffer with these elements
+  'f32[64]'        a buffer of zeros; 'f32[64]:1.5' repeats a value, and 'i32[64]:0..' counts up
+  x.npy            a buffer from a NumPy file
+  bytes:0a0b0c0d   a vector or a structure, passed by value
+  local:1024       a pointer to so many bytes of LDS
+
+Example:
+  wavelift run saxpy.hsaco --grid 4 --block 4 --arg f32:2 --arg 'f32[]:1,2,3,4' --arg 'f32[4]:10'";
+
+/// A run shows no progress bar until it has taken this long.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// Run a kernel on the emulator
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Run {
+    /// A code object, or a source file to compile first
+    input: PathBuf,
+    /// The processor to compile a source file for, such as gfx1100
+    #[arg(long)]
+    mcpu: Option<String>,
+    /// The kernel, if there are several
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The work-items in all
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = sizes)]
+    grid: Axes<u32>,
+    /// The work-items in each work-group
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = sizes)]
+    block: Axes<u32>,
+    /// What is added to the global ids
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = axes::<u64>)]
+    offset: Option<Axes<u64>>,
+    /// The next argument of the kernel
+    #[arg(long = "arg", value_name = "SPEC", value_parser = Spec::parse)]
+    args: Vec<Spec>,
+    /// Dynamic LDS for each work-group
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    lds: u32,
+    /// Write each buffer here as argN.npy instead of printing it
+    #[arg(long, value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+    /// Write the counts of instructions and cycles
+    #[arg(long, value_name = "FILE.json")]
+    stats: Option<PathBuf>,
+    /// Put approximate instructions, such as v_rcp_f32, off by one unit in the last place
+    #[arg(long, value_enum, value_name = "HOW", default_value = "exact")]
+    approximate: Approximate,
+    /// Shuffle the order of work-groups and waves
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Stop when one work-group has executed this many instructions
+    #[arg(long, value_name = "N", default_value_t = Launch::STEP_LIMIT)]
+    step_limit: u64,
+    /// Fail on a race, or on a hazard that LLVM does not pad either
+    #[arg(long)]
+    deny_warnings: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Approximate {
+    Exact,
+    Low,
+    High,
+    Random,
+}
+
+#[derive(Clone)]
+struct Axes<T>(Vec<T>);
+
+fn axes<T: std::str::FromStr>(text: &str) -> Result<Axes<T>, &'static str> {
+    let values: Option<Vec<T>> = text.split(',').map(|axis| axis.trim().parse().ok()).collect();
+    values
+        .filter(|values| values.len() <= 3)
+        .map(Axes)
+        .ok_or("expected one to three whole numbers, such as 64 or 16,16")
+}
+
+fn sizes(text: &str) -> Result<Axes<u32>, &'static str> {
+    Some(axes(text)?).filter(|sizes| !sizes.0.contains(&0)).ok_or("a size must be at least 1")
+}
+
+impl Run {
+    pub fn run(self) -> Result<(), Failure> {
+        let code_object = self.code_object()?;
+        let launch = self.launch();
+        let loaded: Result<Vec<_>, _> = self.args.into_iter().map(Spec::load).collect();
+        let (mut args, arrays): (Vec<Arg>, Vec<Option<Array>>) = loaded?.into_iter().unzip();
+        let report = run_with_bar(&launch, &code_object, &mut args)
+            .map_err(|error| Failure::new(format!("{}: {error}", files::name(&self.input))))?;
+        for warning in &report.warnings {
+            eprintln!("warning: {}: {warning}", files::name(&self.input));
+        }
+        if self.deny_warnings && !report.warnings.is_empty() {
+            return Err(Failure::new("the run has warnings, and --deny-warnings is given"));
+        }
+        let buffers = arrays.iter().zip(&args).enumerate();
+        let buffers = buffers.filter_map(|(position, (array, arg))| Some((position, array.as_ref()?, arg.bytes())));
+        if let Some(folder) = &self.out_dir {
+            let failed = |error| Failure::new(format!("cannot write to {}: {error}", folder.display()));
+            std::fs::create_dir_all(folder).map_err(failed)?;
+            for (position, array, bytes) in buffers {
+                files::write(&folder.join(format!("arg{position}.npy")), &array.npy(bytes))?;
+            }
+        } else {
+            let mut text = String::new();
+            for (position, array, bytes) in buffers {
+                let _ = writeln!(text, "arg{position} = {}", array.text(bytes));
+            }
+            files::write(Path::new("-"), text.as_bytes())?;
+        }
+        let Report { instructions, cycles, waves, warnings, .. } = report;
+        let stats = serde_json::json!({
+            "instructions": instructions, "cycles": cycles, "waves": waves, "warnings": warnings.len()
+        });
+        self.stats.map_or(Ok(()), |path| files::write(&path, format!("{stats:#}\n").as_bytes()))
+    }
+
+    fn code_object(&self) -> Result<Vec<u8>, Failure> {
+        let bytes = files::read(&self.input)?;
+        if Image::is_elf(&bytes) {
+            return Ok(bytes);
+        }
+        Err(Failure::new(format!("{} is not a code object", files::name(&self.input))))
+    }
+
+    fn launch(&self) -> Launch {
+        let mut launch = Launch::new(self.kernel.as_deref().unwrap_or_default(), &self.grid.0, &self.block.0);
+        launch.offset = self.offset.clone().map_or(Vec::new(), |offset| offset.0);
+        (launch.lds, launch.seed, launch.step_limit) = (self.lds, self.seed, self.step_limit);
+        launch.approximation = match self.approximate {
+            Approximate::Exact => Approximation::Exact,
+            Approximate::Low => Approximation::Low,
+            Approximate::High => Approximation::High,
+            Approximate::Random => Approximation::Random,
+        };
+        launch
+    }
+}
+
+fn run_with_bar(launch: &Launch, code_object: &[u8], args: &mut [Arg]) -> Result<Report, wavelift_emu::Error> {
+    if !std::io::stderr().is_terminal() {
+        return launch.run(code_object, args);
+    }
+    let (start, mut bar) = (Instant::now(), None);
+    let report = launch.run_with_progress(code_object, args, &mut |done, total| {
+        if bar.is_some() || start.elapsed() > PATIENCE {
+            let style = || ProgressStyle::with_template("{wide_bar} {pos}/{len} work-groups, {eta} left");
+            bar.get_or_insert_with(|| ProgressBar::new(total).with_style(style().expect("the template is valid")))
+                .set_position(done);
+        }
+    });
+    bar.inspect(ProgressBar::finish_and_clear);
+    report
+}
