@@ -8,10 +8,12 @@ pub mod fold;
 mod module;
 mod op;
 pub mod passes;
+mod text;
 mod types;
 
 pub use body::*;
 pub use error::{Error, Position};
 pub use module::*;
 pub use op::*;
+pub use text::{parse, parse_into};
 pub use types::{AddressSpace, Scalar, Type};

@@ -118,6 +118,14 @@ pub struct GlobalData {
     pub position: Position,
 }
 
+impl GlobalData {
+    /// A variable that has no initial bytes and is not exported.
+    pub fn new(name: impl Into<String>, space: AddressSpace, size: u32, align: u32) -> GlobalData {
+        let (name, bytes, pointers) = (name.into(), Vec::new(), Vec::new());
+        GlobalData { name, space, size, align, bytes, pointers, exported: false, position: Position::UNKNOWN }
+    }
+}
+
 /// Eight bytes of data that hold the address of other data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DataPointer {

@@ -2,7 +2,7 @@
 
 use bitflags::bitflags;
 
-use crate::{AddressSpace, Asm, Func, Global, Slot};
+use crate::{AddressSpace, Asm, Func, Global, Slot, Type};
 
 /// What an instruction does. Arithmetic, comparisons, conversions and `Select` work lane by lane on vectors.
 ///
@@ -380,6 +380,17 @@ pub enum Width {
     S8,
     U16,
     S16,
+}
+
+impl Width {
+    /// The type in memory of a value of type `ty`.
+    pub fn in_memory(self, ty: Type) -> Type {
+        match self {
+            Width::Whole => ty,
+            Width::U8 | Width::S8 => Type::I8,
+            Width::U16 | Width::S16 => Type::I16,
+        }
+    }
 }
 
 /// How a buffer operation reaches memory.

@@ -106,6 +106,12 @@ impl Type {
         self.bits().div_ceil(8)
     }
 
+    /// The alignment that an access has by default: that of one lane or, if it is atomic, of the whole value.
+    pub(crate) fn natural_align(self, atomic: bool) -> u32 {
+        let bytes = if atomic { self.bytes() } else { self.lane().bytes() };
+        1 << bytes.max(1).trailing_zeros()
+    }
+
     /// The 32-bit registers that hold a value.
     pub const fn dwords(self) -> u32 {
         self.bits().div_ceil(32)

@@ -1,0 +1,167 @@
+//! Reads the top level of a `.wir` file.
+
+use hashbrown::HashMap;
+
+use super::attributes::{self, Reader, Visitor};
+use super::lexer::{Cursor, Lexeme, Token};
+use super::names::space_named;
+use super::parse_body::BodyParser;
+use crate::*;
+
+/// Reads a module from `.wir` text. The positions in it and in errors are byte offsets into the text.
+///
+/// The module is not yet [verified](crate::verify).
+///
+/// ```
+/// let text = "kernel @fill(%out: ptr.global) {\n    store %out, i32 7\n    return\n}\n";
+/// assert_eq!(wavelift_ir::parse(text)?.to_string(), text);
+/// # Ok::<(), wavelift_ir::Error>(())
+/// ```
+pub fn parse(text: &str) -> Result<Module, Error> {
+    let mut module = Module::default();
+    parse_into(&mut module, text)?;
+    Ok(module)
+}
+
+/// Like [`parse`], but replaces the contents of a module and so reuses its allocations.
+pub fn parse_into(module: &mut Module, text: &str) -> Result<(), Error> {
+    module.clear();
+    if text.len() >= u32::MAX as usize {
+        return Err(Error::new(Position(0), "the file is larger than the limit of 4 GiB"));
+    }
+    let mut parser = Parser { module, symbols: HashMap::new(), references: Vec::new() };
+    let mut bodies = BodyParser::new(Cursor::new(text));
+    while !bodies.cursor.at(Token::End) {
+        parser.item(&mut bodies)?;
+    }
+    parser.link()
+}
+
+#[derive(Clone, Copy)]
+enum Symbol {
+    Func(Func),
+    Global(Global),
+}
+
+/// A place that names a symbol, which may be defined later.
+pub(super) enum Reference {
+    Inst(Func, Value),
+    Pointer(Global, usize),
+}
+
+struct Parser<'a, 'm> {
+    module: &'m mut Module,
+    symbols: HashMap<String, Symbol>,
+    references: Vec<(Lexeme<'a>, Reference)>,
+}
+
+impl<'a> Parser<'a, '_> {
+    fn item(&mut self, bodies: &mut BodyParser<'a>) -> Result<(), Error> {
+        let cursor = &mut bodies.cursor;
+        let keyword = cursor.advance();
+        match keyword.text {
+            "kernel" | "function" => return self.function(keyword, bodies),
+            "processor" if self.module.processor.is_none() => {
+                self.module.processor = Some(cursor.expect(Token::String, "a processor's name in quotes")?.unquoted()?);
+            }
+            "wave_size" if self.module.wave_size.is_none() => self.module.wave_size = Some(cursor.advance().integer()?),
+            "processor" | "wave_size" => return Err(keyword.error(format!("`{}` is given twice", keyword.text))),
+            name => match space_named(name) {
+                Some(space) => self.global(space, cursor)?,
+                None => return Err(keyword.expected("`kernel`, `function`, `global`, `constant` or `local`")),
+            },
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, cursor: &mut Cursor<'a>, symbol: Symbol) -> Result<String, Error> {
+        let lexeme = cursor.expect(Token::Symbol, "a name that starts with `@`")?;
+        let label = lexeme.unquoted()?;
+        match self.symbols.insert(label.clone(), symbol) {
+            None => Ok(label),
+            Some(_) => Err(lexeme.error(format!("{} is defined twice", lexeme.text))),
+        }
+    }
+
+    fn function(&mut self, keyword: Lexeme, bodies: &mut BodyParser<'a>) -> Result<(), Error> {
+        let label = self.define(&mut bodies.cursor, Symbol::Func(self.module.functions.next_key()))?;
+        let func = self.module.add_function("");
+        let function = &mut self.module.functions[func];
+        function.position = keyword.position;
+        function.kernel = (keyword.text == "kernel").then(Kernel::default);
+        bodies.signature(function)?;
+        Reader::read(&mut bodies.cursor, |v| {
+            v.string("name", &mut function.name, &label);
+            if let Some(kernel) = &mut function.kernel {
+                attributes::kernel(v, kernel);
+            }
+        })?;
+        bodies.body(function, &mut self.module.asms)?;
+        self.references.extend(bodies.symbols.drain(..).map(|(name, value)| (name, Reference::Inst(func, value))));
+        Ok(())
+    }
+
+    fn global(&mut self, space: AddressSpace, cursor: &mut Cursor<'a>) -> Result<(), Error> {
+        let (global, position) = (self.module.globals.next_key(), cursor.next.position);
+        let label = self.define(cursor, Symbol::Global(global))?;
+        let mut data = GlobalData { position, ..GlobalData::new("", space, 0, 0) };
+        Reader::read(cursor, |v| {
+            v.string("name", &mut data.name, &label);
+            attributes::storage(v, &mut data.size, &mut data.align);
+            v.flag("exported", &mut data.exported);
+        })?;
+        let has_contents = cursor.eat(Token::LeftBrace);
+        while has_contents && !cursor.eat(Token::RightBrace) {
+            let keyword = cursor.advance();
+            match keyword.text {
+                "bytes" => hexadecimal(cursor.expect(Token::String, "hexadecimal bytes in quotes")?, &mut data.bytes)?,
+                "pointer" => {
+                    let offset = cursor.advance().integer()?;
+                    cursor.expect(Token::Equals, "`=`")?;
+                    let target = cursor.expect(Token::Symbol, "the name of a variable")?;
+                    let mut addend = 0;
+                    Reader::read(cursor, |v| v.number("addend", &mut addend, 0))?;
+                    self.references.push((target, Reference::Pointer(global, data.pointers.len())));
+                    data.pointers.push(DataPointer { offset, target: global, addend });
+                }
+                _ => return Err(keyword.expected("`bytes`, `pointer` or `}`")),
+            }
+        }
+        self.module.globals.push(data);
+        Ok(())
+    }
+
+    fn link(self) -> Result<(), Error> {
+        for (name, reference) in self.references {
+            let symbol = self.symbols.get(&name.unquoted()?);
+            let symbol = *symbol.ok_or_else(|| name.error(format!("{} is not defined", name.text)))?;
+            let target = match reference {
+                Reference::Pointer(global, index) => &mut self.module.globals[global].pointers[index].target,
+                Reference::Inst(func, value) => match (&mut self.module.functions[func].body[value].op, symbol) {
+                    (Op::GlobalAddr(target), _) => target,
+                    (op, Symbol::Func(callee)) => {
+                        *op = Op::Call(callee);
+                        continue;
+                    }
+                    _ => return Err(name.error(format!("{} is not a function", name.text))),
+                },
+            };
+            let Symbol::Global(global) = symbol else {
+                return Err(name.error(format!("{} is a function, which has no address", name.text)));
+            };
+            *target = global;
+        }
+        Ok(())
+    }
+}
+
+fn hexadecimal(string: Lexeme, bytes: &mut Vec<u8>) -> Result<(), Error> {
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    for pair in string.text.trim_matches('"').split_ascii_whitespace().flat_map(|run| run.as_bytes().chunks(2)) {
+        let (Some(high), Some(low)) = (digit(&pair[0]), pair.get(1).and_then(digit)) else {
+            return Err(string.error("each byte is two hexadecimal digits"));
+        };
+        bytes.push((high << 4 | low) as u8);
+    }
+    Ok(())
+}
