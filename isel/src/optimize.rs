@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::cfg::Cfg;
-use wavelift_ir::passes::{Extent, Hoister, Memory, Tidy};
+use wavelift_ir::passes::{Extent, Hoister, Memory, StrengthReducer, Tidy};
 use wavelift_ir::{Body, Builtin, Kernel, Module, Op, Value};
 use wavelift_mc::Target;
 
@@ -14,11 +14,12 @@ use crate::merge::Merger;
 pub struct Optimizer {
     tidy: Tidy,
     hoister: Hoister,
+    reducer: StrengthReducer,
     merger: Merger,
 }
 
 impl Optimizer {
-    /// Tidies a legal body, hoists what its loops do not change, and merges its accesses. It is left tidy.
+    /// Tidies a legal body, takes work out of its loops, and merges its accesses. It is left tidy.
     pub fn run(&mut self, module: &Module, kernel: &Kernel, target: Target, legal: &mut Legal) {
         self.tidy.run(&mut legal.body);
         let args = std::mem::take(&mut legal.args);
@@ -29,7 +30,8 @@ impl Optimizer {
         };
         let memory = Memory { module, kernel, cfg: self.tidy.cfg(), argument };
         self.hoister.run(&mut legal.body, &memory);
-        if self.merger.run(legal, &memory, target) {
+        let reduced = self.reducer.run(&mut legal.body, self.tidy.cfg(), self.tidy.uses(), &mut legal.known);
+        if self.merger.run(legal, &memory, target) || reduced {
             self.tidy.recount(&mut legal.body);
         }
         legal.args = args;

@@ -12,7 +12,7 @@ mod tidy;
 
 pub use self::forward::Forwarder;
 pub use self::inline::{Inliner, MAX_INLINED_SIZE};
-pub use self::loops::{Hoister, Rotator, Unroller};
+pub use self::loops::{Hoister, Rotator, StrengthReducer, Unroller};
 pub use self::memory::{Extent, Memory, Objects};
 pub use self::prepare::Preparer;
 pub use self::promote::Promoter;

@@ -2,11 +2,13 @@
 
 mod hoist;
 mod rotate;
+mod strides;
 mod trips;
 mod unroll;
 
 pub use self::hoist::Hoister;
 pub use self::rotate::Rotator;
+pub use self::strides::StrengthReducer;
 pub use self::unroll::Unroller;
 use crate::Block;
 use crate::cfg::{Cfg, Loop};
