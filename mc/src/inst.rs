@@ -9,7 +9,7 @@ use crate::{Family, Format, Opcode, Reg, Target, Width};
 /// | Format | `dst[0]` | `dst[1]` | `src[0]` | `src[1]` | `src[2]` | `src[3]` |
 /// |---|---|---|---|---|---|---|
 /// | SALU, VALU | result, compare mask | carry-out | src0 | src1 | src2, carry-in, select mask | |
-/// | SMEM | loaded | | | stored | sbase | soffset |
+/// | SMEM | loaded | | stored | sbase | soffset | |
 /// | MUBUF | loaded, returned | | vaddr | stored | srsrc | soffset |
 /// | FLAT, GLOBAL, SCRATCH | loaded, returned | | vaddr | stored | saddr | |
 /// | DS | loaded, returned | | addr | data0 | data1 | |

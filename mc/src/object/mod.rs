@@ -10,6 +10,8 @@ mod directives;
 mod kernel;
 mod metadata;
 mod read;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use assembly::Assembly;

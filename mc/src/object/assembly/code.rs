@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter, Write};
 
 use super::{Assembly, alignment_at};
 use crate::object::{Image, LoadedSection, RegisterUse, Section};
-use crate::{Decoded, Immediate, Inst, Operand, Reg, Target, ValueType, decode, inline_value, op, print_encoding};
+use crate::{Decoded, Immediate, Inst, Operand, Target, ValueType, decode, inline_value, op, print_encoding};
 
 const S_NOP: [u8; 4] = 0xbf80_0000_u32.to_le_bytes();
 /// The shortest run of one word that is written as `.fill`, outside functions.
@@ -90,8 +90,8 @@ impl Listing {
 
 /// Finds the branches of a section, and the additions that make the address of something outside it.
 fn link(lines: &mut [Line], section: &LoadedSection) {
-    // The pair that holds the program counter, its value, and the line that has added to its low half.
-    let mut counter: Option<(Reg, u64, Option<(usize, u32)>)> = None;
+    // The pair that holds the program counter, its value, and the line that has added to its low half, with how much.
+    let mut counter = None;
     for index in 0..lines.len() {
         let Line { address, size, target, decoded: Some(Decoded { inst, .. }), .. } = lines[index] else { continue };
         let next = address + u64::from(size);
@@ -103,7 +103,7 @@ fn link(lines: &mut [Line], section: &LoadedSection) {
             _ => None,
         };
         match (inst.opcode, inst.dst[0], counter) {
-            (op::S_GETPC_B64, Operand::Reg(pair, _), _) => counter = Some((pair, next, None)),
+            (op::S_GETPC_B64, Operand::Reg(pair, _), _) => counter = Some((pair, next, None::<(usize, u32)>)),
             (op::S_ADD_U32, _, Some((pair, origin, None))) => {
                 counter = Some((pair, origin, added_to(&inst, pair).map(|low| (index, low))));
             }

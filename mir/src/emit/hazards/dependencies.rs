@@ -234,7 +234,7 @@ impl Open {
     fn branch(&mut self) {
         for (access, then) in [(Seen::LDS, Seen::LDS_THEN_BRANCH), (Seen::VMEM, Seen::VMEM_THEN_BRANCH)] {
             if self.seen.contains(access) {
-                self.seen = self.seen - access | then;
+                self.seen = (self.seen - access) | then;
             }
         }
     }

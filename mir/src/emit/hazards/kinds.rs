@@ -48,7 +48,7 @@ impl Kind {
             (Kind::VMEM, info.format.is_vmem()),
             (Kind::DS, info.format == Format::Ds),
             (Kind::VALU_TO_SCALAR, is_valu && (has_scalar_result || opcode.is(Flags::WRITES_EXEC))),
-            (Kind::SCALAR_BUFFER, info.format == Format::Smem && info.src[2].dwords == 4),
+            (Kind::SCALAR_BUFFER, info.format == Format::Smem && info.src[1].dwords == 4),
             (Kind::WIDE_STORE, info.format.is_vmem() && info.src[1].dwords > 2),
             (Kind::LANE, matches!(opcode, op::V_READLANE_B32 | op::V_WRITELANE_B32 | op::V_READFIRSTLANE_B32)),
             (Kind::DIV_FMAS, matches!(opcode, op::V_DIV_FMAS_F32 | op::V_DIV_FMAS_F64)),
