@@ -5,6 +5,16 @@ use wavelift_mc::{Family, Flags, Format, Operand};
 use crate::error::{Checked, Rule};
 use crate::instruction::{Instruction, RegSet, vector_reg};
 
+/// Whether a 64-bit multiply-add on gfx11.0 writes its low half over the high half of its addend, and no other source.
+/// LLVM does so where only the low half of the result matters. The high half is junk.
+pub fn spoils_high_half(instruction: &Instruction) -> bool {
+    let Instruction { inst, name, .. } = *instruction;
+    instruction.family() == Family::Gfx11
+        && matches!(name, "v_mad_u64_u32" | "v_mad_i64_i32")
+        && vector_reg(inst.src[2]).is_some_and(|addend| vector_reg(inst.dst[0]) == Some(addend.plus(1)))
+        && !RegSet::of(&inst.dst[..1]).meets(&RegSet::of(&inst.src[..2]))
+}
+
 /// `registers` is the number of VGPRs and AGPRs that the kernel declares.
 pub fn check_errata(instruction: &Instruction, registers: u32) -> Checked {
     let Instruction { inst, name, format, .. } = *instruction;
@@ -29,7 +39,9 @@ pub fn check_errata(instruction: &Instruction, registers: u32) -> Checked {
         Family::Gfx10_1 if scratch && offset < 0 && offset % 4 != 0 && inst.src[0] != Operand::None => {
             "a negative scratch offset must be a multiple of 4 on gfx10.1"
         }
-        Family::Gfx11 if wide_mad && RegSet::of(&inst.dst[..1]).meets(&instruction.reads) => {
+        Family::Gfx11
+            if wide_mad && RegSet::of(&inst.dst[..1]).meets(&instruction.reads) && !spoils_high_half(instruction) =>
+        {
             "the result of a 64-bit multiply-add must not overlap a source on gfx11.0"
         }
         _ => return Ok(()),

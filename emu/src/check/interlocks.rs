@@ -9,7 +9,7 @@ use wavelift_mc::{Family, Flags, Format, Operand, Reg, ValueType};
 use super::{Counter, Waits};
 use crate::control::counts;
 use crate::cycles::wait_states;
-use crate::error::{Checked, Rule};
+use crate::error::{Checked, Problem, Rule};
 use crate::instruction::{Instruction, RegSet};
 
 const ALL: u128 = u128::MAX;
@@ -106,17 +106,21 @@ fn forbid(earlier: Option<u64>, what: &str) -> Checked {
     earlier.map_or(Ok(()), |pc| Err(Rule::Hazard.broken(format_args!("hazard: {what}")).after(pc)))
 }
 
-/// A run of adjacent accesses, which a page fault replays from its start.
-struct Clause {
+/// One of a run of adjacent accesses, which a page fault replays from its start.
+struct Replayed {
     scalar: bool,
     reads: RegSet,
     writes: RegSet,
     pc: u64,
 }
 
+/// How far LLVM looks back along such a run, and how far the emulator does.
+const PADDED_RUN: usize = 5;
+const LONGEST_RUN: usize = 64;
+
 #[derive(Default)]
 pub struct State {
-    clause: Option<Clause>,
+    run: VecDeque<Replayed>,
     stale_vccz: Option<u64>,
     /// A comparison that wrote EXEC, with no other VALU instruction since.
     exec_compare: Option<u64>,
@@ -142,12 +146,18 @@ pub struct State {
 
 impl State {
     #[inline]
-    pub fn check(&mut self, instruction: &Instruction, facts: &Facts, waits: &Waits) -> Checked {
+    pub fn check(
+        &mut self,
+        instruction: &Instruction,
+        facts: &Facts,
+        waits: &Waits,
+        warnings: &mut Vec<Problem>,
+    ) -> Checked {
         let family = instruction.family();
         if facts.replayed {
-            self.clause(instruction)?;
+            self.replay(instruction, warnings)?;
         } else {
-            self.clause = None;
+            self.run.clear();
         }
         if family < Family::Gfx10_1 {
             return self.vccz(instruction, waits);
@@ -159,7 +169,7 @@ impl State {
             self.denormal_mode(instruction, facts)?;
         }
         if family == Family::Gfx10_1 {
-            self.scalar_sources(instruction, facts)?;
+            self.scalar_sources(instruction, facts, warnings)?;
             self.branch_between_accesses(instruction, facts)?;
         }
         if family == Family::Gfx11 {
@@ -174,16 +184,21 @@ impl State {
         Ok(())
     }
 
-    fn clause(&mut self, instruction: &Instruction) -> Checked {
+    fn replay(&mut self, instruction: &Instruction, warnings: &mut Vec<Problem>) -> Checked {
         let Instruction { mut reads, mut writes, pc, .. } = *instruction;
-        let scalar = instruction.format == Format::Smem;
-        if let Some(clause) = self.clause.take().filter(|clause| clause.scalar == scalar) {
-            (reads, writes) = (reads | clause.reads, writes | clause.writes);
-            let unsafe_replay = reads.meets(&writes) || instruction.is(Flags::STORE | Flags::ATOMIC);
+        let (scalar, stores) = (instruction.format == Format::Smem, instruction.is(Flags::STORE | Flags::ATOMIC));
+        let (mut loaded, own) = (false, Replayed { scalar, reads, writes, pc });
+        for (distance, earlier) in self.run.iter().take_while(|earlier| earlier.scalar == scalar).enumerate() {
+            (reads, writes) = (reads | earlier.reads, writes | earlier.writes);
+            loaded |= earlier.writes != RegSet::EMPTY;
             let what = "XNACK cannot replay a run of accesses that overwrites its own source or ends in a store";
-            forbid((clause.writes != RegSet::EMPTY && unsafe_replay).then_some(clause.pc), what)?;
+            match forbid((loaded && (stores || reads.meets(&writes))).then_some(earlier.pc), what) {
+                Err(problem) if distance >= PADDED_RUN => warnings.push(*problem),
+                outcome => outcome?,
+            }
         }
-        self.clause = Some(Clause { scalar, reads, writes, pc });
+        self.run.truncate(LONGEST_RUN);
+        self.run.push_front(own);
         Ok(())
     }
 
@@ -240,7 +255,7 @@ impl State {
     }
 
     /// On gfx10.1, other units read their scalar sources late.
-    fn scalar_sources(&mut self, instruction: &Instruction, facts: &Facts) -> Checked {
+    fn scalar_sources(&mut self, instruction: &Instruction, facts: &Facts, warnings: &mut Vec<Problem>) -> Checked {
         let Instruction { format, pc, .. } = *instruction;
         let reads = instruction.reads.scalar_bits() | if facts.accesses_memory { EXEC } else { 0 };
         let writes = instruction.writes.scalar_bits();
@@ -252,7 +267,11 @@ impl State {
             return Ok(());
         }
         let what = "a scalar register is overwritten that a vector memory or LDS access may not have read";
-        self.read_by_vmem.forbid(writes, what)?;
+        if let Err(problem) = self.read_by_vmem.forbid(writes, what) {
+            // LLVM pads only for a result that is an operand, which the EXEC of `s_and_saveexec` is not.
+            self.read_by_vmem.forbid(RegSet::of(&instruction.inst.dst).scalar_bits(), what)?;
+            warnings.push(*problem);
+        }
         let drains_all = facts.drains(Counter::Load) && facts.drains(Counter::Lds) && instruction.inst.mods.imm == 0;
         self.read_by_vmem.close(ALL, facts.waits_for(VM_VSRC) || drains_all);
         let plain_salu = format.is_salu() && !instruction.name.starts_with("s_waitcnt");

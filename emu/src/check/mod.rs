@@ -10,7 +10,7 @@ use wavelift_mc::Family;
 
 use crate::error::{Checked, Problem};
 use crate::instruction::Instruction;
-pub use errata::check_errata;
+pub use errata::{check_errata, spoils_high_half};
 pub use waits::{Counter, Issued, Waits};
 
 /// What the hazard checks need to know of one instruction, worked out when it is decoded.
@@ -50,6 +50,6 @@ impl Hazards {
         if instruction.family() < Family::Gfx10_1 {
             self.timeline.check(instruction.pc, &facts.spacing, warnings)?;
         }
-        self.interlocks.check(instruction, &facts.interlocks, waits)
+        self.interlocks.check(instruction, &facts.interlocks, waits, warnings)
     }
 }

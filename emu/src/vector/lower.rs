@@ -3,8 +3,9 @@
 use half::f16;
 use wavelift_mc::{Extension, Family, Flags, Format, ModifierFlags, Operand, Reg, ValueType};
 
-use super::lanes::{Kind, Operation};
+use super::lanes::{Kind, Operation, ternary};
 use super::{Base, Destination, Field, Part, Select, Source, convert, float, integer};
+use crate::check::spoils_high_half;
 use crate::error::{Checked, unsupported};
 use crate::instruction::{Instruction, required_vector, vector_reg};
 use crate::wave::Scalar;
@@ -48,6 +49,10 @@ pub fn lower(instruction: &Instruction, ieee: bool) -> Checked<Vec<Part>> {
 fn operation(name: &str, instruction: &Instruction, ieee: bool) -> Option<Operation> {
     let family = instruction.family();
     let clamp = instruction.has(ModifierFlags::CLAMP) && family >= Family::Gfx8;
+    if spoils_high_half(instruction) {
+        let junk = 0xdead_beef << 32;
+        return Some(ternary(move |a: u32, b: u32, c: u64| (u64::from(a) * u64::from(b)).overflowing_add(c ^ junk)));
+    }
     let (stem, suffix) = name.rsplit_once('_')?;
     let typed = match suffix {
         "f16" => float::operation::<f16>(stem, family, ieee),
