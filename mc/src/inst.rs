@@ -186,6 +186,8 @@ bitflags! {
         const SCOPE_SE = 1 << 3;
         const SCOPE_DEV = 2 << 3;
         const SCOPE_SYS = 3 << 3;
+        /// gfx12: the memory is not volatile.
+        const NV = 1 << 5;
     }
 }
 

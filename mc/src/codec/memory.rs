@@ -21,14 +21,14 @@ const fn bit(position: u8) -> Field {
 /// Where the parts of the cache policy are.
 enum Cache {
     Flags { glc: Field, slc: Field, dlc: Field, scc: Field },
-    Hints { th: Field, scope: Field },
+    Hints { th: Field, scope: Field, nv: Field },
 }
 
 const fn cache(glc: Field, slc: Field, dlc: Field, scc: Field) -> Cache {
     Cache::Flags { glc, slc, dlc, scc }
 }
 
-const VMEM_HINTS: Cache = Cache::Hints { th: Field(52, 3), scope: Field(50, 2) };
+const VMEM_HINTS: Cache = Cache::Hints { th: Field(52, 3), scope: Field(50, 2), nv: bit(7) };
 
 struct Smem {
     fixed: u32,
@@ -86,7 +86,7 @@ impl Smem {
             Gfx11 | Gfx11_5 => &const { Smem { cache: cache(bit(14), NO, bit(13), NO), ..Smem::GFX10 } },
             Gfx12 => {
                 &const {
-                    let cache = Cache::Hints { th: Field(23, 2), scope: Field(21, 2) };
+                    let cache = Cache::Hints { th: Field(23, 2), scope: Field(21, 2), nv: bit(20) };
                     Smem { opcode: Field(13, 6), offset: Field(32, 24), cache, ..Smem::GFX10 }
                 }
             }
@@ -317,10 +317,11 @@ impl Encoder<'_> {
                 }
                 CachePolicy::TH | CachePolicy::SCC
             }
-            Cache::Hints { th, scope } => {
+            Cache::Hints { th, scope, nv } => {
                 self.put_modifier(th, bits & 7, "th")?;
                 self.put(scope, bits >> 3);
-                CachePolicy::TH | CachePolicy::SCOPE
+                self.put(nv, bits >> 5);
+                CachePolicy::TH | CachePolicy::SCOPE | CachePolicy::NV
             }
         };
         Place::Modifier("cache policy").require(known.contains(policy), "has an unknown bit")
@@ -530,7 +531,7 @@ impl Decoder {
             Cache::Flags { glc, slc, dlc, scc } => {
                 self.get(glc) | self.get(slc) << 1 | self.get(dlc) << 2 | self.get(scc) << 4
             }
-            Cache::Hints { th, scope } => self.get(th) | self.get(scope) << 3,
+            Cache::Hints { th, scope, nv } => self.get(th) | self.get(scope) << 3 | self.get(nv) << 5,
         };
         self.inst.mods.cache = CachePolicy::from_bits_retain(bits as u8);
     }

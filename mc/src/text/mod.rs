@@ -103,11 +103,11 @@ fn is_prefetch(inst: &Inst) -> bool {
 }
 
 /// The bits of `op_sel` in the order of its list.
-fn op_sel_list(inst: &Inst) -> &'static [u8] {
+fn op_sel_list(inst: &Inst, target: Target) -> &'static [u8] {
     let info = inst.opcode.info();
     let sources = if info.tied == Some(2) && !info.src[0].value.is_packed() { 3 } else { info.source_count() };
     match sources {
-        _ if info.flags.contains(Flags::CROSS_LANE) => &[1, 2],
+        _ if info.flags.contains(Flags::CROSS_LANE) || inst.opcode.writes_only_exec(target) => &[1, 2],
         _ if info.format == Format::Vop3p => &[1, 2, 4][..sources],
         0 => &[8],
         1 => &[1, 8],

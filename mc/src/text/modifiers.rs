@@ -79,7 +79,7 @@ fn plain_flag(name: &str) -> Option<ModifierFlags> {
 }
 
 fn is_cache_flag(name: &str) -> bool {
-    matches!(name, "glc" | "slc" | "dlc" | "scc" | "sc0" | "sc1" | "nt")
+    matches!(name, "glc" | "slc" | "dlc" | "scc" | "sc0" | "sc1" | "nt" | "nv")
 }
 
 impl<'a> Parser<'a, '_> {
@@ -128,6 +128,7 @@ impl<'a> Parser<'a, '_> {
         let names = CachePolicy::names(self.target, inst.opcode.info().format);
         match names.into_iter().find(|&(_, known)| known == name && self.target.family() < Family::Gfx12) {
             Some((flag, _)) => inst.mods.cache.set(flag, is_set),
+            None if name == "nv" && self.target.family() >= Family::Gfx12 => inst.mods.cache.set(CachePolicy::NV, is_set),
             None if is_cache_flag(name) => {
                 return fail(self.cursor.since(start), format_args!("{name} modifier is not supported on this GPU"));
             }
@@ -176,7 +177,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn vector_modifier(&mut self, name: &'a str, inst: &mut Inst, named: &mut Named) -> Result<Option<&'a str>> {
-        let (info, bits) = (inst.opcode.info(), op_sel_list(inst));
+        let (info, bits) = (inst.opcode.info(), op_sel_list(inst, self.target));
         let is_mfma = info.flags.contains(Flags::MFMA);
         let has_lists = has_modifier_lists(inst) && !is_mfma;
         let has_op_sel_hi = info.format == Format::Vop3p && inst.opcode.has_op_sel_hi(self.target);

@@ -303,7 +303,7 @@ impl Printer<'_> {
         }
         if family >= Family::Gfx12 {
             self.temporal_hint_and_scope();
-            left.remove(CachePolicy::TH | CachePolicy::SCOPE);
+            left.remove(CachePolicy::TH | CachePolicy::SCOPE | CachePolicy::NV);
         }
         for (flag, name) in CachePolicy::names(self.target, self.format) {
             let exists = match flag {
@@ -335,6 +335,9 @@ impl Printer<'_> {
         if scope != 0 {
             self.text(" scope:");
             self.text(SCOPES[scope]);
+        }
+        if self.inst.mods.cache.contains(CachePolicy::NV) {
+            self.text(" nv");
         }
     }
 
@@ -368,7 +371,7 @@ impl Printer<'_> {
             self.op_sel();
         }
         if self.format == Format::Vop3p {
-            let sources = op_sel_list(self.inst);
+            let sources = op_sel_list(self.inst, self.target);
             if self.inst.opcode.has_op_sel_hi(self.target) {
                 let written = sources.iter().sum::<u8>();
                 self.bit_list(" op_sel_hi:", mods.op_sel_hi & written, usual_op_sel_hi(self.inst), sources);
@@ -392,7 +395,7 @@ impl Printer<'_> {
             let byte = if self.info.tied.is_some() { op_sel >> 2 } else { op_sel.reverse_bits() >> 6 };
             self.number(" byte_sel:", byte.into());
         } else {
-            self.bit_list(" op_sel:", op_sel, 0, op_sel_list(self.inst));
+            self.bit_list(" op_sel:", op_sel, 0, op_sel_list(self.inst, self.target));
         }
     }
 
