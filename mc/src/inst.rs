@@ -188,6 +188,8 @@ bitflags! {
         const SCOPE_SYS = 3 << 3;
         /// gfx12: the memory is not volatile.
         const NV = 1 << 5;
+        /// `scale_offset` of a gfx12 flat access. llvm-mc takes it, but it has a meaning only from gfx1250.
+        const SCALE_OFFSET = 1 << 6;
     }
 }
 

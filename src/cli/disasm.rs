@@ -46,7 +46,7 @@ impl Disasm {
         if let Some(given) = self.mcpu.filter(|given| given.name() != image.target.name()) {
             return Err(Failure::new(format!("{} is for {}, not {given}", files::name(&self.input), image.target)));
         }
-        files::write(&self.output, image.assembly(self.show_encoding).map_err(failure)?.as_bytes())
+        files::write(&self.output, image.assembly().with_encodings(self.show_encoding).to_string().as_bytes())
     }
 
     fn bytes(&self, target: Target) -> Result<(), Failure> {

@@ -59,7 +59,7 @@ pub(super) fn encode(x: &Inst, y: &Inst, target: Target) -> Result<Bits> {
     first.bits = Bits { value: 0xc800_0000 | first.bits.value | second.bits.value, size: 8 };
     first.put(DST_X, first.code(Dst0));
     first.put(DST_Y, second.code(Dst0) >> 1);
-    let mut literals = [x, y].into_iter().filter(|half| half.has_literal()).map(|half| half.literal);
+    let mut literals = [x, y].into_iter().filter(|half| half.has_literal()).map(|half| half.encoded_literal());
     if let Some(literal) = literals.next() {
         Place::Instruction.require(literals.all(|other| other == literal), "only one unique literal is allowed")?;
         first.append(literal);

@@ -10,6 +10,8 @@ use crate::{
 };
 
 // An operand's code is that of a 9-bit source field, with two more ranges above.
+pub(super) const VCC: u32 = 106;
+pub(super) const EXEC: u32 = 126;
 pub(super) const FIRST_CONSTANT: u32 = 128;
 pub(super) const LITERAL: u32 = 255;
 pub(super) const VGPR: u32 = 256;
@@ -138,7 +140,10 @@ impl<'a> Encoder<'a> {
             if reg == Reg::LDS_DIRECT && !is_valu_src0 {
                 return Err("lds_direct can only be the first source of a 32-bit vector operation");
             }
-            let as_register = slot.source().is_some() && matches!(self.info.format, Format::Sop1 | Format::Vop3);
+            if reg == Reg::LDS_DIRECT && self.info.name.contains("rev_") {
+                return Err("lds_direct cannot be used with reversed operands");
+            }
+            let as_register = slot.source().is_some() && self.info.format == Format::Vop3;
             return Ok((if as_register { Accepts::SGPR } else { Accepts::INLINE }, code));
         }
         if count > 1 && reg != Reg::NULL {

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::decoder::{self, Decoder};
-use super::encoder::{AGPR, Encoder, LITERAL, NOT_ON_GPU, NOT_ON_INSTRUCTION, VGPR};
+use super::encoder::{AGPR, Encoder, EXEC, LITERAL, NOT_ON_GPU, NOT_ON_INSTRUCTION, VGPR};
 use super::registers::ScalarCodes;
 use super::{DecodeError, Field, Place, Result};
 use crate::Family::*;
@@ -223,6 +223,7 @@ impl Flat {
     const SEGMENTS: [Format; 3] = [Format::Flat, Format::Scratch, Format::Global];
     /// The value of `base` for a gfx10.3 scratch access with no address at all.
     const NO_ADDRESS: u32 = 0x7f;
+    const SCALE_OFFSET: Field = bit(48);
     const GFX7: Flat = Flat {
         fixed: 0xdc00_0000,
         size: 8,
@@ -292,7 +293,7 @@ fn data_slot(info: &Info) -> Slot {
 }
 
 fn null_code(target: Target) -> u32 {
-    ScalarCodes::of(target).code(Reg::NULL).unwrap_or_default()
+    ScalarCodes::of(target).code(Reg::NULL).unwrap_or(u32::MAX)
 }
 
 impl Encoder<'_> {
@@ -425,9 +426,12 @@ impl Encoder<'_> {
         }
         let (needs_gds, gds) = (self.info.flags.contains(Flags::GDS), self.left.flags.contains(ModifierFlags::GDS));
         Place::Modifier("gds").require(gds || !needs_gds, "is required")?;
+        let is_permutation = self.info.flags.contains(Flags::CROSS_LANE) && self.has(Src1);
+        Place::Modifier("gds").require(!(gds && is_permutation), NOT_ON_INSTRUCTION)?;
         if needs_gds && !self.has(Dst0) {
             // The operand of a global wave sync is data, in the place of the address.
             self.data_file(layout.accumulates, &[Src0])?;
+            Place::Operand(Src0).require(layout.accumulates == NO || self.code(Src0) & 1 == 0, "must be even")?;
         } else {
             Place::Operand(Src0).require(self.code(Src0) & AGPR == 0, "expected a VGPR")?;
             self.data_file(layout.accumulates, &[Dst0, Src1, Src2])?;
@@ -460,7 +464,7 @@ impl Encoder<'_> {
         let soffset = self.code(Src3);
         let kinds = if self.family >= Gfx12 { "expected a scalar register" } else { "a literal is not allowed here" };
         Place::Operand(Src3).require(soffset <= layout.soffset.max() && soffset != LITERAL, kinds)?;
-        Place::Operand(Src2).require(self.code(Src2).is_multiple_of(4), "invalid register alignment")?;
+        Place::Operand(Src2).require(self.code(Src2) != null_code(self.target), "expected a descriptor")?;
         self.put(layout.soffset, soffset);
         self.put(layout.resource, self.code(Src2) / 4);
         self.put(layout.address, self.code(Src0));
@@ -478,10 +482,15 @@ impl Encoder<'_> {
         self.put_operand(layout.data, Src1);
         self.put(layout.result, self.code(Dst0));
         self.data_file(layout.accumulates, &[Dst0, Src1])?;
+        if format == Format::Flat && self.family >= Gfx12 {
+            self.put(Flat::SCALE_OFFSET, self.left.cache.contains(CachePolicy::SCALE_OFFSET).into());
+            self.left.cache.remove(CachePolicy::SCALE_OFFSET);
+        }
         self.cache(&layout.cache)?;
         self.load_destination()?;
         let (has_address, has_base) = (self.has(Src0), self.has(Src2));
-        Place::Operand(Src2).require(self.code(Src2) != layout.no_base, "this register means `off` here")?;
+        let is_reserved = self.code(Src2) == layout.no_base || self.code(Src2) & !1 == EXEC;
+        Place::Operand(Src2).require(!is_reserved, "this register cannot be an address")?;
         let mut base = if has_base { self.code(Src2) } else { layout.no_base };
         if format != Format::Scratch {
             Place::Operand(Src0).require(has_address == self.info.src[0].exists(), "expected a vector address")?;
@@ -490,7 +499,7 @@ impl Encoder<'_> {
         } else if self.family == Gfx10_3 && !has_address && !has_base {
             base = Flat::NO_ADDRESS;
         } else {
-            let exactly_one = has_address != has_base && self.code(Src2) != Flat::NO_ADDRESS;
+            let exactly_one = has_address != has_base;
             Place::Operand(Src0).require(exactly_one, "this GPU takes either a vector or a scalar address")?;
         }
         if format != Format::Flat {
@@ -622,6 +631,9 @@ impl Decoder {
         self.opcode(format, layout.opcode)?;
         self.cache(&layout.cache);
         self.flag(layout.lds, ModifierFlags::LDS);
+        if self.family >= Gfx12 && self.is_set(Flat::SCALE_OFFSET) {
+            self.inst.mods.cache |= CachePolicy::SCALE_OFFSET;
+        }
         self.inst.mods.imm = self.get_signed(layout.offset);
         let base = self.get(layout.base);
         let has_address = match format {

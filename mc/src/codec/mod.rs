@@ -18,7 +18,7 @@ pub(crate) use dual::check_first_half;
 use encoder::Encoder;
 pub(crate) use vector::{DPP_CONTROLS, DppControl};
 
-use crate::{Encoding, Extension, Family, Format, Inst, Operand, Slot, Target};
+use crate::{Encoding, Extension, Family, Flags, Format, Inst, Operand, Slot, Target};
 
 /// Why an instruction has no encoding on a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -169,6 +169,17 @@ impl Inst {
     /// Tells why the instruction has no encoding, if it has none.
     pub fn check(&self, target: Target) -> Result {
         Encoder::encode(self, target).map(drop)
+    }
+
+    /// The literal, less a high half that no source reads.
+    #[inline]
+    pub(crate) fn encoded_literal(&self) -> u32 {
+        let info = self.opcode.info();
+        let reads_high_half = |slot: Slot| {
+            self.operand(slot) == Operand::Literal
+                && (!info.operand(slot).value.is_16_bit() || info.flags.contains(Flags::MIX) || self.mods.op_sel & slot.bit() != 0)
+        };
+        if Slot::SOURCES.into_iter().any(reads_high_half) { self.literal } else { self.literal & 0xffff }
     }
 
     #[inline]

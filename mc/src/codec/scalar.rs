@@ -4,7 +4,7 @@ use super::decoder::{self, Decoder};
 use super::encoder::{Encoder, LITERAL};
 use super::{Field, Place, Result};
 use crate::Slot::{Dst0, Src0, Src1, Src2};
-use crate::{Format, Immediate, Info, Slot};
+use crate::{Family, Format, Immediate, Info, Operand, Reg, Slot};
 
 const SRC0: Field = Field(0, 8);
 const SRC1: Field = Field(8, 8);
@@ -53,11 +53,16 @@ impl Encoder<'_> {
         }
         if self.info.immediate != Immediate::None {
             let (field, value) = (immediate_field(self.info), self.take_immediate() as u32);
-            Place::Instruction.require(value <= field.max(), "the immediate does not fit its field")?;
+            let limit = if self.info.immediate == Immediate::GprIdx { 15 } else { field.max() };
+            Place::Instruction.require(value <= limit, "the immediate does not fit its field")?;
             self.put(field, value);
         }
+        if format == Format::Sopk && self.family >= Family::Gfx11 && self.info.name.starts_with("s_waitcnt") {
+            let is_null = matches!(self.inst.src[0], Operand::Reg(Reg::NULL, _));
+            Place::Operand(Src0).require(is_null, "must be null on this GPU")?;
+        }
         if self.inst.has_literal() {
-            self.append(self.inst.literal);
+            self.append(self.inst.encoded_literal());
         }
         Ok(())
     }

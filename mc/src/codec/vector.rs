@@ -4,7 +4,7 @@ use std::mem::take;
 use std::ops::RangeInclusive;
 
 use super::decoder::{self, Decoder};
-use super::encoder::{AGPR, Encoder, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VGPR};
+use super::encoder::{AGPR, EXEC, VCC, Encoder, FIRST_CONSTANT, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VGPR};
 use super::{DecodeError, Field, Place, Result};
 use crate::Family::*;
 use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
@@ -14,8 +14,6 @@ use crate::{
 };
 
 const WORD: Field = Field(0, 32);
-const VCC: u32 = 106;
-const EXEC: u32 = 126;
 
 // What the first source field holds when an extra word follows.
 const SDWA_MARK: u32 = 0xf9;
@@ -196,6 +194,10 @@ impl Encoder<'_> {
     #[inline]
     pub(super) fn vector(&mut self, variant: Variant) -> Result {
         self.constant_bus()?;
+        if self.inst.opcode == op::V_PK_FMAC_F16 && self.family >= Gfx11 {
+            let is_float = (240..=248).contains(&self.code(Src0));
+            Place::Operand(Src0).require(!is_float, "an inline float would fill both halves; write `lit(...)`")?;
+        }
         let only_exec = self.writes_only_exec();
         Place::Operand(Dst0).require(!(only_exec && self.has(Dst0)), "v_cmpx writes only exec on this GPU")?;
         match (variant.format, self.inst.encoding) {
@@ -256,7 +258,7 @@ impl Encoder<'_> {
         let mut sources = Slot::SOURCES.into_iter().filter(|&slot| self.code(slot) == LITERAL);
         if let Some(slot) = sources.next() {
             Place::Operand(slot).require(allowed, "literal operands are not supported in this form on this GPU")?;
-            self.append(self.inst.literal);
+            self.append(self.inst.encoded_literal());
         }
         Ok(())
     }
@@ -327,7 +329,8 @@ impl Encoder<'_> {
         self.put(sdwa::SRC0, self.code(Src0));
         let (neg, abs) = self.take_source_modifiers();
         let integers = [Src0, Src1].map(|slot| self.has(slot) && !self.info.operand(slot).value.is_float());
-        let extended = u8::from(integers[0]) | u8::from(integers[1]) << 1;
+        let extended = if self.inst.opcode == op::V_CNDMASK_B32 { 0 } else { u8::from(integers[0]) | u8::from(integers[1]) << 1 };
+        Place::Modifier("dst_sel").require(self.info.tied.is_none() || dst_sel == 6, "must be DWORD here")?;
         Place::Modifier("sext").require(sext & !extended == 0, "applies to integer sources")?;
         for (index, slot) in [Src0, Src1].into_iter().enumerate() {
             if !self.has(slot) {
@@ -466,6 +469,9 @@ impl Encoder<'_> {
             let is_agpr = |slot| self.code(slot) & AGPR != 0;
             let same_file = self.code(Src2) < VGPR || self.info.tied.is_some() || is_agpr(Src2) == is_agpr(Dst0);
             Place::Operand(Src2).require(same_file, "must be in the same register file as the result")?;
+            let is_partial = (1..self.info.dst[0].dwords.into()).contains(&self.code(Src2).abs_diff(self.code(Dst0)));
+            let may_overlap = self.info.dst[0].dwords <= 4 || self.info.tied.is_some() || self.code(Src2) < VGPR;
+            Place::Operand(Src2).require(may_overlap || !is_partial, "must not overlap the result in part")?;
             let bits = [
                 (long::OP_SEL_HI[0], is_agpr(Src0)),
                 (long::OP_SEL_HI[1], is_agpr(Src1)),
@@ -610,7 +616,8 @@ impl Decoder {
         }
         for (field, slot) in long::SOURCES.into_iter().zip(Slot::SOURCES) {
             match self.get(field) {
-                _ if !self.uses(slot) => self.ignore(field),
+                // Some assemblers put the constant zero in an unused field.
+                FIRST_CONSTANT if !self.uses(slot) => self.ignore(field),
                 mark @ (DPP_MARK | DPP8_MARK | DPP8_FETCH_INACTIVE_MARK) if slot == Src0 => self.dpp(mark, 2)?,
                 code => self.source(slot, code)?,
             }

@@ -187,6 +187,12 @@ impl Opcode {
         self.is(Flags::WRITES_EXEC) && self.info().format == Format::Vopc && target.family() >= Family::Gfx10_1
     }
 
+    /// Whether a slot's VGPR is, from gfx11, one half of a register.
+    pub(crate) fn takes_half(self, slot: Slot) -> bool {
+        let is_shift = slot == Slot::Src2 && matches!(self, op::V_ALIGNBIT_B32 | op::V_ALIGNBYTE_B32);
+        is_shift || self.info().operand(slot).value.is_16_bit()
+    }
+
     fn has_form(self, form: Forms, target: Target) -> bool {
         self.on(target).is_some_and(|variant| variant.forms.contains(form))
     }
@@ -195,7 +201,7 @@ impl Opcode {
     pub(crate) fn op_sel_bits(self, target: Target) -> u8 {
         let info = self.info();
         let sources = (1 << info.source_count()) - 1;
-        let halves = Slot::ALL.into_iter().filter(|&slot| info.operand(slot).value.is_16_bit()).map(Slot::bit).sum();
+        let halves = Slot::ALL.into_iter().filter(|&slot| self.takes_half(slot)).map(Slot::bit).sum();
         match info.format {
             _ if self.is(Flags::MFMA) => 0b1111,
             // The sparse index's key, or which half holds the accumulator.
@@ -211,6 +217,8 @@ impl Opcode {
                 }
             }
             Format::Vop3p => sources * u8::from(self.has_form(Forms::OPSEL, target)),
+            Format::Vop3 if info.src[0].value.is_packed() => halves,
+            Format::Vopc if self.has_form(Forms::OPSEL, target) => sources,
             _ if self.has_form(Forms::OPSEL, target) => 8 | if info.tied == Some(2) { 7 } else { sources },
             _ if target.family() >= Family::Gfx11 => halves,
             _ => 0,

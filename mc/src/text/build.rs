@@ -171,7 +171,7 @@ impl Built {
             Atom::Half { .. } if self.target.family() < Family::Gfx11 => {
                 return refuse("this GPU has no register halves");
             }
-            Atom::Half { .. } if !ty.value.is_16_bit() => return refuse("expected a whole register"),
+            Atom::Half { .. } if !self.inst.opcode.takes_half(slot) => return refuse("expected a whole register"),
             Atom::Half { reg, is_high } => {
                 self.inst.mods.op_sel |= slot.bit() * u8::from(is_high);
                 Operand::Reg(reg, 1)

@@ -108,6 +108,7 @@ fn op_sel_list(inst: &Inst, target: Target) -> &'static [u8] {
     let sources = if info.tied == Some(2) && !info.src[0].value.is_packed() { 3 } else { info.source_count() };
     match sources {
         _ if info.flags.contains(Flags::CROSS_LANE) || inst.opcode.writes_only_exec(target) => &[1, 2],
+        _ if info.format == Format::Vopc && inst.mods.extension != crate::Extension::None => &[1, 2],
         _ if info.format == Format::Vop3p => &[1, 2, 4][..sources],
         0 => &[8],
         1 => &[1, 8],

@@ -79,7 +79,7 @@ fn plain_flag(name: &str) -> Option<ModifierFlags> {
 }
 
 fn is_cache_flag(name: &str) -> bool {
-    matches!(name, "glc" | "slc" | "dlc" | "scc" | "sc0" | "sc1" | "nt" | "nv")
+    matches!(name, "glc" | "slc" | "dlc" | "scc" | "sc0" | "sc1" | "nt" | "nv" | "scale_offset")
 }
 
 impl<'a> Parser<'a, '_> {
@@ -126,9 +126,11 @@ impl<'a> Parser<'a, '_> {
             return Ok(Some(name));
         }
         let names = CachePolicy::names(self.target, inst.opcode.info().format);
-        match names.into_iter().find(|&(_, known)| known == name && self.target.family() < Family::Gfx12) {
+        let has_hints = self.target.family() >= Family::Gfx12;
+        match names.into_iter().find(|&(_, known)| known == name && !has_hints) {
             Some((flag, _)) => inst.mods.cache.set(flag, is_set),
-            None if name == "nv" && self.target.family() >= Family::Gfx12 => inst.mods.cache.set(CachePolicy::NV, is_set),
+            None if name == "nv" && has_hints => inst.mods.cache.set(CachePolicy::NV, is_set),
+            None if name == "scale_offset" && has_hints => inst.mods.cache.set(CachePolicy::SCALE_OFFSET, is_set),
             None if is_cache_flag(name) => {
                 return fail(self.cursor.since(start), format_args!("{name} modifier is not supported on this GPU"));
             }

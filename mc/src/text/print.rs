@@ -164,7 +164,7 @@ impl Printer<'_> {
             Operand::None => self.text(if self.format == Format::Smem { "null" } else { "off" }),
             Operand::Reg(reg, count) => {
                 self.register(reg, count);
-                if ty.value.is_16_bit() && reg.is_vector() && self.names_halves() {
+                if self.inst.opcode.takes_half(slot) && reg.is_vector() && self.names_halves() {
                     self.text(if self.inst.mods.op_sel & slot.bit() == 0 { ".l" } else { ".h" });
                 }
             }
@@ -230,7 +230,7 @@ impl Printer<'_> {
     }
 
     fn literal(&mut self, slot: Slot) {
-        let (ty, literal) = (self.info.operand(slot), self.inst.literal);
+        let (ty, literal) = (self.info.operand(slot), self.inst.encoded_literal());
         if let Some(symbol) = self.symbol {
             return self.text(symbol);
         }
@@ -303,7 +303,7 @@ impl Printer<'_> {
         }
         if family >= Family::Gfx12 {
             self.temporal_hint_and_scope();
-            left.remove(CachePolicy::TH | CachePolicy::SCOPE | CachePolicy::NV);
+            left.remove(CachePolicy::TH | CachePolicy::SCOPE | CachePolicy::NV | CachePolicy::SCALE_OFFSET);
         }
         for (flag, name) in CachePolicy::names(self.target, self.format) {
             let exists = match flag {
@@ -325,6 +325,9 @@ impl Printer<'_> {
     fn temporal_hint_and_scope(&mut self) {
         let bits = usize::from(self.inst.mods.cache.bits());
         let (hint, scope) = (bits & 7, bits >> 3 & 3);
+        if self.inst.mods.cache.contains(CachePolicy::SCALE_OFFSET) {
+            self.text(" scale_offset");
+        }
         let (prefix, names) = temporal_hints(self.inst.opcode);
         let is_atomic = self.info.flags.contains(Flags::ATOMIC);
         match if hint == 3 && scope == 3 && !is_atomic { "BYPASS" } else { names[hint] } {
