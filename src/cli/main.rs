@@ -1,6 +1,8 @@
 //! The `wavelift` command.
 
 mod argument;
+mod asm;
+mod disasm;
 mod failure;
 mod files;
 mod run;
@@ -19,11 +21,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Asm(asm::Asm),
+    Disasm(disasm::Disasm),
     Run(run::Run),
 }
 
 fn main() -> ExitCode {
     let done: Result<(), failure::Failure> = match Cli::parse().command {
+        Command::Asm(asm) => asm.run(),
+        Command::Disasm(disasm) => disasm.run(),
         Command::Run(run) => run.run(),
     };
     match done {

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::decoder::{self, Decoder};
-use super::encoder::{AGPR, Encoder, EXEC, LITERAL, NOT_ON_GPU, NOT_ON_INSTRUCTION, VGPR};
+use super::encoder::{AGPR, EXEC, Encoder, LITERAL, NOT_ON_GPU, NOT_ON_INSTRUCTION, VGPR};
 use super::registers::ScalarCodes;
 use super::{DecodeError, Field, Place, Result};
 use crate::Family::*;

@@ -177,7 +177,9 @@ impl Inst {
         let info = self.opcode.info();
         let reads_high_half = |slot: Slot| {
             self.operand(slot) == Operand::Literal
-                && (!info.operand(slot).value.is_16_bit() || info.flags.contains(Flags::MIX) || self.mods.op_sel & slot.bit() != 0)
+                && (!info.operand(slot).value.is_16_bit()
+                    || info.flags.contains(Flags::MIX)
+                    || self.mods.op_sel & slot.bit() != 0)
         };
         if Slot::SOURCES.into_iter().any(reads_high_half) { self.literal } else { self.literal & 0xffff }
     }

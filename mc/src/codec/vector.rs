@@ -4,7 +4,7 @@ use std::mem::take;
 use std::ops::RangeInclusive;
 
 use super::decoder::{self, Decoder};
-use super::encoder::{AGPR, EXEC, VCC, Encoder, FIRST_CONSTANT, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VGPR};
+use super::encoder::{AGPR, EXEC, Encoder, FIRST_CONSTANT, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VCC, VGPR};
 use super::{DecodeError, Field, Place, Result};
 use crate::Family::*;
 use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
@@ -329,7 +329,8 @@ impl Encoder<'_> {
         self.put(sdwa::SRC0, self.code(Src0));
         let (neg, abs) = self.take_source_modifiers();
         let integers = [Src0, Src1].map(|slot| self.has(slot) && !self.info.operand(slot).value.is_float());
-        let extended = if self.inst.opcode == op::V_CNDMASK_B32 { 0 } else { u8::from(integers[0]) | u8::from(integers[1]) << 1 };
+        let extended =
+            if self.inst.opcode == op::V_CNDMASK_B32 { 0 } else { u8::from(integers[0]) | u8::from(integers[1]) << 1 };
         Place::Modifier("dst_sel").require(self.info.tied.is_none() || dst_sel == 6, "must be DWORD here")?;
         Place::Modifier("sext").require(sext & !extended == 0, "applies to integer sources")?;
         for (index, slot) in [Src0, Src1].into_iter().enumerate() {
