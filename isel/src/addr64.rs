@@ -1,7 +1,7 @@
 //! The Addr64 table, and the rewriting of ADDR64 accesses for targets that lack them.
 
 use wavelift_mc::Target;
-use wavelift_mir::{BufferForm, Function, Inst, Op, Operand};
+use wavelift_mir::{BufferForm, Function, Inst, InstFlags, Op, Operand};
 
 use crate::select::flat_opcode;
 
@@ -25,7 +25,7 @@ pub fn rewrite(function: &mut Function, target: Target) {
             && inst.mods.imm == 0
             && function.operands[inst.src(2).range()].iter().all(|&part| part == Operand::Undef)
         {
-            inst.op = Op::Real(flat);
+            (inst.op, inst.flags) = (Op::Real(flat), inst.flags | InstFlags::NOT_LDS);
             drop_resource(inst, &mut function.operands, flat.info().dst[0].dwords);
         }
     }

@@ -137,7 +137,8 @@ impl Survey {
                 self.written |= object.set();
                 self.synchronise(access.ordering, access.scope);
             }
-            (Op::BufferStore(_) | Op::BufferAtomic(..) | Op::Asm(_), _) => self.written = u64::MAX,
+            (Op::BufferStore(_) | Op::BufferAtomic(..), _) => self.written = u64::MAX,
+            (Op::Asm(_), _) => (self.written, self.reaches_local) = (u64::MAX, true),
             (Op::Fence(ordering, scope, spaces), _) if spaces.contains(Spaces::GLOBAL) => {
                 self.synchronise(ordering, scope);
             }

@@ -49,6 +49,11 @@ impl Failure {
         Failure { text: texts.join("\n"), status: 1 }
     }
 
+    /// Both failures, one after the other.
+    pub fn and(self, other: Failure) -> Failure {
+        Failure { text: self.text + "\n" + &other.text, status: self.status.max(other.status) }
+    }
+
     pub fn report(self) -> ExitCode {
         // There is nowhere left to report a closed standard error.
         let _ = writeln!(std::io::stderr(), "{}", self.text);

@@ -2,6 +2,7 @@
 
 mod argument;
 mod asm;
+mod compile;
 mod disasm;
 mod failure;
 mod files;
@@ -21,13 +22,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Compile(compile::Compile),
     Asm(asm::Asm),
     Disasm(disasm::Disasm),
     Run(run::Run),
 }
 
 fn main() -> ExitCode {
-    let done: Result<(), failure::Failure> = match Cli::parse().command {
+    let done = match Cli::parse().command {
+        Command::Compile(compile) => compile.run(),
         Command::Asm(asm) => asm.run(),
         Command::Disasm(disasm) => disasm.run(),
         Command::Run(run) => run.run(),

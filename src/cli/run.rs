@@ -11,7 +11,7 @@ use wavelift_mc::object::Image;
 
 use crate::argument::{Array, Spec};
 use crate::failure::Failure;
-use crate::files;
+use crate::{compile, files};
 
 const EXAMPLES: &str = "\
 Arguments:
@@ -37,6 +37,9 @@ pub struct Run {
     /// The processor to compile a source file for, such as gfx1100
     #[arg(long)]
     mcpu: Option<String>,
+    /// Compile a source file with waves of 64 lanes
+    #[arg(long)]
+    wave64: bool,
     /// The kernel, if there are several
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
@@ -139,7 +142,7 @@ impl Run {
         if Image::is_elf(&bytes) {
             return Ok(bytes);
         }
-        Err(Failure::new(format!("{} is not a code object", files::name(&self.input))))
+        compile::to_object(&self.input, &bytes, self.mcpu.as_deref(), self.wave64)
     }
 
     fn launch(&self) -> Launch {

@@ -31,8 +31,12 @@ impl Selection<'_> {
         self.preload_kernargs(abi.kernarg_size / 4);
         let survey = &self.found.survey;
         if self.target.bounds_lds_with_m0() && (survey.reaches_local || survey.reaches_flat) {
-            self.salu_to(op::S_MOV_B32, Self::physical(Reg::M0, 1), &[Val::imm(u32::MAX)]);
+            self.lift_lds_bound();
         }
+    }
+
+    pub(super) fn lift_lds_bound(&mut self) {
+        self.salu_to(op::S_MOV_B32, Self::physical(Reg::M0, 1), &[Val::imm(u32::MAX)]);
     }
 
     /// Covers the dwords that are read with few loads, which may take in others but stay within `dwords`.

@@ -103,7 +103,7 @@ impl Selection<'_> {
     /// Loads a power of two of dwords.
     pub(super) fn scalar_load(&mut self, dst: &[Operand], (base, index, offset): (Val, Val, i32), how: Manner) {
         let opcode = SCALAR_LOADS[dst.len().ilog2() as usize];
-        let inst = self.push(mir::Op::Real(opcode), &[dst], &[&[], &[], &base, &index]);
+        let inst = self.push(mir::Op::Real(opcode), &[dst], &[&[], &base, &index]);
         (inst.mods.imm, inst.flags, inst.object) = (offset, how.flags, how.object);
     }
 

@@ -4,6 +4,7 @@
 //! made them; those are selected all the same, and dropped afterwards if nothing else needs them.
 
 mod address;
+mod asm;
 mod atomic;
 mod boolean;
 mod control;
@@ -154,6 +155,11 @@ impl<'a> Selection<'a> {
             (Op::Fence(..) | Op::Barrier | Op::Trap, _) => self.synchronise(op),
             (Op::Wave(wave_op), _) => self.wave(value, wave_op)?,
             (Op::Matrix(matrix), _) => return self.matrix(value, matrix),
+            (Op::Asm(asm), _) => return self.inline_asm(value, asm),
+            (Op::Result(index), &[call]) => {
+                self.asm_result(value, call, index);
+                return Ok(());
+            }
             (Op::Dot(dot), _) => self.dot(value, dot)?,
             (Op::Select, &[condition, a, b]) if ty != Type::I1 => self.choose(condition, a, b),
             _ if ty == Type::I1 => match self.boolean(value) {
@@ -266,6 +272,6 @@ impl<'a> Selection<'a> {
     #[cold]
     fn unsupported(&self, value: Value) -> Error {
         let inst = &self.body[value];
-        Error::new(inst.position, format!("{} has no instruction for `{:?}` on {:?}", self.target, inst.op, inst.ty))
+        Error::new(inst.position, format!("{} has no instruction for `{:?}` on {}", self.target, inst.op, inst.ty))
     }
 }

@@ -1,0 +1,258 @@
+//! `wavelift compile`.
+
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use rayon::prelude::*;
+use wavelift::{Compiled, Compiler, Language, Options, Pass, Report, Target};
+
+use crate::failure::Failure;
+use crate::files;
+
+const EXAMPLES: &str = "Examples:
+  wavelift compile saxpy.wir --mcpu gfx1100                 writes saxpy.hsaco
+  wavelift compile kernel.ll --mcpu gfx803 --emit asm       prints the assembly
+  wavelift compile *.ll --out-dir build                     each for the target that it names";
+
+/// Compile kernels to a code object
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Compile {
+    /// Source files; `-` is standard input
+    #[arg(value_name = "IN", required = true)]
+    inputs: Vec<PathBuf>,
+    /// The GPU, such as gfx803 or gfx906:xnack- [default: the one that the input names]
+    #[arg(long, value_name = "TARGET")]
+    mcpu: Option<String>,
+    /// What to write
+    #[arg(long, value_enum, default_value = "hsaco")]
+    emit: Emit,
+    /// Where to write [default: IN's name with .hsaco, in this folder; standard output for text]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// The folder for the outputs, each named after its input
+    #[arg(long, value_name = "DIR", conflicts_with = "output")]
+    out_dir: Option<PathBuf>,
+    /// The input's language [default: by its extension; wir for standard input]
+    #[arg(short = 'x', long, value_parser = one_of(Language::ALL, Language::extension))]
+    language: Option<Language>,
+    /// Use waves of 64 lanes on a GPU that also has waves of 32
+    #[arg(long)]
+    wave64: bool,
+    /// How many threads to use [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Print each kernel's registers, LDS, scratch and occupancy to standard error
+    #[arg(long)]
+    summary: bool,
+    /// Print each kernel after a pass to standard error
+    #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = one_of(Pass::ALL, Pass::name))]
+    print_after: Vec<Pass>,
+    /// Print the time in each pass to standard error
+    #[arg(long)]
+    time_passes: bool,
+    /// Check the compiler's own work after each pass
+    #[arg(long)]
+    self_check: bool,
+    /// Do the whole job N times, for profiling
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroUsize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Emit {
+    /// A loadable code object
+    Hsaco,
+    /// The same as assembly text
+    Asm,
+    /// The input as Wavelift's IR
+    Ir,
+    /// Machine IR, before register allocation
+    Mir,
+}
+
+/// What one input gave.
+struct Product {
+    bytes: Vec<u8>,
+    /// For standard error.
+    remarks: String,
+}
+
+fn one_of<T: Copy + Send + Sync + 'static>(
+    all: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().map(|&it| name(it)))
+        .map(move |text| *all.iter().find(|&&it| name(it) == text).expect("it is one of the possible values"))
+}
+
+/// The code object of a source file.
+pub fn to_object(path: &Path, source: &[u8], mcpu: Option<&str>, wave64: bool) -> Result<Vec<u8>, Failure> {
+    let mut compiler = Compiler::with_options(Options { target: target(mcpu)?, wave64, ..Options::default() });
+    Ok(compiler.compile_source(source, language_of(path)?).map_err(|error| source_failure(path, source, &error))?.bytes)
+}
+
+fn target(mcpu: Option<&str>) -> Result<Option<Target>, Failure> {
+    mcpu.map(Target::parse).transpose().map_err(Failure::new)
+}
+
+fn language_of(path: &Path) -> Result<Language, Failure> {
+    Language::of_path(path).or(files::is_stream(path).then_some(Language::Wir)).ok_or_else(|| {
+        let known: Vec<_> = Language::ALL.iter().map(|language| format!(".{}", language.extension())).collect();
+        Failure::new(format!(
+            "cannot tell the language of {}: its extension is none of {}",
+            path.display(),
+            known.join(" ")
+        ))
+    })
+}
+
+fn source_failure(path: &Path, source: &[u8], error: &wavelift::Error) -> Failure {
+    match (error.position().filter(|_| error.location().is_some()), str::from_utf8(source)) {
+        (Some(at), Ok(text)) => Failure::in_source(&files::name(path), text, [(at..at + 1, error.message())]),
+        _ => Failure::new(format!("{}: {}", files::name(path), error.message())),
+    }
+}
+
+impl Compile {
+    pub fn run(self) -> Result<(), Failure> {
+        let outputs = self.outputs()?;
+        let jobs = self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let options = Options {
+            target: target(self.mcpu.as_deref())?,
+            wave64: self.wave64,
+            jobs: if self.inputs.len() == 1 { jobs } else { 1 },
+            self_check: self.self_check || Options::default().self_check,
+            print_after: if self.emit == Emit::Mir { vec![Pass::Addr64] } else { self.print_after.clone() },
+            time_passes: self.time_passes,
+            ..Options::default()
+        };
+        let products = self.build_all(&options, jobs)?;
+        if let Some(folder) = &self.out_dir {
+            std::fs::create_dir_all(folder)
+                .map_err(|error| Failure::new(format!("cannot make {}: {error}", folder.display())))?;
+        }
+        for (product, output) in products.iter().zip(&outputs) {
+            let _ = std::io::stderr().write_all(product.remarks.as_bytes());
+            files::write(output, &product.bytes)?;
+        }
+        Ok(())
+    }
+
+    /// Where each input's product goes.
+    fn outputs(&self) -> Result<Vec<PathBuf>, Failure> {
+        let extension = match self.emit {
+            Emit::Hsaco => "hsaco",
+            Emit::Asm => "s",
+            Emit::Ir => "wir",
+            Emit::Mir => "mir",
+        };
+        let output_of = |input: &PathBuf| match (&self.output, &self.out_dir, input.file_name()) {
+            (Some(output), ..) => output.clone(),
+            (_, None, _) if self.emit != Emit::Hsaco => "-".into(),
+            (_, folder, Some(name)) if !files::is_stream(input) => {
+                folder.clone().unwrap_or_default().join(name).with_extension(extension)
+            }
+            _ => "-".into(),
+        };
+        let outputs: Vec<PathBuf> = self.inputs.iter().map(output_of).collect();
+        let mut seen = std::collections::HashSet::new();
+        for (input, output) in self.inputs.iter().zip(&outputs) {
+            let is_text_stream = files::is_stream(output) && self.emit != Emit::Hsaco;
+            if !is_text_stream && !seen.insert(output) {
+                return Err(Failure::usage(format!("two inputs would both be written to {}", output.display())));
+            }
+            if self.output.is_none()
+                && output.canonicalize().is_ok_and(|it| input.canonicalize().is_ok_and(|input| it == input))
+            {
+                return Err(Failure::usage(format!("{} would be written over itself", input.display())));
+            }
+        }
+        Ok(outputs)
+    }
+
+    /// Builds every input before anything is written, so that a failure leaves all outputs as they were.
+    fn build_all(&self, options: &Options, jobs: usize) -> Result<Vec<Product>, Failure> {
+        let compiler = || Compiler::with_options(options.clone());
+        if let [input] = &self.inputs[..] {
+            return Ok(vec![self.build(&mut compiler(), input)?]);
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).build().map_err(Failure::new)?;
+        let results: Vec<_> = pool.install(|| {
+            self.inputs.par_iter().map_init(compiler, |compiler, input| self.build(compiler, input)).collect()
+        });
+        let (mut products, mut failures) = (Vec::new(), Vec::new());
+        for result in results {
+            match result {
+                Ok(product) => products.push(product),
+                Err(failure) => failures.push(failure),
+            }
+        }
+        failures.into_iter().reduce(Failure::and).map_or(Ok(products), Err)
+    }
+
+    fn build(&self, compiler: &mut Compiler, input: &Path) -> Result<Product, Failure> {
+        let language = self.language.map_or_else(|| language_of(input), Ok)?;
+        let source = files::read(input)?;
+        let failure = |error: wavelift::Error| source_failure(input, &source, &error);
+        if self.emit == Emit::Ir {
+            let module = compiler.read(&source, language).map_err(failure)?;
+            return Ok(Product { bytes: module.to_string().into(), remarks: String::new() });
+        }
+        let mut compiled = compiler.compile_source(&source, language).map_err(failure)?;
+        let (listing, mut total) = (compiled.report.listing().to_owned(), compiled.report.clone());
+        for _ in 1..self.repeat.get() {
+            compiled = compiler.compile_source(&source, language).map_err(failure)?;
+            if self.time_passes {
+                total.merge(&compiled.report);
+            }
+        }
+        let mut remarks = if self.emit == Emit::Mir { String::new() } else { listing.clone() };
+        if self.summary {
+            remarks += &summary(&compiled);
+        }
+        if self.time_passes {
+            remarks += &times(&total, self.repeat.get());
+        }
+        let bytes = match self.emit {
+            Emit::Asm => compiled.assembly().map_err(failure)?.into(),
+            Emit::Mir => listing.into(),
+            _ => compiled.bytes,
+        };
+        Ok(Product { bytes, remarks })
+    }
+}
+
+fn summary(compiled: &Compiled) -> String {
+    let mut text = String::new();
+    for kernel in &compiled.kernels {
+        let _ = writeln!(
+            text,
+            "{}: {} SGPRs, {} VGPRs, {} bytes of LDS, {} bytes of scratch, occupancy {} of {} waves",
+            kernel.name,
+            kernel.sgprs,
+            kernel.vgprs,
+            kernel.lds_size,
+            kernel.scratch_size,
+            compiled.occupancy(kernel),
+            compiled.target.max_waves(),
+        );
+    }
+    text
+}
+
+/// The mean time of each pass over `rounds` compilations.
+fn times(report: &Report, rounds: usize) -> String {
+    let total: Duration = report.times().map(|(_, time)| time).sum();
+    let mut text = String::new();
+    for (name, time) in report.times().map(|(pass, time)| (pass.name(), time)).chain([("total", total)]) {
+        let (microseconds, share) = (time.as_secs_f64() * 1e6 / rounds as f64, 100.0 * time.div_duration_f64(total));
+        let _ = writeln!(text, "{name:<12}{microseconds:>10.1} µs{share:>7.1}%");
+    }
+    text
+}

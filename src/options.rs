@@ -1,0 +1,56 @@
+//! What a compiler can be told.
+
+use wavelift_ir::Module;
+use wavelift_mc::Target;
+use wavelift_regalloc::Budget;
+
+use crate::{Error, Pass};
+
+/// The settings of a [`Compiler`](crate::Compiler). Only the first three change the code.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The GPU to compile for. Without one, the module must name it.
+    pub target: Option<Target>,
+    /// Waves of 64 lanes on a GPU that also has waves of 32, whatever the module asks for.
+    pub wave64: bool,
+    /// The most registers that a kernel may use. Small budgets force spills, for testing.
+    pub budget: Budget,
+    /// The most threads that compile the kernels of one module. The default, 1, starts none.
+    pub jobs: usize,
+    /// Check the compiler's own work after each pass, register allocation included. On in debug builds.
+    pub self_check: bool,
+    /// The passes after which each kernel is printed to [`Report::listing`](crate::Report::listing).
+    pub print_after: Vec<Pass>,
+    /// Fill in [`Report::times`](crate::Report::times).
+    pub time_passes: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            target: None,
+            wave64: false,
+            budget: Budget::default(),
+            jobs: 1,
+            self_check: cfg!(debug_assertions),
+            print_after: Vec::new(),
+            time_passes: false,
+        }
+    }
+}
+
+impl Options {
+    /// The target for a module: what is set here wins over what the module says.
+    pub(crate) fn target_for(&self, module: &Module) -> Result<Target, Error> {
+        let target = match (self.target, &module.processor) {
+            (Some(target), _) => target,
+            (None, Some(name)) => Target::parse(name).map_err(Error::general)?,
+            (None, None) => return Err(Error::general("no target was given, and the input names none")),
+        };
+        let is_forced = self.wave64 || target.has_wave32() && target.wave_size() == 64;
+        match if is_forced { Some(64) } else { module.wave_size } {
+            Some(lanes) => target.with_wave_size(lanes).map_err(Error::general),
+            None => Ok(target),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The pipeline that each kernel goes through, from verified IR to machine code.
+
+use std::fmt::Display;
+
+use cranelift_entity::SecondaryMap;
+use wavelift_ir::passes::Preparer;
+use wavelift_ir::{Block, Body, Func, Global, Module, Type};
+use wavelift_isel::legalize::{Legal, Legalizer};
+use wavelift_isel::{Input, Optimizer, Selector, addr64};
+use wavelift_mc::Target;
+use wavelift_mc::object::{Code, Descriptor, Field, KernelInfo};
+use wavelift_mir::{self as mir, Emitter, Stage};
+use wavelift_regalloc::{Allocator, Checker};
+
+use crate::pass::Runner;
+use crate::{Error, Options, Pass, Report};
+
+/// What the kernels of a module share.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub module: &'a Module,
+    pub symbols: &'a SecondaryMap<Global, u16>,
+    pub target: Target,
+    pub options: &'a Options,
+}
+
+/// A kernel that is ready for the code object.
+pub struct Finished {
+    pub info: KernelInfo,
+    pub descriptor: Descriptor,
+    pub code: Code,
+    pub report: Report,
+}
+
+/// The passes, and the memory that they reuse.
+#[derive(Default)]
+pub struct Pipeline {
+    preparer: Preparer,
+    legalizer: Legalizer,
+    optimizer: Optimizer,
+    selector: Selector,
+    allocator: Allocator,
+    emitter: Emitter,
+    arg_types: Vec<Type>,
+    legal: Legal,
+    machine: mir::Function,
+}
+
+impl Pipeline {
+    pub fn compile(&mut self, job: Job<'_>, func: Func) -> Result<Finished, Error> {
+        let Pipeline { preparer, legalizer, optimizer, selector, allocator, emitter, arg_types, legal, machine } = self;
+        let Job { module, symbols, target, options } = job;
+        let function = &module.functions[func];
+        let (kernel, position) = (function.kernel.as_ref().expect("only kernels are compiled"), function.position);
+        let here = |error: &dyn Display| Error::new(position, error);
+        let (mut info, mut report) = (KernelInfo::default(), Report::default());
+        let mut run = Stages { runner: Runner { options, report: &mut report }, job, func };
+        arg_types.clear();
+        arg_types.extend(function.body.params(Block::ENTRY).iter().map(|&param| function.body.ty(param)));
+
+        let body = run.runner.time(Pass::Prepare, || preparer.run(module, func))?;
+        run.show_ir(Pass::Prepare, body)?;
+        run.runner.time(Pass::Legalize, || legalizer.legalize(module, kernel, body, target, legal))?;
+        run.show_ir(Pass::Legalize, &legal.body)?;
+        run.runner.time(Pass::Optimize, || optimizer.run(module, kernel, target, legal));
+        run.show_ir(Pass::Optimize, &legal.body)?;
+
+        let (cfg, uses) = (optimizer.cfg(), optimizer.uses());
+        let input = Input { module, kernel, position, arg_types, symbols, legal, cfg, uses, target };
+        run.runner.time(Pass::Uniformity, || selector.analyse(input))?;
+        let mut descriptor = run.machine(Pass::Select, machine, |it| Ok(selector.select(input, it, &mut info)?))?;
+        run.machine(Pass::Addr64, machine, |it| {
+            addr64::rewrite(it, target);
+            Ok(())
+        })?;
+        run.machine(Pass::Schedule, machine, |it| {
+            allocator.prepare(it, &target, options.budget);
+            allocator.schedule(it);
+            Ok(())
+        })?;
+        let checker = options.self_check.then(|| Checker::new(machine));
+        run.machine(Pass::Regalloc, machine, |it| allocator.assign(it).map_err(|error| here(&error)))?;
+        checker.map_or(Ok(()), |it| it.verify(machine, &target)).map_err(|error| run.fault(Pass::Regalloc, &error))?;
+
+        run.real(Pass::Lower, emitter, |it| it.lower(machine, &target)).map_err(|error| here(&error))?;
+        run.real(Pass::Branches, emitter, Emitter::simplify_branches);
+        // After allocation, because reloads are loads too.
+        run.real(Pass::Waits, emitter, Emitter::insert_waits);
+        // Last, because every instruction counts as a wait state.
+        run.real(Pass::Hazards, emitter, |it| {
+            it.pair();
+            it.avoid_hazards();
+            it.add_hints();
+        });
+        let code = run.runner.time(Pass::Encode, || emitter.encode().cloned()).map_err(|error| here(&error))?;
+
+        info.name.clone_from(&function.name);
+        (info.required_group_size, info.uniform_groups) = (kernel.group_size, kernel.whole_groups);
+        info.scratch_size = machine.frame.size.next_multiple_of(16);
+        descriptor.set(Field::SCRATCH_ENABLE, (info.scratch_size > 0).into());
+        Ok(Finished { info, descriptor, code, report })
+    }
+}
+
+/// Times, prints and checks the passes of one kernel.
+struct Stages<'a> {
+    runner: Runner<'a>,
+    job: Job<'a>,
+    func: Func,
+}
+
+impl Stages<'_> {
+    fn show_ir(&mut self, pass: Pass, body: &Body) -> Result<(), Error> {
+        let (module, func) = (self.job.module, self.func);
+        self.runner.print(pass, &module.functions[func].name, &module.display_body(func, body));
+        Ok(())
+    }
+
+    /// Runs a pass over machine IR.
+    fn machine<T>(
+        &mut self,
+        pass: Pass,
+        function: &mut mir::Function,
+        run: impl FnOnce(&mut mir::Function) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let result = self.runner.time(pass, || run(function))?;
+        self.runner.print(pass, &self.job.module.functions[self.func].name, function);
+        if self.job.options.self_check {
+            let stage = if pass == Pass::Regalloc { Stage::Allocated } else { Stage::Ssa };
+            mir::verify(function, &self.job.target, stage).map_err(|error| self.fault(pass, &error))?;
+        }
+        Ok(result)
+    }
+
+    /// Runs a pass over real instructions.
+    fn real<T>(&mut self, pass: Pass, emitter: &mut Emitter, run: impl FnOnce(&mut Emitter) -> T) -> T {
+        let result = self.runner.time(pass, || run(emitter));
+        self.runner.print(pass, &self.job.module.functions[self.func].name, emitter);
+        result
+    }
+
+    #[cold]
+    fn fault(&self, pass: Pass, error: &dyn Display) -> Error {
+        let listing = self.runner.report.listing();
+        Error::general(format_args!("Wavelift's own fault, in the pass `{}`: {error}\n{listing}", pass.name()))
+    }
+}

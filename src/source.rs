@@ -1,0 +1,62 @@
+//! The languages that a module can be read from.
+
+use std::path::Path;
+
+use wavelift_ir::Module;
+
+use crate::Error;
+
+/// An input language. Each but the first has a Cargo feature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Language {
+    /// The text form of Wavelift's own IR.
+    Wir,
+    /// The text form of LLVM IR.
+    #[cfg(feature = "llvm")]
+    Llvm,
+}
+
+impl Language {
+    /// The languages of this build.
+    pub const ALL: &[Language] = &[
+        Language::Wir,
+        #[cfg(feature = "llvm")]
+        Language::Llvm,
+    ];
+
+    /// The extension of its files, without the dot.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Language::Wir => "wir",
+            #[cfg(feature = "llvm")]
+            Language::Llvm => "ll",
+        }
+    }
+
+    /// The language that a file's extension stands for.
+    pub fn of_path(path: impl AsRef<Path>) -> Option<Language> {
+        let extension = path.as_ref().extension()?;
+        Language::ALL.iter().copied().find(|language| extension.eq_ignore_ascii_case(language.extension()))
+    }
+}
+
+/// The reader of each language, and the memory that it reuses.
+#[derive(Default)]
+pub(crate) struct Readers {
+    #[cfg(feature = "llvm")]
+    llvm: wavelift_frontends::llvm::Reader,
+}
+
+impl Readers {
+    pub fn read(&mut self, source: &[u8], language: Language, module: &mut Module) -> Result<(), Error> {
+        let text = || {
+            str::from_utf8(source).map_err(|error| Error::general(format_args!("the input is not UTF-8 text: {error}")))
+        };
+        Ok(match language {
+            Language::Wir => wavelift_ir::parse_into(module, text()?),
+            #[cfg(feature = "llvm")]
+            Language::Llvm => self.llvm.read(text()?, module),
+        }?)
+    }
+}
