@@ -7,7 +7,7 @@ use wavelift_mc::{Encoding, Inst, Opcode, Operand, Reg, encode, encode_dual, op}
 use super::EmitError;
 use super::hazards::{MEMORY_SOURCES, SALU_RESULTS, wait_for_alu};
 use super::lower::read_pc;
-use super::operands::{build, control, one, with_constant, with_immediate};
+use super::operands::{build, control, one, with_constant, with_immediate, without_unlisted};
 use super::program::{Exit, Program, spare_pair, text};
 
 /// The offset that [`Hazards::BRANCH_OFFSET`] forbids.
@@ -114,7 +114,9 @@ impl Encoder {
         self.code.registers.include(&insts[0]);
         let encoded = match insts {
             [x, y, ..] if x.encoding == Encoding::DualX => encode_dual(x, y, program.target, &mut self.code.bytes),
-            _ => encode(&insts[0], program.target, &mut self.code.bytes),
+            _ => {
+                encode(without_unlisted(&insts[0]).as_ref().unwrap_or(&insts[0]), program.target, &mut self.code.bytes)
+            }
         };
         encoded.map_err(|error| EmitError { instruction: text(insts, program.target), reason: error.to_string() })
     }

@@ -8,7 +8,7 @@ use wavelift_mc::{
     Accepts, Extension, Format, Inst, ModifierFlags, Operand, OperandType, Reg, Target, ValueType, inline_constant, op,
 };
 
-use super::operands::{build, one, with_immediate};
+use super::operands::{add_unlisted, build, one, with_immediate};
 use super::program::{Block, Exit, NOT_LDS, Program, Test, drain_marker};
 use super::scratch::{self, Slots};
 use super::{EmitError, shrink};
@@ -70,7 +70,9 @@ fn lower_inst(function: &Function, inst: &mir::Inst, slots: &mut Slots, program:
     };
     match inst.op {
         Op::Real(_) | Op::Buffer(..) => {
-            program.insts.push(real_instruction(inst, &function.operands[inst.start as usize..], program.target)?);
+            let mut real = real_instruction(inst, &function.operands[inst.start as usize..], program.target)?;
+            add_unlisted(&mut real);
+            program.insts.push(real);
         }
         Op::Spill => return slots.access(function, register(inst.src(1))?, inst.mods.imm, true, program),
         Op::Reload => return slots.access(function, register(inst.dst(0))?, inst.mods.imm, false, program),

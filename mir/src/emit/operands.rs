@@ -1,6 +1,6 @@
 //! Making real instructions, and asking what registers they touch.
 
-use wavelift_mc::{Inst, Opcode, Operand, Reg, Target, ValueType, inline_constant};
+use wavelift_mc::{Extension, Inst, Opcode, Operand, Reg, Target, ValueType, inline_constant, op};
 
 pub(super) fn one(reg: Reg) -> Operand {
     Operand::Reg(reg, 1)
@@ -29,6 +29,33 @@ pub(super) fn with_constant(opcode: Opcode, dst: Reg, first: Option<Reg>, consta
     let last = inline.map_or(Operand::Literal, Operand::Inline);
     let sources = first.map_or([last, Operand::None], |first| [one(first), last]);
     Inst { literal: if inline.is_some() { 0 } else { constant }, ..build(opcode, one(dst), &sources) }
+}
+
+/// Names the registers that an instruction touches although no slot of the table has them: both sides of a swap, and
+/// the old value that DPP or SDWA can leave in a result.
+#[inline]
+pub(super) fn add_unlisted(inst: &mut Inst) {
+    if inst.opcode == op::V_SWAP_B32 {
+        (inst.dst[1], inst.src[3]) = (inst.src[0], inst.dst[0]);
+    } else if inst.mods.extension != Extension::None && keeps_old_value(inst) {
+        inst.src[3] = inst.dst[0];
+    }
+}
+
+fn keeps_old_value(inst: &Inst) -> bool {
+    const PRESERVE: u8 = 2;
+    is_vector(inst.dst[0]) && !matches!(inst.mods.extension, Extension::Sdwa { dst_unused: ..PRESERVE, .. })
+}
+
+/// An instruction as the table has it, if [`add_unlisted`] may have changed it.
+#[inline]
+pub(super) fn without_unlisted(inst: &Inst) -> Option<Inst> {
+    is_vector(inst.src[3]).then(|| {
+        let mut listed = *inst;
+        listed.src[3] = Operand::None;
+        listed.dst[1] = if inst.opcode == op::V_SWAP_B32 { Operand::None } else { inst.dst[1] };
+        listed
+    })
 }
 
 /// Whether two operands share a register.

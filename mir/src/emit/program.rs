@@ -6,7 +6,7 @@ use std::ops::Range;
 use wavelift_mc::object::SymbolId;
 use wavelift_mc::{Encoding, Format, Inst, Opcode, Operand, Reg, Target, op};
 
-use super::operands::{build, with_immediate};
+use super::operands::{build, with_immediate, without_unlisted};
 use crate::Drain;
 
 /// What a branch tests.
@@ -245,5 +245,5 @@ impl fmt::Display for Program {
 /// The assembly text of the first of these instructions, or of the pair that it starts.
 pub(super) fn text(insts: &[Inst], target: Target) -> String {
     let count = 1 + usize::from(insts[0].encoding == Encoding::DualX);
-    insts.iter().take(count).map(|inst| inst.display(target).to_string()).collect()
+    insts.iter().take(count).map(|inst| without_unlisted(inst).unwrap_or(*inst).display(target).to_string()).collect()
 }

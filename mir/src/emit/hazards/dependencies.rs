@@ -294,7 +294,7 @@ impl Open {
                 step.wait_before |= VALU_RESULTS;
                 self.settle();
             }
-            let result = Vgprs::of(inst.dst[0]);
+            let result = Vgprs::of(inst.dst[0]).union(Vgprs::of(inst.dst[1]));
             self.latest_results = [result, self.latest_results[0], self.latest_results[1]];
             self.before_exec_change.fade();
             let is_near = self.before_exec_change.remaining > 0;

@@ -79,7 +79,8 @@ fn feeds_scalar(first: &Inst, second: &Inst) -> bool {
 }
 
 fn touches_vector_result(first: &Inst, second: &Inst) -> bool {
-    is_vector(first.dst[0]) && (any_overlap(&first.dst[..1], &second.src) || overlap(first.dst[0], second.dst[0]))
+    let is_touched = |result| any_overlap(&[result], &second.src) || any_overlap(&[result], &second.dst);
+    first.dst.into_iter().any(|result| is_vector(result) && is_touched(result))
 }
 
 fn writes_exec(inst: &Inst) -> bool {
@@ -91,7 +92,7 @@ fn is_transcendental(inst: &Inst) -> bool {
 }
 
 fn overwrites_data(store: &Inst, second: &Inst) -> bool {
-    overlap(store.src[1], second.dst[0])
+    any_overlap(&store.src[1..2], &second.dst)
 }
 
 fn has_soffset(store: &Inst) -> bool {
