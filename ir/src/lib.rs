@@ -5,11 +5,13 @@ pub mod cfg;
 mod error;
 pub mod eval;
 pub mod fold;
+pub mod interpret;
 mod module;
 mod op;
 pub mod passes;
 mod text;
 mod types;
+mod verify;
 
 pub use body::*;
 pub use error::{Error, Position};
@@ -17,3 +19,4 @@ pub use module::*;
 pub use op::*;
 pub use text::{parse, parse_into};
 pub use types::{AddressSpace, Scalar, Type};
+pub use verify::{Verifier, verify};

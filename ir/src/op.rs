@@ -201,6 +201,19 @@ pub enum Builtin {
     Aperture(AddressSpace),
 }
 
+impl Builtin {
+    /// `None` for the aperture of a space that has none.
+    pub fn ty(self) -> Option<Type> {
+        use Builtin::*;
+        match self {
+            LocalId(_) | GroupId(_) | WaveSize => Some(Type::I32),
+            DispatchId => Some(Type::I64),
+            KernargPtr | ImplicitArgPtr | DispatchPtr | QueuePtr => Some(Type::ptr(AddressSpace::Constant)),
+            Aperture(space) => (space.pointer_bits() == 32).then_some(Type::I32),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Axis {
     X,

@@ -1,0 +1,143 @@
+//! Loads, stores and atomics, through pointers and through buffer resources.
+
+use smallvec::smallvec;
+
+use super::control::Item;
+use super::memory::{Bytes, Object, aperture, from_bytes, to_bytes};
+use super::{Lanes, Machine};
+use crate::eval::{eval, mask, sign_extend};
+use crate::{Access, AddressSpace, AtomicOp, BufferAccess, Inst, Op, Type, Width};
+
+/// Where an access starts, and how many of its bytes are in range. The others read as zero and are not written.
+struct Place {
+    space: AddressSpace,
+    address: u64,
+    limit: u64,
+}
+
+impl Machine<'_> {
+    /// The object that holds some bytes, and their address within its own memory.
+    pub(super) fn object<'m>(
+        &'m mut self,
+        item: &'m mut Item,
+        space: AddressSpace,
+        address: u64,
+        size: usize,
+    ) -> Option<(&'m mut Object, u64)> {
+        let is_in = |small| space == small || space == AddressSpace::Flat && address >> 32 == aperture(small);
+        let (memory, address) = match () {
+            _ if is_in(AddressSpace::Local) => (&mut self.local, address & mask(32)),
+            _ if is_in(AddressSpace::Private) => (&mut item.private, address & mask(32)),
+            _ => (&mut self.global, address),
+        };
+        Some((memory.find(address, size)?, address))
+    }
+
+    pub(super) fn access(
+        &mut self,
+        item: &mut Item,
+        inst: &Inst,
+        access: Access,
+        types: &[Type],
+        args: &[&[u64]],
+    ) -> Result<Lanes, String> {
+        let (space, address) = (types[0].space().unwrap_or(AddressSpace::Flat), args[0][0]);
+        if !address.is_multiple_of(access.align().into()) {
+            return Err(format!("promises an alignment of {}, but the address is {address:#x}", access.align()));
+        }
+        self.transfer(item, inst, access.width, Place { space, address, limit: u64::MAX }, &types[1..], &args[1..])
+    }
+
+    pub(super) fn buffer_access(
+        &mut self,
+        item: &mut Item,
+        inst: &Inst,
+        access: BufferAccess,
+        types: &[Type],
+        args: &[&[u64]],
+    ) -> Result<Lanes, String> {
+        let (resource, offset, data) = (args[0], args[1][0], 3 + usize::from(access.structured));
+        let (base, stride, records) =
+            ((resource[1] & 0xffff) << 32 | resource[0], resource[1] >> 16 & 0x3fff, resource[2]);
+        let (index, limit) = match access.structured {
+            true => (args[3][0], if args[3][0] < records { u64::MAX } else { 0 }),
+            false => (0, records.saturating_sub(offset)),
+        };
+        let place = Place { space: AddressSpace::Global, address: base + index * stride + offset + args[2][0], limit };
+        self.transfer(item, inst, access.width, place, &types[data..], &args[data..])
+    }
+
+    fn transfer(
+        &mut self,
+        item: &mut Item,
+        inst: &Inst,
+        width: Width,
+        Place { space, address, limit }: Place,
+        types: &[Type],
+        data: &[&[u64]],
+    ) -> Result<Lanes, String> {
+        let (ty, id) = (width.in_memory(types.first().copied().unwrap_or(inst.ty)), item.id);
+        let size = (ty.bytes() as u64).min(limit) as usize;
+        let stray = |what| format!("of work-item {id:?} {what}: {size} bytes at {} address {address:#x}", space.name());
+        let mut bytes: Bytes = smallvec![0; ty.bytes() as usize];
+        if size > 0 {
+            let (object, at) =
+                self.object(item, space, address, size).ok_or_else(|| stray("is outside every object"))?;
+            bytes[..size].copy_from_slice(object.at(at, size));
+        }
+        let mut old = from_bytes(ty, &bytes);
+        let new = match inst.op {
+            Op::Load(_) | Op::BufferLoad(_) => {
+                if matches!(width, Width::S8 | Width::S16) {
+                    old[0] = sign_extend(old[0], ty.bits()) as u64 & mask(32);
+                }
+                return Ok(old);
+            }
+            Op::Atomic(kind, _) | Op::BufferAtomic(kind, _) => self.updated(kind, ty, &old, data),
+            _ => {
+                old = smallvec![0];
+                data[0].into()
+            }
+        };
+        if size > 0 {
+            let object = self.object(item, space, address, size).filter(|(object, _)| object.is_writable);
+            let (object, at) = object.ok_or_else(|| stray("writes to constant memory"))?;
+            object.at(at, size).copy_from_slice(&to_bytes(ty, &new)[..size]);
+        }
+        Ok(old)
+    }
+
+    fn updated(&mut self, kind: AtomicOp, ty: Type, old: &[u64], data: &[&[u64]]) -> Lanes {
+        use AtomicOp::*;
+        let (before, operand) = (old[0], data[0][0]);
+        let op = match kind {
+            Swap => return data[0].into(),
+            CompareSwap => return if old == data[1] { data[0] } else { old }.into(),
+            Nand => return smallvec![!(before & operand)],
+            IncWrap => return smallvec![if before >= operand { 0 } else { before + 1 }],
+            DecWrap => return smallvec![if before == 0 || before > operand { operand } else { before - 1 }],
+            USubCond => return smallvec![before.checked_sub(operand).unwrap_or(before)],
+            Add => Op::Add,
+            Sub => Op::Sub,
+            And => Op::And,
+            Or => Op::Or,
+            Xor => Op::Xor,
+            UMin => Op::UMin,
+            UMax => Op::UMax,
+            SMin => Op::SMin,
+            SMax => Op::SMax,
+            USubSat => Op::USubSat,
+            FAdd => Op::FAdd,
+            FSub => Op::FSub,
+            FMin => Op::FMin,
+            FMax => Op::FMax,
+            FMinimum => Op::FMinimum,
+            FMaximum => Op::FMaximum,
+        };
+        let lane = |(&old, &operand)| {
+            let new = eval(op, ty, &[ty], &[old, operand], self.mode).expect("the operation is defined everywhere");
+            self.any_nan(ty, new)
+        };
+        old.iter().zip(data[0]).map(lane).collect()
+    }
+}

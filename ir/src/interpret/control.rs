@@ -1,0 +1,232 @@
+//! Waves, their calls, and the order in which their lanes run blocks.
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+
+use super::memory::Memory;
+use super::{Lanes, Machine, each};
+use crate::cfg::Cfg;
+use crate::{Block, Body, Error, Exit, Func, Op, Position, Slot, Type, Value};
+
+const MAX_CALL_DEPTH: usize = 1000;
+
+/// A function, ready to run.
+pub(super) struct Code<'a> {
+    pub body: &'a Body,
+    cfg: Cfg,
+    /// Where each value's lanes start among those of a work-item, and where the last ends.
+    offsets: Vec<usize>,
+}
+
+impl Code<'_> {
+    pub fn new(body: &Body) -> Code<'_> {
+        let mut cfg = Cfg::default();
+        cfg.compute(body);
+        let mut offsets = vec![0];
+        for inst in body.insts.values() {
+            offsets.push(offsets[offsets.len() - 1] + usize::from(inst.ty.lanes));
+        }
+        Code { body, cfg, offsets }
+    }
+
+    /// Lanes that take the edge run when no others wait with a lower turn. A loop's next round comes after its end.
+    fn turn(&self, from: Block, to: Block) -> (u32, u32) {
+        match self.cfg.loop_headed_by(to).filter(|&repeated| self.cfg.contains(repeated, from)) {
+            Some(repeated) => (self.cfg[repeated].end, u32::MAX - 1 - self.cfg[repeated].depth),
+            None => (self.cfg.index(to), u32::MAX),
+        }
+    }
+}
+
+/// A call, made by some lanes of a wave together.
+pub(super) struct Frame<'a> {
+    pub code: &'a Code<'a>,
+    /// Value by value, then work-item by work-item.
+    values: Vec<u64>,
+    items: usize,
+    pub slots: PrimaryMap<Slot, u64>,
+    /// The lanes that are running `block`.
+    pub active: u64,
+    block: Block,
+    next: usize,
+    /// The other lanes that have not returned, by turn.
+    waiting: Vec<((u32, u32), Block, u64)>,
+    /// What each work-item has returned.
+    returned: Vec<Vec<Lanes>>,
+    /// The same for the latest run of each call in this function.
+    results: Vec<Vec<Vec<Lanes>>>,
+}
+
+impl Frame<'_> {
+    fn range(&self, value: Value, item: usize) -> std::ops::Range<usize> {
+        let (start, end) = (self.code.offsets[value.index()], self.code.offsets[value.index() + 1]);
+        let first = start * self.items + item * (end - start);
+        first..first + end - start
+    }
+
+    pub fn get(&self, value: Value, item: usize) -> &[u64] {
+        &self.values[self.range(value, item)]
+    }
+
+    pub fn set(&mut self, value: Value, item: usize, lanes: &[u64]) {
+        let range = self.range(value, item);
+        self.values[range].copy_from_slice(lanes);
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.code.body.ty(value)
+    }
+
+    fn get_all(&self, values: &[Value], item: usize) -> Vec<Lanes> {
+        values.iter().map(|&value| self.get(value, item).into()).collect()
+    }
+
+    fn set_params(&mut self, block: Block, item: usize, values: &[Lanes]) {
+        self.code.body.params(block).iter().zip(values).for_each(|(&param, lanes)| self.set(param, item, lanes));
+    }
+
+    /// Sends each active lane along its edge.
+    fn leave_block(&mut self) -> Result<(), Error> {
+        let (body, block) = (self.code.body, self.block);
+        for item in each(self.active) {
+            let edge = match body[block].exit {
+                Exit::Jump => 0,
+                Exit::Branch(condition) => usize::from(self.get(condition, item)[0] == 0),
+                Exit::Switch(selector, cases) => {
+                    let selector = Some(self.get(selector, item)[0]);
+                    body.list(cases).iter().position(|&case| body.as_const(case) == selector).map_or(0, |case| case + 1)
+                }
+                Exit::Return(values) => {
+                    self.returned[item] = self.get_all(body.list(values), item);
+                    continue;
+                }
+                Exit::Unreachable | Exit::Open => {
+                    return Err(Error::new(body[block].position, "reached `unreachable`"));
+                }
+            };
+            let edge = body[block].edges[edge];
+            self.set_params(edge.target, item, &self.get_all(body.list(edge.args), item));
+            let turn = self.code.turn(block, edge.target);
+            match self.waiting.binary_search_by(|(other, ..)| turn.cmp(other)) {
+                Ok(index) => self.waiting[index].2 |= 1 << item,
+                Err(index) => self.waiting.insert(index, (turn, edge.target, 1 << item)),
+            }
+        }
+        (_, self.block, self.active) = self.waiting.pop().unwrap_or(((0, 0), block, 0));
+        self.next = 0;
+        Ok(())
+    }
+}
+
+/// What each work-item of a wave has of its own.
+pub(super) struct Item {
+    pub id: [u32; 3],
+    pub private: Memory,
+}
+
+pub(super) struct Wave<'a> {
+    items: Vec<Item>,
+    frames: Vec<Frame<'a>>,
+}
+
+impl Wave<'_> {
+    pub fn has_ended(&self) -> bool {
+        self.frames.is_empty()
+    }
+}
+
+impl<'a> Machine<'a> {
+    pub(super) fn start_wave(&mut self, kernel: Func, ids: &[[u32; 3]]) -> Result<Wave<'a>, Error> {
+        let items = ids.iter().map(|&id| Item { id, private: Memory::starting_at(0) }).collect();
+        let mut wave = Wave { items, frames: Vec::new() };
+        let frame = self.enter(&mut wave, kernel, crate::eval::mask(ids.len() as u32), Position::UNKNOWN)?;
+        (0..ids.len()).for_each(|item| frame.set_params(Block::ENTRY, item, &self.params));
+        Ok(wave)
+    }
+
+    fn enter<'w>(
+        &mut self,
+        wave: &'w mut Wave<'a>,
+        func: Func,
+        active: u64,
+        at: Position,
+    ) -> Result<&'w mut Frame<'a>, Error> {
+        let (code, items) = (&self.code[func], wave.items.len());
+        if wave.frames.len() == MAX_CALL_DEPTH {
+            return Err(Error::new(at, format!("calls nest more than {MAX_CALL_DEPTH} deep")));
+        }
+        let mut frame = Frame {
+            code,
+            values: vec![0; code.offsets[code.body.insts.len()] * items],
+            items,
+            slots: PrimaryMap::new(),
+            active,
+            block: Block::ENTRY,
+            next: 0,
+            waiting: Vec::new(),
+            returned: vec![Vec::new(); items],
+            results: vec![Vec::new(); code.body.insts.len()],
+        };
+        for slot in code.body.slots.values() {
+            let mut address = 0;
+            for item in &mut wave.items {
+                address = item.private.add((0..slot.size).map(|_| self.junk.next() as u8).collect(), slot.align, true);
+            }
+            frame.slots.push(address);
+        }
+        for (value, inst) in code.body.insts.iter() {
+            match inst.op {
+                Op::Const(bits) => each(active).for_each(|item| frame.set(value, item, &[bits])),
+                Op::Undef => each(active).for_each(|item| frame.set(value, item, &self.junk.value(inst.ty))),
+                _ => {}
+            }
+        }
+        Ok(wave.frames.push_mut(frame))
+    }
+
+    pub(super) fn run_to_barrier(&mut self, wave: &mut Wave<'a>) -> Result<(), Error> {
+        while let Some(frame) = wave.frames.last_mut() {
+            let body = frame.code.body;
+            self.steps += 1;
+            if self.steps > self.dispatch.step_limit {
+                return Err(Error::new(body[frame.block].position, "the kernel ran past the step limit"));
+            }
+            let Some(&value) = body.insts(frame.block).get(frame.next) else {
+                frame.leave_block()?;
+                if frame.active == 0 {
+                    wave.finish_call();
+                }
+                continue;
+            };
+            frame.next += 1;
+            let (position, active) = (body[value].position, frame.active);
+            match body.view(value) {
+                (Op::Barrier, _) => return Ok(()),
+                (Op::Call(func), args) => {
+                    let args: Vec<_> = each(active).map(|item| frame.get_all(args, item)).collect();
+                    let callee = self.enter(wave, func, active, position)?;
+                    each(active).zip(args).for_each(|(item, args)| callee.set_params(Block::ENTRY, item, &args));
+                }
+                (Op::Result(index), &[call]) => each(active).for_each(|item| {
+                    let result = frame.results[call.index()][item][usize::from(index)].clone();
+                    frame.set(value, item, &result);
+                }),
+                (op, _) => self
+                    .execute(frame, &mut wave.items, value)
+                    .map_err(|why| Error::new(position, format!("`{}` {why}", op.mnemonic())))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Wave<'_> {
+    fn finish_call(&mut self) {
+        let Some((callee, caller)) = self.frames.pop().zip(self.frames.last_mut()) else { return };
+        for Item { private, .. } in &mut self.items {
+            private.objects.truncate(private.objects.len() - callee.slots.len());
+        }
+        let results = &mut caller.results[caller.code.body.insts(caller.block)[caller.next - 1].index()];
+        results.resize(self.items.len(), Vec::new());
+        each(caller.active).for_each(|item| results[item].clone_from(&callee.returned[item]));
+    }
+}

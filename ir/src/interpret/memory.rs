@@ -1,0 +1,85 @@
+//! A memory made of separate objects, and values as bytes.
+
+use smallvec::SmallVec;
+
+use super::{Junk, Lanes};
+use crate::eval::mask;
+use crate::{AddressSpace, Type};
+
+/// Left free after each object, so that an overrun is seen.
+const GAP: u64 = 64;
+
+pub(super) type Bytes = SmallVec<[u8; 32]>;
+
+/// The high half of the flat addresses of local or private memory.
+pub(super) fn aperture(space: AddressSpace) -> u64 {
+    if space == AddressSpace::Local { 0x1_0000 } else { 0x2_0000 }
+}
+
+pub(super) struct Object {
+    pub base: u64,
+    pub bytes: Vec<u8>,
+    pub is_writable: bool,
+}
+
+/// Objects in order of address.
+pub(super) struct Memory {
+    start: u64,
+    pub objects: Vec<Object>,
+}
+
+impl Memory {
+    pub fn starting_at(start: u64) -> Memory {
+        Memory { start, objects: Vec::new() }
+    }
+
+    /// Adds an object of whole dwords, which is how the hardware may have to reach its last bytes.
+    pub fn add(&mut self, mut bytes: Vec<u8>, align: u32, is_writable: bool) -> u64 {
+        let free = self.objects.last().map_or(self.start, |last| last.base + last.bytes.len() as u64 + GAP);
+        let base = free.next_multiple_of(align.max(4).into());
+        bytes.resize(bytes.len().next_multiple_of(4), 0);
+        self.objects.push(Object { base, bytes, is_writable });
+        base
+    }
+
+    pub fn scramble(&mut self, junk: &mut Junk) {
+        self.objects.iter_mut().for_each(|object| object.bytes.fill_with(|| junk.next() as u8));
+    }
+
+    /// The object that holds `size` bytes at an address.
+    pub fn find(&mut self, address: u64, size: usize) -> Option<&mut Object> {
+        let index = self.objects.partition_point(|object| object.base <= address).checked_sub(1)?;
+        let object = &mut self.objects[index];
+        ((address - object.base).checked_add(size as u64)? <= object.bytes.len() as u64).then_some(object)
+    }
+}
+
+impl Object {
+    pub fn at(&mut self, address: u64, size: usize) -> &mut [u8] {
+        &mut self.bytes[(address - self.base) as usize..][..size]
+    }
+}
+
+/// Lanes are packed bit to bit, the first lowest. The bits after the last are zero.
+pub(super) fn to_bytes(ty: Type, lanes: &[u64]) -> Bytes {
+    let (mut bytes, mut pending, mut count) = (Bytes::new(), 0u128, 0);
+    for &lane in lanes {
+        pending |= u128::from(lane & mask(ty.lane_bits())) << count;
+        count += ty.lane_bits();
+        while count >= 8 {
+            bytes.push(pending as u8);
+            (pending, count) = (pending >> 8, count - 8);
+        }
+    }
+    bytes.extend((count > 0).then_some(pending as u8));
+    bytes
+}
+
+pub(super) fn from_bytes(ty: Type, bytes: &[u8]) -> Lanes {
+    let lane = |index: u32| {
+        let start = index * ty.lane_bits();
+        let window = bytes[start as usize / 8..].iter().take(9).rfold(0, |high, &byte| high << 8 | u128::from(byte));
+        (window >> (start % 8)) as u64 & mask(ty.lane_bits())
+    };
+    (0..ty.lanes.into()).map(lane).collect()
+}
