@@ -7,7 +7,7 @@ use petgraph::visit::Dfs;
 use wavelift_mc::{Extension, Flags, Reg, Target};
 
 use crate::emit::real_instruction;
-use crate::{Block, Class, Exit, Function, Inst, InstFlags, Op, Operand, VReg};
+use crate::{Block, BufferForm, Class, Exit, Function, Inst, InstFlags, Op, Operand, VReg};
 
 /// What must hold of a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,6 +152,8 @@ fn check_inst(function: &Function, inst: &Inst, target: Target, stage: Stage) ->
         Op::Reload => require(is(0, Class::Vector, 1), "it must load one VGPR"),
         Op::Address(_) => require(is(0, Class::Scalar, 2), "it must define two SGPRs"),
         Op::Drain(_) => Ok(()),
+        // It has no encoding here, and must be rewritten before allocation.
+        Op::Buffer(_, BufferForm::Addr64) if stage == Stage::Ssa && !target.has_addr64() => Ok(()),
         Op::Real(_) | Op::Buffer(..) => check_operation(function, inst, target, stage),
     }
 }
