@@ -6,7 +6,7 @@ use crate::check::Counter;
 use crate::cycles;
 use crate::error::{Checked, Rule, unsupported};
 use crate::instruction::Instruction;
-use crate::memory::{Lds, PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::wave::{Barrier, Mode, Scalar, Status, Wave};
 
 pub enum Control {
@@ -101,7 +101,7 @@ impl Control {
 
     /// `wave.pc` is already that of the next instruction.
     #[inline]
-    pub fn execute(&self, wave: &mut Wave, lds: &mut Lds) -> Checked {
+    pub fn execute(&self, wave: &mut Wave, memory: &mut Memory) -> Checked {
         let next = wave.pc;
         let go = |wave: &mut Wave, link, to| {
             wave.write(link, next);
@@ -128,7 +128,8 @@ impl Control {
                     Rule::Race
                         .require(wave.barrier == Barrier::Idle, "the barrier is signalled twice without a wait")?;
                     wave.barrier = Barrier::Signalled;
-                    lds.arrive(wave.index, wave.waits.retired(Counter::Lds));
+                    memory.lds.arrive(wave.index, wave.waits.retired(Counter::Lds));
+                    memory.coherence.release(wave);
                 }
                 if wait {
                     Rule::Race.require(
@@ -141,7 +142,7 @@ impl Control {
             Control::Sleep => wave.status = Status::Sleeping,
             Control::End => {
                 wave.status = Status::Ended;
-                lds.arrive(wave.index, u64::MAX);
+                memory.lds.arrive(wave.index, u64::MAX);
             }
             Control::Trap => return Err(Rule::Trap.broken("the kernel trapped")),
             Control::GetRegister(field, to) => {

@@ -6,7 +6,7 @@ use wavelift_mc::object::{Image, LoadedKernel};
 use crate::abi::Dispatch;
 use crate::error::{Error, Finding};
 use crate::machine::Machine;
-use crate::memory::{Global, Lds, Memory};
+use crate::memory::{Coherence, Global, Lds, Memory};
 use crate::program::Program;
 
 /// A kernel argument.
@@ -152,7 +152,8 @@ impl Launch {
             program.ok_or_else(|| Error::Object(format!("`{}` does not start in executable memory", kernel.name)))?;
         let dispatch = Dispatch::new(kernel, base, self, args, &mut global)?;
 
-        let memory = Memory { global, lds: Lds::new(dispatch.lds_size as usize), warnings: Vec::new() };
+        let coherence = Coherence::new(kernel.target.family(), program.wgp_mode);
+        let memory = Memory { global, coherence, lds: Lds::new(dispatch.lds_size as usize), warnings: Vec::new() };
         let (mut machine, mut waves) = (Machine::new(&program, self, memory), dispatch.waves(&program.declared));
         let [x, y, z] = dispatch.group_counts().map(u64::from);
         let (total, order) = (x * y * z, self.group_order(x * y * z));

@@ -39,6 +39,7 @@ impl<'a> Machine<'a> {
         (self.group, self.steps_left) = (group, self.launch.step_limit);
         let waves = dispatch.start(group, waves, &mut self.random);
         self.memory.lds.reset(waves.len(), &mut self.random);
+        self.memory.coherence.start_group(waves.len());
         let mut order: Vec<usize> = (0..waves.len()).collect();
         while !order.is_empty() {
             if self.launch.seed.is_some() {
@@ -117,7 +118,7 @@ impl<'a> Machine<'a> {
         match action {
             Action::Vector(parts) => self.alu.execute(parts, wave)?,
             Action::Scalar(operation) => operation.execute(wave),
-            Action::Control(control) => control.execute(wave, &mut self.memory.lds)?,
+            Action::Control(control) => control.execute(wave, &mut self.memory)?,
             Action::Access(access) => access.execute(instruction, wave, &mut self.memory)?,
             Action::ScalarLoad(load) => load.execute(instruction, wave, &mut self.memory)?,
             Action::Matrix(matrix) => matrix.execute(wave)?,
@@ -127,8 +128,11 @@ impl<'a> Machine<'a> {
                     count(wave, Counter::Lds, cycles::LDS)?;
                 }
             }
-            Action::Cache(Some(counter)) => count(wave, *counter, cycles::VECTOR_MEMORY)?,
-            Action::Cache(None) | Action::Indexed => {}
+            Action::Cache(control) => {
+                self.memory.coherence.control(*control, wave);
+                control.counter.map_or(Ok(()), |counter| count(wave, counter, cycles::VECTOR_MEMORY))?;
+            }
+            Action::Indexed => {}
         }
         Ok(())
     }

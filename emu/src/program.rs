@@ -6,12 +6,12 @@ use wavelift_mc::object::{Field, Image, LoadedKernel};
 use wavelift_mc::{Decoded, Family, Flags, Format, Inst, Operand, Reg, Target, op};
 
 use crate::check::operands::{Declared, check_pair};
-use crate::check::{Counter, HazardFacts, check_errata};
+use crate::check::{HazardFacts, check_errata};
 use crate::control::Control;
 use crate::cycles;
 use crate::error::{Checked, Rule, unsupported};
 use crate::instruction::Instruction;
-use crate::memory::{ScalarLoad, VectorAccess};
+use crate::memory::{CacheControl, ScalarLoad, VectorAccess};
 use crate::scalar::ScalarOp;
 use crate::vector::cross_lane::CrossLane;
 use crate::vector::matrix::Matrix;
@@ -37,8 +37,7 @@ pub enum Action {
     ScalarLoad(ScalarLoad),
     CrossLane(CrossLane),
     Matrix(Matrix),
-    /// An invalidation or a write-back, and the counter that it counts on.
-    Cache(Option<Counter>),
+    Cache(CacheControl),
     /// A move whose registers depend on M0.
     Indexed,
 }
@@ -53,7 +52,7 @@ pub struct Program<'a> {
     start: u64,
     steps: Vec<OnceCell<Box<Step>>>,
     ieee: bool,
-    wgp_mode: bool,
+    pub wgp_mode: bool,
 }
 
 impl<'a> Program<'a> {
@@ -70,7 +69,7 @@ impl<'a> Program<'a> {
             start: base + segment.address,
             steps: std::iter::repeat_with(OnceCell::new).take(segment.bytes.len() / 4).collect(),
             ieee: kernel.target.family() < Family::Gfx12 && kernel.descriptor.get(Field::IEEE_MODE) != 0,
-            wgp_mode: kernel.descriptor.get(Field::WGP_MODE) != 0,
+            wgp_mode: kernel.target.family() >= Family::Gfx10_1 && kernel.descriptor.get(Field::WGP_MODE) != 0,
         })
     }
 
@@ -138,7 +137,7 @@ impl<'a> Program<'a> {
         Ok((instruction, self.action(&instruction)?))
     }
 
-    pub(crate) fn action(&self, instruction: &Instruction) -> Checked<Action> {
+    fn action(&self, instruction: &Instruction) -> Checked<Action> {
         let Instruction { name, format, .. } = *instruction;
         let accesses = instruction.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC);
         Ok(if let Some(control) = Control::new(instruction) {
@@ -152,8 +151,7 @@ impl<'a> Program<'a> {
         } else if format == Format::Smem {
             Action::ScalarLoad(ScalarLoad::new(instruction)?)
         } else if format.is_vmem() && !accesses {
-            let counter = if name == "global_inv" { Counter::Load } else { Counter::Store };
-            Action::Cache((format == Format::Global).then_some(counter))
+            Action::Cache(CacheControl::new(instruction))
         } else if format.is_vmem() || format == Format::Ds {
             Action::Access(VectorAccess::new(instruction, self.wgp_mode)?)
         } else if let Some(scalar) = ScalarOp::new(instruction).filter(|_| format.is_salu()) {

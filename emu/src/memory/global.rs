@@ -1,6 +1,7 @@
 //! Global memory: separate regions, far apart, so that a stray address is outside all of them.
 
-use super::Use;
+use super::coherence::Writer;
+use super::{Use, dwords_touched};
 use crate::error::{Checked, Problem, Rule};
 
 /// Region N lies within half the spacing of `ORIGIN + N * SPACING`.
@@ -16,8 +17,8 @@ struct Region {
     bytes: Vec<u8>,
     /// The offset of the first byte that may be written.
     writable_from: usize,
-    /// A bit for each dword that has been written.
-    written: Vec<u64>,
+    /// The [`Writer`] of each dword, from the first write on.
+    writers: Vec<u64>,
 }
 
 #[derive(Default)]
@@ -45,8 +46,7 @@ impl Global {
     }
 
     fn add_at(&mut self, base: u64, name: String, bytes: Vec<u8>, writable_from: usize) -> u64 {
-        let written = vec![0; bytes.len() / 256 + 1];
-        self.regions.push(Region { name, base, bytes, writable_from, written });
+        self.regions.push(Region { name, base, bytes, writable_from, writers: Vec::new() });
         base
     }
 
@@ -60,19 +60,31 @@ impl Global {
         std::mem::take(&mut self.regions[Global::index(address)].bytes)
     }
 
+    /// The bytes that `by` accesses. A load also learns of another wave that stored any of them.
     #[inline]
-    pub(super) fn bytes(&mut self, address: u64, size: usize, kind: Use) -> Checked<&mut [u8]> {
+    pub(super) fn bytes(
+        &mut self,
+        address: u64,
+        size: usize,
+        kind: Use,
+        by: Writer,
+    ) -> Checked<(&mut [u8], Option<Writer>)> {
         let Some(region) = self.regions.get_mut(Global::index(address)) else { return Err(stray(address, size, kind)) };
         let offset = address.wrapping_sub(region.base) as usize;
         if offset.saturating_add(size) > region.bytes.len() || kind != Use::Read && offset < region.writable_from {
             return Err(region.refusal(address, size, kind));
         }
+        let mut other = None;
         if kind != Use::Read {
-            for dword in offset / 4..(offset + size).div_ceil(4) {
-                region.written[dword / 64] |= 1 << (dword % 64);
+            if region.writers.is_empty() {
+                region.writers = vec![0; region.bytes.len().div_ceil(4)];
             }
+            dwords_touched(offset, size).for_each(|(dword, bytes)| region.writers[dword] = by.of_bytes(bytes).0);
+        } else if !region.writers.is_empty() {
+            let mut writers = dwords_touched(offset, size).map(|(dword, bytes)| (Writer(region.writers[dword]), bytes));
+            other = writers.find(|&(writer, bytes)| writer.concerns(by, bytes)).map(|(writer, _)| writer);
         }
-        Ok(&mut region.bytes[offset..offset + size])
+        Ok((&mut region.bytes[offset..offset + size], other))
     }
 
     /// Reads through the scalar cache, and returns whether a vector store has written any of the bytes.
@@ -89,7 +101,12 @@ impl Global {
         let end = length.min(offset + into.len());
         into.fill(0xa5);
         into[..end - offset].copy_from_slice(&region.bytes[offset..end]);
-        Ok((offset / 4..end.div_ceil(4)).any(|dword| region.written[dword / 64] >> (dword % 64) & 1 != 0))
+        Ok(region
+            .writers
+            .get(offset / 4..end.div_ceil(4))
+            .unwrap_or_default()
+            .iter()
+            .any(|&writer| Writer(writer).exists()))
     }
 }
 

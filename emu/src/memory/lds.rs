@@ -2,7 +2,7 @@
 //!
 //! An access is ordered before another wave's if its own wave waited for it and then took part in a barrier.
 
-use super::{Use, fill_with_junk};
+use super::{Use, dwords_touched, fill_with_junk};
 use crate::error::{Checked, Problem, Rule};
 
 /// One wave's access of one dword.
@@ -70,10 +70,9 @@ impl Lds {
     /// Notes an access of bytes that exist, and fails if it races with an earlier one.
     #[inline]
     pub(super) fn record(&mut self, address: u32, size: usize, access: Access) -> Checked {
-        let (start, end, mut race) = (address as usize, address as usize + size, None);
-        let Some(histories) = self.history.get_mut(start / 4..end.div_ceil(4)) else { return Ok(()) };
-        for (history, at) in histories.iter_mut().zip((start & !3..).step_by(4)) {
-            let bytes = 15 << start.saturating_sub(at) & 15 >> (at + 4).saturating_sub(end);
+        let mut race = None;
+        for (dword, bytes) in dwords_touched(address as usize, size) {
+            let Some(history) = self.history.get_mut(dword) else { break };
             let races = |earlier: &Access| {
                 earlier.wave != access.wave
                     && earlier.ticket > self.released[usize::from(earlier.wave)]

@@ -3,6 +3,7 @@
 mod address;
 mod atomic;
 mod buffer;
+mod coherence;
 mod global;
 mod lds;
 mod scalar;
@@ -10,6 +11,7 @@ mod scratch;
 mod vector;
 
 pub use buffer::Resource;
+pub use coherence::{CacheControl, Coherence};
 pub use global::Global;
 pub use lds::Lds;
 pub use scalar::ScalarLoad;
@@ -26,6 +28,7 @@ pub const PRIVATE_APERTURE: u32 = 0x2_0000;
 pub struct Memory {
     pub global: Global,
     pub lds: Lds,
+    pub coherence: Coherence,
     /// The warnings of the instruction that is being executed.
     pub warnings: Vec<Problem>,
 }
@@ -45,6 +48,13 @@ impl Use {
             Use::Atomic => "atomic",
         }
     }
+}
+
+/// The dwords that `size` bytes from `start` touch, each with a bit for each of its bytes among them.
+#[inline]
+fn dwords_touched(start: usize, size: usize) -> impl Iterator<Item = (usize, u8)> {
+    let bytes = ((1u32 << size) - 1) << (start % 4);
+    (0..(start % 4 + size).div_ceil(4)).map(move |index| (start / 4 + index, (bytes >> (4 * index)) as u8 & 15))
 }
 
 /// Fills memory that a GPU would not have cleared.

@@ -4,11 +4,12 @@ use wavelift_mc::{Family, Flags, Format, Operand};
 
 use super::address::{Address, Place};
 use super::atomic::{Update, atomic};
+use super::coherence::Scope;
 use super::lds::Access;
 use super::{Memory, Use};
 use crate::check::{Counter, Issued};
 use crate::cycles;
-use crate::error::{Checked, unsupported};
+use crate::error::{Checked, Rule, unsupported};
 use crate::instruction::{Instruction, RegSet, dwords};
 use crate::wave::{LANES, Row, Wave, lanes_of};
 
@@ -34,6 +35,7 @@ pub struct VectorAccess {
     data: Vec<wavelift_mc::Reg>,
     result: Operand,
     counter: Counter,
+    scope: Scope,
 }
 
 /// The size of an access of a type such as `sshort`, `dwordx2` or `b96`, and whether it is signed.
@@ -80,6 +82,7 @@ impl VectorAccess {
             keeps_other_half: !instruction.target.sramecc().may_be_on(),
             data: data.into_iter().flat_map(RegSet::iter).collect(),
             result: inst.dst[0],
+            scope: Scope::of(instruction),
             counter: match dwords(inst.dst[0]) {
                 _ if lds => Counter::Lds,
                 0 => Counter::Store,
@@ -93,6 +96,9 @@ impl VectorAccess {
         let mut rows = [[0; LANES]; 4];
         for (row, &reg) in rows.iter_mut().zip(&self.data) {
             *row = wave.row(reg).map(|dword| dword >> self.half.unwrap_or(0));
+        }
+        if !matches!(self.transfer, Transfer::Load { .. }) {
+            memory.coherence.release(wave);
         }
         let (mut places, mut reached_lds) = ([Place::Nowhere; LANES], false);
         for (piece, &offset) in self.offsets.iter().enumerate() {
@@ -136,9 +142,18 @@ impl VectorAccess {
             Transfer::Store => Use::Write,
             Transfer::Atomic(_) => Use::Atomic,
         };
+        let mut global = |address, size| {
+            let by = memory.coherence.writer(wave, kind == Use::Atomic);
+            let (bytes, other) = memory.global.bytes(address, size, kind, by)?;
+            if let Some(doubt) = other.and_then(|store| memory.coherence.doubt(store, wave.index, self.scope)) {
+                memory.warnings.push(*Rule::Race.broken(doubt).in_lane(lane));
+            }
+            self.transfer.apply(bytes, rows, lane);
+            Ok(())
+        };
         let bytes = match place {
-            Place::Global(address) => memory.global.bytes(address, self.size, kind)?,
-            Place::Partial(address, size) => memory.global.bytes(address, size.into(), kind)?,
+            Place::Global(address) => return global(address, self.size),
+            Place::Partial(address, size) => return global(address, size.into()),
             Place::Lds(address) => memory.lds.bytes(address, self.size)?,
             Place::Private(offset, element) => wave.scratch.bytes(lane, offset, self.size, element)?,
             Place::Nowhere => {
