@@ -25,6 +25,7 @@ pub struct Call<'a> {
 fn without_types(mut name: &str) -> &str {
     while let Some(dot) = name.bytes().rposition(|byte| byte == b'.') {
         match &name.as_bytes()[dot + 1..] {
+            b"i24" if name.starts_with("amdgcn.mul") => break,
             [b'i' | b'f' | b'v' | b'p', b'0'..=b'9', ..] | b"bf16" | b"half" | b"bfloat" | b"float" | b"double" => {}
             _ => break,
         }

@@ -378,9 +378,8 @@ impl Parser<'_> {
     }
 
     /// Whether the type just read is what a pointer of the older syntax, `float addrspace(1)*`, points to.
-    #[inline(always)]
     fn at_star(&self) -> bool {
-        matches!(self.text.rest(), [b'*', ..] | [b'a', b'd', b'd', b'r', b's', ..])
+        self.text.peek() == b'*' || self.text.at_word("addrspace")
     }
 
     fn typed_pointer_ty(&mut self) -> Result<Ty> {

@@ -1,0 +1,159 @@
+//! The files in `llvm/`, and what the reader keeps of flags, attributes and metadata.
+
+use std::path::{Path, PathBuf};
+
+use wavelift_frontends::llvm::Reader;
+use wavelift_ir::{AddressSpace, Flags, Function, Hints, Inst, Module, Op, Ordering, Scope, SlotData, Spaces, Type};
+
+use crate::run::{Arg, launch, llvm, words};
+
+pub fn files() -> Vec<(PathBuf, String)> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/llvm");
+    let mut paths: Vec<PathBuf> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    assert!(!paths.is_empty());
+    paths.into_iter().map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+}
+
+/// Each file's kernel `test` runs once, and leaves the dwords of its `expect` line in a buffer of zeros.
+#[test]
+fn files_give_what_they_expect() {
+    for (path, text) in files() {
+        let line = text.lines().find_map(|line| line.strip_prefix("; expect:")).unwrap();
+        let expected: Vec<u32> = line.split_whitespace().map(|word| word.parse::<i32>().unwrap() as u32).collect();
+        let buffers = launch(&llvm(&text), "test", [1; 3], [1; 3], &[Arg::words(&vec![0; expected.len()])]);
+        assert_eq!(words(&buffers[0]), expected, "{}", path.display());
+    }
+}
+
+/// This also takes each file off the fast paths, which need LLVM's own spacing.
+#[test]
+fn spacing_and_reuse_change_nothing() {
+    let (mut reader, mut module) = (Reader::default(), Module::default());
+    for (path, text) in files() {
+        let loose = text.replace('\n', "\r\n").replace(", ", " ,\t").replace(" %", "  %").replace(" x ", "\tx\t");
+        reader.read(&format!("\u{feff}{}", loose.trim_end()), &mut module).unwrap();
+        assert_eq!(module.to_string(), llvm(&text).to_string(), "{}", path.display());
+    }
+}
+
+fn first(module: &Module) -> &Function {
+    module.functions.values().next().unwrap()
+}
+
+fn find(module: &Module, wanted: impl Fn(Op) -> bool) -> Vec<Inst> {
+    first(module).body.insts.values().copied().filter(|inst| wanted(inst.op)).collect()
+}
+
+fn flags_of(module: &Module, op: Op) -> Vec<Flags> {
+    find(module, |other| other == op).iter().map(|inst| inst.flags).collect()
+}
+
+#[test]
+fn flags_carry_over() {
+    let module = llvm(
+        "define void @f(i32 %a, float %x) {
+           add nuw nsw i32 %a, 1
+           or disjoint i32 %a, 1
+           lshr exact i32 %a, 1
+           zext nneg i32 %a to i64
+           call i32 @llvm.ctlz.i32(i32 %a, i1 true)
+           fmul nnan ninf nsz float %x, %x
+           call arcp contract afn reassoc float @llvm.sqrt.f32(float %x)
+           fdiv float %x, %x, !fpmath !0
+           fdiv float %x, %x, !fpmath !{float 1.0}
+           ret void
+         }
+         !0 = !{float 2.500000e+00}",
+    );
+    assert_eq!(flags_of(&module, Op::Add), [Flags::NUW | Flags::NSW]);
+    assert_eq!(flags_of(&module, Op::Or), [Flags::DISJOINT]);
+    assert_eq!(flags_of(&module, Op::LShr), [Flags::EXACT]);
+    assert_eq!(flags_of(&module, Op::ZExt), [Flags::NUW]);
+    assert_eq!(flags_of(&module, Op::Clz), [Flags::NONZERO]);
+    assert_eq!(flags_of(&module, Op::FMul), [Flags::NO_NANS | Flags::NO_INFS | Flags::NO_SIGNED_ZEROS]);
+    let loose = Flags::RECIPROCAL | Flags::CONTRACT | Flags::APPROXIMATE | Flags::REASSOCIATE;
+    assert_eq!(flags_of(&module, Op::Sqrt), [loose]);
+    assert_eq!(flags_of(&module, Op::FDiv), [Flags::RELAXED, Flags::empty()]);
+}
+
+#[test]
+fn an_address_promises_only_what_holds_once_its_constant_has_moved_last() {
+    let flags = |keywords: &str, indices: &str| {
+        let address = format!("getelementptr {keywords} [4 x i32], ptr %p, {indices}");
+        flags_of(&llvm(&format!("define void @f(ptr %p, i64 %i) {{ {address} ret void }}")), Op::PtrAdd)
+    };
+    assert_eq!(flags("inbounds", "i64 %i, i64 1"), [Flags::NSW; 2]);
+    assert_eq!(flags("inbounds", "i64 1, i64 %i"), [Flags::empty(); 2]);
+    assert_eq!(flags("inbounds nuw", "i64 1, i64 %i"), [Flags::NSW | Flags::NUW; 2]);
+    assert_eq!(flags("nusw", "i64 2, i64 1"), [Flags::empty()]);
+}
+
+#[test]
+fn memory_metadata_carries_over() {
+    let module = llvm(
+        r#"define void @f(ptr %p) {
+             load i32, ptr %p, align 16, !tbaa !0, !invariant.load !{}, !nontemporal !{i32 1}
+             fence syncscope("workgroup") release, !mmra !0
+             fence syncscope("agent") acquire, !mmra !{!0, !1}
+             fence seq_cst, !mmra !{!"other", !"local"}
+             ret void
+           }
+           !0 = !{!"amdgpu-synchronize-as", !"local"}
+           !1 = !{!"amdgpu-synchronize-as", !"global"}"#,
+    );
+    let ops: Vec<Op> = find(&module, |op| op != Op::Param).iter().map(|inst| inst.op).collect();
+    let [Op::Load(access), ref fences @ ..] = ops[..] else { panic!("{module}") };
+    assert_eq!((access.align(), access.hints), (16, Hints::INVARIANT | Hints::NONTEMPORAL));
+    let expected = [
+        Op::Fence(Ordering::Release, Scope::WorkGroup, Spaces::LOCAL),
+        Op::Fence(Ordering::Acquire, Scope::Device, Spaces::all()),
+        Op::Fence(Ordering::SeqCst, Scope::System, Spaces::all()),
+    ];
+    assert_eq!(fences, expected);
+}
+
+#[test]
+fn kernels_keep_their_attributes() {
+    let module = llvm(
+        r#"define amdgpu_kernel void @"a \22k\C3\A9\22"(ptr noalias readonly align 8 %in, ptr addrspace(4) byref([3 x i16]) align 4 %"by ref", {i8, i64} %0) #7 !reqd_work_group_size !0 {
+             ret void
+           }
+           define amdgpu_kernel void @b() "amdgpu-flat-work-group-size"="1,96" denormal_fpenv(preservesign, float: ieee|ieee) {
+             ret void
+           }
+           attributes #7 = { "denormal-fp-math-f32"="preserve-sign,preserve-sign" "target-cpu"="gfx1030" "target-features"="+dpp,+wavefrontsize64" "uniform-work-group-size"="true" }
+           !0 = !{i32 8, i32 4, i32 2}"#,
+    );
+    assert_eq!((module.processor.as_deref(), module.wave_size), (Some("gfx1030"), Some(64)));
+    let [a, b] = [0, 1].map(|index| module.functions.values().nth(index).unwrap().kernel.clone().unwrap());
+    assert_eq!(first(&module).name, "a \"ké\"");
+    assert_eq!((a.group_size, a.max_group_size, a.whole_groups), (Some([8, 4, 2]), 64, true));
+    assert_eq!((b.group_size, b.max_group_size, b.whole_groups), (None, 96, false));
+    assert_eq!([a.flush_f32_denormals, a.flush_f16_f64_denormals], [true, false]);
+    assert_eq!([b.flush_f32_denormals, b.flush_f16_f64_denormals], [false, true]);
+    assert!(a.args.iter().map(|arg| &arg.name).eq(["in", "by ref", ""]));
+    assert!(a.args[0].no_alias && a.args[0].read_only && a.args[0].align_log2 == 3);
+    assert_eq!(a.args[1].in_place, Some(SlotData { size: 6, align: 4 }));
+    assert_eq!(a.args[2].in_place, Some(SlotData { size: 16, align: 8 }));
+    assert_eq!(find(&module, |op| op == Op::Param)[0].ty, Type::ptr(AddressSpace::Global));
+    assert_eq!(llvm(r#"target triple = "amdgpu9.42-amd-amdhsa""#).processor.as_deref(), Some("gfx942"));
+}
+
+#[test]
+fn matrix_products_get_the_types_of_their_elements() {
+    let module = llvm(
+        "define void @f(<4 x i32> %a, <8 x i32> %c, <4 x i16> %b, <4 x float> %d) {
+           call <8 x i32> @llvm.amdgcn.wmma.i32.16x16x16.iu8.v8i32.v4i32(i1 true, <4 x i32> %a, i1 false, <4 x i32> %a, <8 x i32> %c, i1 true)
+           call <4 x float> @llvm.amdgcn.mfma.f32.16x16x16bf16.1k(<4 x i16> %b, <4 x i16> %b, <4 x float> %d, i32 0, i32 0, i32 0)
+           ret void
+         }",
+    );
+    let body = &first(&module).body;
+    let describe = |inst: &Inst| match inst.op {
+        Op::Matrix(matrix) => Some((matrix.depth, matrix.signed, matrix.clamp, body.ty(body.list(inst.args)[0]))),
+        _ => None,
+    };
+    let products: Vec<_> = body.insts.values().filter_map(describe).collect();
+    assert_eq!(products, [(16, [true, false], true, Type::I8.by(16)), (16, [false; 2], false, Type::BF16.by(4))]);
+}
