@@ -15,6 +15,12 @@ pub enum Language {
     /// The text form of LLVM IR.
     #[cfg(feature = "llvm")]
     Llvm,
+    /// WGSL compute shaders.
+    #[cfg(feature = "wgsl")]
+    Wgsl,
+    /// SPIR-V compute shaders, in binary form.
+    #[cfg(feature = "spirv")]
+    Spirv,
 }
 
 impl Language {
@@ -23,6 +29,10 @@ impl Language {
         Language::Wir,
         #[cfg(feature = "llvm")]
         Language::Llvm,
+        #[cfg(feature = "wgsl")]
+        Language::Wgsl,
+        #[cfg(feature = "spirv")]
+        Language::Spirv,
     ];
 
     /// The extension of its files, without the dot.
@@ -31,6 +41,10 @@ impl Language {
             Language::Wir => "wir",
             #[cfg(feature = "llvm")]
             Language::Llvm => "ll",
+            #[cfg(feature = "wgsl")]
+            Language::Wgsl => "wgsl",
+            #[cfg(feature = "spirv")]
+            Language::Spirv => "spv",
         }
     }
 
@@ -57,6 +71,10 @@ impl Readers {
             Language::Wir => wavelift_ir::parse_into(module, text()?),
             #[cfg(feature = "llvm")]
             Language::Llvm => self.llvm.read(text()?, module),
+            #[cfg(feature = "wgsl")]
+            Language::Wgsl => wavelift_frontends::shader::read_wgsl(text()?, module),
+            #[cfg(feature = "spirv")]
+            Language::Spirv => wavelift_frontends::shader::read_spirv(source, module),
         }?)
     }
 }

@@ -1,6 +1,8 @@
 //! What the LLVM reader expands itself, against Rust's own arithmetic.
 
-use crate::run::{Arg, launch, llvm};
+use wavelift_ir::interpret::Argument;
+
+use crate::run::{dword, launch, llvm};
 
 /// Runs code that makes `%r` of `%a` and `%b`, integers of `bits` bits spelled `T`, on edge values and random ones.
 /// `expected` sees them sign-extended, and gives `None` where the result is undefined.
@@ -23,8 +25,8 @@ fn check(bits: u32, code: &str, expected: impl Fn(i128, i128) -> Option<i128>) {
            ret void
          }}"
     );
-    let input = Arg::Buffer(pairs.iter().flatten().flat_map(|value| value.to_le_bytes()).collect());
-    let output = launch(&llvm(&text.replace('T', &format!("i{bits}"))), "test", [256, 1, 1], [256, 1, 1], &[input]);
+    let input = Argument::Buffer(pairs.iter().flatten().flat_map(|value| value.to_le_bytes()).collect());
+    let output = launch(&llvm(&text.replace('T', &format!("i{bits}"))), [256, 1, 1], [256, 1, 1], vec![input]);
     for ([a, b], bytes) in pairs.into_iter().zip(output[0].chunks(32)) {
         let result = extend(i128::from_le_bytes(bytes[..16].try_into().unwrap()));
         assert!(expected(a, b).is_none_or(|wanted| extend(wanted) == result), "i{bits} {code}: {a}, {b} gave {result}");
@@ -86,7 +88,9 @@ fn wide_integers() {
 
 #[test]
 fn wide_integers_and_floats() {
-    let to = |op, float, bits| format!("%f = {op} T %a to {float}\n%i = bitcast {float} %f to {bits}\n%r = zext {bits} %i to T");
+    let to = |op, float, bits| {
+        format!("%f = {op} T %a to {float}\n%i = bitcast {float} %f to {bits}\n%r = zext {bits} %i to T")
+    };
     check(128, &to("sitofp", "float", "i32"), |a, _| Some((a as f32).to_bits().into()));
     check(128, &to("uitofp", "double", "i64"), |a, _| Some((a as u128 as f64).to_bits().into()));
     let back = "%f = sitofp T %a to double\n%g = fmul double %f, 0.125\n%r = fptosi double %g to T";
@@ -151,7 +155,7 @@ fn bulk_memory() {
                        ret void
                      }}"
                 ));
-                let after = launch(&module, "test", [1; 3], [1; 3], &[Arg::Buffer(before.clone()), Arg::Dword(size as u32)]);
+                let after = launch(&module, [1; 3], [1; 3], vec![Argument::Buffer(before.clone()), dword(size as u32)]);
                 assert!(after[0] == expected, "{name} of {length} ({size}) bytes, aligned to {align}");
             }
         }

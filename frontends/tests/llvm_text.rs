@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use wavelift_frontends::llvm::Reader;
 use wavelift_ir::{AddressSpace, Flags, Function, Hints, Inst, Module, Op, Ordering, Scope, SlotData, Spaces, Type};
 
-use crate::run::{Arg, launch, llvm, words};
+use crate::run::{buffer, launch, llvm, words};
 
 pub fn files() -> Vec<(PathBuf, String)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/llvm");
@@ -21,7 +21,7 @@ fn files_give_what_they_expect() {
     for (path, text) in files() {
         let line = text.lines().find_map(|line| line.strip_prefix("; expect:")).unwrap();
         let expected: Vec<u32> = line.split_whitespace().map(|word| word.parse::<i32>().unwrap() as u32).collect();
-        let buffers = launch(&llvm(&text), "test", [1; 3], [1; 3], &[Arg::words(&vec![0; expected.len()])]);
+        let buffers = launch(&llvm(&text), [1; 3], [1; 3], vec![buffer(&vec![0; expected.len()])]);
         assert_eq!(words(&buffers[0]), expected, "{}", path.display());
     }
 }

@@ -50,14 +50,16 @@ fn mandelbrot() {
         let orbit = std::iter::successors(Some((0.0, 0.0)), |(x, y)| Some((x * x - y * y + cx, 2.0 * x * y + cy)));
         orbit.take(12).take_while(|(x, y)| x * x + y * y <= 4.0).count() as u32
     };
-    let expected: Vec<u32> = (0..120u8).map(|at| count(-2.0 + f32::from(at % 12) / 4.0, -1.25 + f32::from(at / 12) / 4.0)).collect();
+    let expected: Vec<u32> =
+        (0..120u8).map(|at| count(-2.0 + f32::from(at % 12) / 4.0, -1.25 + f32::from(at / 12) / 4.0)).collect();
     let params = [vec![12, 10, 12], bits(&[-2.0, -1.25, 0.25])].concat();
     check("mandelbrot", [2, 2, 1], &[params, vec![0; 120]], &expected);
 }
 
 #[test]
 fn matrix_products() {
-    for (name, groups, rows, columns, depth) in [("matmul16", [2, 1, 1], 16, 32, 48), ("matmul8x8", [1; 3], 64, 64, 3)] {
+    for (name, groups, rows, columns, depth) in [("matmul16", [2, 1, 1], 16, 32, 48), ("matmul8x8", [1; 3], 64, 64, 3)]
+    {
         let (a, b) = (numbers(rows * depth), numbers(depth * columns));
         let entry = |at: usize| (0..depth).map(|k| a[at / columns * depth + k] * b[k * columns + at % columns]).sum();
         let product: Vec<f32> = (0..rows * columns).map(entry).collect();

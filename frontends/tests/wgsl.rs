@@ -181,7 +181,9 @@ fn float_functions() {
         ("inverseSqrt", |x| x.sqrt().recip()),
     ];
     for (name, reference) in functions {
-        for x in [-20.0, -2.5, -0.9, -0.3, 0.0, 0.01, 0.7, 1.0, 3.0f32].into_iter().filter(|&x| reference(x).is_finite()) {
+        for x in
+            [-20.0, -2.5, -0.9, -0.3, 0.0, 0.01, 0.7, 1.0, 3.0f32].into_iter().filter(|&x| reference(x).is_finite())
+        {
             check_floats("", &[(&format!("{name}(vec2(f + {x:?})).y"), reference(x))]);
         }
     }
