@@ -8,6 +8,8 @@ mod memory;
 mod prepare;
 mod promote;
 mod spaces;
+#[cfg(test)]
+mod tests;
 mod tidy;
 
 pub use self::forward::Forwarder;
