@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cranelift_entity::SecondaryMap;
-use wavelift_ir::{AddressSpace, Func, Global, Module};
+use wavelift_ir::{AddressSpace, Func, Global, Module, Verifier};
 use wavelift_mc::Target;
 use wavelift_mc::object::{Data, Image, KernelInfo, Object, SymbolId};
 
@@ -22,6 +22,7 @@ pub struct Compiler {
     pub options: Options,
     readers: Readers,
     module: Module,
+    verifier: Verifier,
     /// One for each thread.
     pipelines: Vec<Pipeline>,
     symbols: SecondaryMap<Global, u16>,
@@ -85,13 +86,15 @@ impl Compiler {
     pub fn read(&mut self, source: impl AsRef<[u8]>, language: Language) -> Result<Module, Error> {
         let (source, mut module) = (source.as_ref(), Module::default());
         let read = self.readers.read(source, language, &mut module);
+        let read = read.and_then(|()| Ok(self.verifier.module(&module)?));
         read.map(|()| module).map_err(|error| error.in_source(source))
     }
 
     fn compile_module(&mut self, module: &Module, mut report: Report) -> Result<Compiled, Error> {
-        let Compiler { options, pipelines, symbols, object, .. } = self;
+        let Compiler { options, verifier, pipelines, symbols, object, .. } = self;
         let mut runner = Runner { options, report: &mut report };
         runner.print(Pass::Read, "the module", module);
+        runner.time(Pass::Verify, || verifier.module(module))?;
         let target = options.target_for(module)?;
         object.clear();
         runner.time(Pass::Object, || add_data(module, object, symbols))?;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::passes::Preparer;
-use wavelift_ir::{Block, Body, Func, Global, Module, Type};
+use wavelift_ir::{Block, Body, Func, Global, Module, Type, Verifier};
 use wavelift_isel::legalize::{Legal, Legalizer};
 use wavelift_isel::{Input, Optimizer, Selector, addr64};
 use wavelift_mc::Target;
@@ -113,6 +113,9 @@ impl Stages<'_> {
     fn show_ir(&mut self, pass: Pass, body: &Body) -> Result<(), Error> {
         let (module, func) = (self.job.module, self.func);
         self.runner.print(pass, &module.functions[func].name, &module.display_body(func, body));
+        if self.job.options.self_check {
+            Verifier::default().body(module, body, &[]).map_err(|error| self.fault(pass, &error))?;
+        }
         Ok(())
     }
 

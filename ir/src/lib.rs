@@ -1,6 +1,7 @@
 //! Wavelift's SSA IR, with its text form, verifier, passes and interpreter.
 
 mod body;
+mod builder;
 pub mod cfg;
 mod error;
 pub mod eval;
@@ -14,6 +15,7 @@ mod types;
 mod verify;
 
 pub use body::*;
+pub use builder::{Builder, Operand, Variable};
 pub use error::{Error, Position};
 pub use module::*;
 pub use op::*;

@@ -22,7 +22,9 @@ impl Machine<'_> {
             Op::Matrix(matrix) => return self.matrix(frame, value, matrix),
             _ => {}
         }
-        for index in each(frame.active) {
+        // The order of the lanes matters only to a kernel with a race.
+        let first = mask(self.junk.next() as u32 % 64);
+        for index in each(frame.active & !first).chain(each(frame.active & first)) {
             let item = &mut items[index];
             let args: SmallVec<[&[u64]; 4]> = args.iter().map(|&arg| frame.get(arg, index)).collect();
             let result = match inst.op {
