@@ -3,10 +3,10 @@
 use std::ops::{Index, IndexMut};
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityList, ListPool, PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use crate::{Flags, Op, Position, Type};
+use crate::{Flags, Op, Position, Type, ValueList, ValuePool};
 
 /// An instruction, and the value that it gives.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -26,9 +26,6 @@ impl Block {
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Slot(u32);
 entity_impl!(Slot, "slot");
-
-/// A list in a body's pool.
-pub type ValueList = EntityList<Value>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Inst {
@@ -85,7 +82,7 @@ pub struct Body {
     pub insts: PrimaryMap<Value, Inst>,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, SlotData>,
-    pub lists: ListPool<Value>,
+    pub lists: ValuePool,
     /// Given to each new instruction and exit.
     pub position: Position,
 }

@@ -1,108 +1,112 @@
 //! Drops the machine instructions and parameters that nothing needs: those that patterns looked through, and the unused
 //! halves of 64-bit values.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::EntityRef;
 use wavelift_mc::Flags;
-use wavelift_mir::{Block, Class, Exit, Function, Inst, InstFlags, Op, Operand, Operands, VReg};
+use wavelift_mir::{Block, Class, Exit, Function, Inst, InstFlags, Op, Operand, Operands};
 
-/// Where a register comes from.
-#[derive(Clone, Copy, Default)]
-enum Source {
-    /// Nothing defines it, or it is known to be needed already.
-    #[default]
-    Done,
-    Inst(Block, u32),
-    Param(Block, Class, u32),
-}
+/// After this many walks over a nest of loops, all that it carries round counts as needed, to keep time linear.
+const MAX_ROUNDS: u32 = 4;
 
 #[derive(Default)]
 pub struct DeadCode {
-    sources: SecondaryMap<VReg, Source>,
-    /// Where each block's instructions start in `needed`.
-    starts: SecondaryMap<Block, u32>,
+    /// By register.
+    live: Vec<bool>,
+    /// By instruction, in the order of the blocks.
     needed: Vec<bool>,
-    /// For each instruction that reads SCC, the one in its block that wrote it.
-    scc_writers: Vec<Option<u32>>,
-    work: Vec<Source>,
+    /// Where each block's instructions start in `needed`.
+    starts: Vec<usize>,
 }
 
 impl DeadCode {
+    /// Walks backwards, and over a nest of loops again while that makes more of what its headers receive needed.
     pub fn run(&mut self, function: &mut Function) {
-        self.index(function);
-        while let Some(source) = self.work.pop() {
-            self.mark(function, source);
+        self.live.clear();
+        self.live.resize(function.classes.len(), false);
+        self.starts.clear();
+        self.needed.clear();
+        for data in function.blocks.values() {
+            self.starts.push(self.needed.len());
+            self.needed.resize(self.needed.len() + data.insts.len(), false);
+        }
+        let mut end = function.blocks.len();
+        while end > 0 {
+            let last = Block::new(end - 1);
+            let targets = function.blocks[last][Class::Scalar].succs.iter().map(|edge| edge.target.index());
+            let start = targets.fold(end - 1, usize::min);
+            let blocks = || (start..end).rev().map(Block::new);
+            for round in 1.. {
+                for block in blocks() {
+                    self.mark_arguments(function, block, round == MAX_ROUNDS);
+                    self.mark_instructions(function, block);
+                }
+                if !blocks().fold(false, |grew, block| self.mark_arguments(function, block, false) | grew) {
+                    break;
+                }
+            }
+            end = start;
         }
         self.sweep(function);
     }
 
-    /// Finds where everything is defined, and starts from what has effects.
-    fn index(&mut self, function: &Function) {
-        self.sources.clear();
-        self.sources.resize(function.classes.len());
-        self.needed.clear();
-        self.scc_writers.clear();
-        for (block, data) in &function.blocks {
-            self.starts[block] = self.scc_writers.len() as u32;
-            for class in [Class::Scalar, Class::Vector] {
-                for (index, param) in (0..).zip(&function[data[class].params]) {
-                    self.sources[param.vreg().expect("a parameter is a register")] = Source::Param(block, class, index);
-                }
-            }
-            let mut scc_writer = None;
-            for (index, inst) in (0..).zip(&data.insts) {
-                let flags = inst.opcode().map_or(Flags::empty(), |opcode| opcode.info().flags);
-                self.scc_writers.push(scc_writer.filter(|_| flags.contains(Flags::READS_SCC)));
-                if flags.contains(Flags::WRITES_SCC) {
-                    scc_writer = Some(index);
-                }
-                let mut is_root = has_effect(inst, flags);
-                for def in &function[inst.defs()] {
-                    match def.vreg() {
-                        Some(reg) => self.sources[reg] = Source::Inst(block, index),
-                        None => is_root = true,
+    /// Marks the arguments of live parameters, or of all that are carried round. Returns whether any is news.
+    fn mark_arguments(&mut self, function: &Function, block: Block, all_carried: bool) -> bool {
+        let mut grew = false;
+        for class in [Class::Scalar, Class::Vector] {
+            for edge in &function.blocks[block][class].succs {
+                for (&arg, &param) in
+                    function[edge.args].iter().zip(&function[function.blocks[edge.target][class].params])
+                {
+                    if all_carried && edge.target <= block {
+                        self.mark(param);
+                    }
+                    if self.is_live(param) {
+                        grew |= !self.is_live(arg);
+                        self.mark(arg);
                     }
                 }
-                if is_root {
-                    self.work.push(Source::Inst(block, index));
-                }
             }
-            self.work.extend(scc_writer.filter(|_| data.exit == Exit::IfScc).map(|index| Source::Inst(block, index)));
         }
-        self.needed.resize(self.scc_writers.len(), false);
+        grew
     }
 
-    fn mark(&mut self, function: &Function, source: Source) {
-        match source {
-            Source::Done => {}
-            Source::Inst(block, index) => {
-                let place = (self.starts[block] + index) as usize;
-                if !std::mem::replace(&mut self.needed[place], true) {
-                    function[function.blocks[block].insts[index as usize].uses()].iter().for_each(|&it| self.need(it));
-                    self.work.extend(self.scc_writers[place].map(|writer| Source::Inst(block, writer)));
+    fn mark_instructions(&mut self, function: &Function, block: Block) {
+        let data = &function.blocks[block];
+        let mut needs_scc = data.exit == Exit::IfScc;
+        for (index, inst) in data.insts.iter().enumerate().rev() {
+            let flags = inst.opcode().map_or(Flags::empty(), |opcode| opcode.info().flags);
+            let place = self.starts[block.index()] + index;
+            if !self.needed[place] {
+                let is_needed = function[inst.defs()].iter().any(|&def| self.is_live(def))
+                    || needs_scc && flags.contains(Flags::WRITES_SCC)
+                    || has_effect(inst, flags);
+                if !is_needed {
+                    continue;
                 }
+                self.needed[place] = true;
+                function[inst.uses()].iter().for_each(|&operand| self.mark(operand));
             }
-            Source::Param(block, class, index) => {
-                for &pred in &function.blocks[block][class].preds {
-                    for edge in function.blocks[pred][class].succs.iter().filter(|edge| edge.target == block) {
-                        self.need(function[edge.args][index as usize]);
-                    }
-                }
-            }
+            needs_scc = flags.contains(Flags::READS_SCC) || needs_scc && !flags.contains(Flags::WRITES_SCC);
         }
+    }
+
+    /// A physical register always is.
+    #[inline]
+    fn is_live(&self, operand: Operand) -> bool {
+        operand.vreg().is_none_or(|reg| self.live[reg.index()])
     }
 
     #[inline]
-    fn need(&mut self, operand: Operand) {
-        match operand.vreg().map(|reg| std::mem::take(&mut self.sources[reg])) {
-            None | Some(Source::Done) => {}
-            Some(source) => self.work.push(source),
+    fn mark(&mut self, operand: Operand) {
+        if let Some(reg) = operand.vreg() {
+            self.live[reg.index()] = true;
         }
     }
 
     fn sweep(&mut self, function: &mut Function) {
         let mut needed = self.needed.iter();
         let Function { blocks, operands, .. } = function;
-        let is_needed = |param: Operand| param.vreg().is_some_and(|reg| matches!(self.sources[reg], Source::Done));
+        let is_needed = |param: Operand| self.is_live(param);
         for block in blocks.keys() {
             blocks[block].insts.retain(|_| needed.next() == Some(&true));
             for class in [Class::Scalar, Class::Vector] {

@@ -58,6 +58,7 @@ pub struct Divergence {
     waiting: BinaryHeap<Reverse<u32>>,
     /// Something that the walk has already passed was found out too late.
     stale: bool,
+    has_divergent_loop: bool,
 }
 
 impl Divergence {
@@ -66,6 +67,7 @@ impl Divergence {
         self.values.resize(body.insts.len());
         self.blocks.clear();
         self.waiting.clear();
+        self.has_divergent_loop = false;
         self.find_exits(body, cfg);
         let mut start = 0;
         while let Some(&first) = cfg.order().get(start) {
@@ -95,6 +97,9 @@ impl Divergence {
     /// Whether a use in `block` comes after a loop that defines `value` and that lanes leave at different times.
     #[inline]
     pub(crate) fn has_escaped(&self, body: &Body, cfg: &Cfg, value: Value, block: Block) -> bool {
+        if !self.has_divergent_loop {
+            return false;
+        }
         let Some(home) = body[value].block.expand().filter(|&home| home != block) else { return false };
         self.blocks[home].divergent_loop.expand().is_some_and(|around| !cfg.contains(around, block))
     }
@@ -153,6 +158,7 @@ impl Divergence {
             divergent_loop = if block != cfg[around].header {
                 self.blocks[cfg[around].header].divergent_loop.expand()
             } else if divergent {
+                self.has_divergent_loop = true;
                 // Lanes that left in an earlier iteration are waiting already.
                 first_exit.into_iter().for_each(|exit| self.wait_for(cfg.order()[exit as usize], cfg));
                 Some(around)

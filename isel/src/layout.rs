@@ -20,14 +20,16 @@ impl Layout {
     /// Fails if the target has too little of either memory. Sorts the survey's lists.
     pub fn compute(&mut self, input: Input<'_>, survey: &mut Survey) -> Result<(), Error> {
         let (globals, slots, target) = (&input.module.globals, &input.legal.body.slots, input.target);
+        // So that neighbouring accesses can merge into wide ones.
+        let align = |it: Global| globals[it].align.max(if globals[it].size >= 16 { 16 } else { 1 });
         survey.globals.retain(|&global| globals[global].space == AddressSpace::Local);
         // The most aligned go first, which needs no padding, and dynamic LDS last.
-        survey.globals.sort_unstable_by_key(|&it| (globals[it].size == 0, Reverse(globals[it].align), it));
+        survey.globals.sort_unstable_by_key(|&it| (globals[it].size == 0, Reverse(align(it)), it));
         survey.globals.dedup();
         survey.slots.sort_unstable_by_key(|&slot| (Reverse(slots[slot].align), slot));
         survey.slots.dedup();
 
-        let lds = place(&survey.globals, &mut self.lds_offsets, |it| (globals[it].size, globals[it].align));
+        let lds = place(&survey.globals, &mut self.lds_offsets, |it| (globals[it].size, align(it)));
         let frame = place(&survey.slots, &mut self.slot_offsets, |it| (slots[it].size, slots[it].align));
         let within = |needed: u64, limit: u32, memory: &str, culprits: &str| {
             u32::try_from(needed).ok().filter(|&needed| needed <= limit).ok_or_else(|| {

@@ -55,7 +55,7 @@ impl Selector {
     /// Finds what a kernel uses, which of its values are uniform, and how its lanes part and meet again.
     pub fn analyse(&mut self, input: Input<'_>) -> Result<(), Error> {
         let select::Analyses { survey, layout, divergence, structure } = &mut self.analyses;
-        survey.compute(input.legal, input.kernel, input.cfg);
+        survey.compute(input);
         layout.compute(input, survey)?;
         divergence.compute(&input.legal.body, input.cfg, survey);
         structure.compute(&input.legal.body, input.cfg, divergence);

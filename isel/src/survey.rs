@@ -1,11 +1,12 @@
 //! One walk that finds what a kernel needs from its surroundings, and which of its loads nothing can overwrite.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use wavelift_ir::cfg::Cfg;
 use wavelift_ir::{
     Access, AddressSpace, Body, Builtin, Global, Hints, Kernel, Op, Ordering, Scope, Slot, Spaces, Value, Width,
 };
 
+use crate::Input;
 use crate::legalize::Legal;
 
 /// Memory that an access may touch: accesses to two different known objects never overlap.
@@ -53,6 +54,10 @@ pub struct Survey {
     /// With repeats.
     pub globals: Vec<Global>,
     pub slots: Vec<Slot>,
+    /// Pointers with a constant offset whose one use is an access beside them, which can usually add it for free.
+    pub left_to_access: EntitySet<Value>,
+    /// The uses of constant pointers into the kernel arguments that no load or further constant accounts for.
+    other_kernarg_uses: u32,
     /// What each pointer into global memory points into.
     objects: SecondaryMap<Value, Object>,
     stability: SecondaryMap<Value, Stability>,
@@ -65,7 +70,8 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn compute(&mut self, legal: &Legal, kernel: &Kernel, cfg: &Cfg) {
+    pub fn compute(&mut self, input: Input<'_>) {
+        let Input { legal, cfg, .. } = input;
         self.clear();
         let body = &legal.body;
         let (mut nest_end, mut nest_loads) = (0, 0);
@@ -81,16 +87,15 @@ impl Survey {
                 }
             }
             for &value in body.insts(block) {
-                self.visit(legal, kernel, value);
+                self.visit(&input, value);
             }
-            self.kernargs_escape |= self.kernarg_ptr
-                && body[block].edges.iter().any(|edge| body.list(edge.args).iter().any(|&it| is_kernarg(body, it)));
             if index + 1 == nest_end && cfg.loop_of(block).is_some() {
                 let written = self.written_so_far();
                 self.loads[nest_loads..].iter_mut().for_each(|(.., before)| *before = written);
             }
         }
         self.settle_loads();
+        self.kernargs_escape = self.other_kernarg_uses > 0;
         self.kernarg_dwords.sort_unstable();
         self.kernarg_dwords.dedup();
     }
@@ -113,14 +118,28 @@ impl Survey {
         old.objects.clear();
         old.stability.clear();
         old.loads.clear();
-        let Survey { kernarg_dwords, globals, slots, objects, stability, loads, .. } = old;
-        *self = Survey { kernarg_dwords, globals, slots, objects, stability, loads, ..Survey::default() };
+        old.left_to_access.clear();
+        let Survey { kernarg_dwords, globals, slots, objects, stability, loads, left_to_access, .. } = old;
+        *self =
+            Survey { kernarg_dwords, globals, slots, objects, stability, loads, left_to_access, ..Survey::default() };
     }
 
-    fn visit(&mut self, legal: &Legal, kernel: &Kernel, value: Value) {
+    fn visit(&mut self, &Input { legal, kernel, uses, .. }: &Input<'_>, value: Value) {
         let body = &legal.body;
         let (op, args) = body.view(value);
+        if let (Op::Load(_) | Op::Store(_), &[pointer, ..]) = (op, args)
+            && let (Op::PtrAdd, &[_, offset]) = body.view(pointer)
+            && uses[pointer] == 1
+            && body[pointer].block == body[value].block
+            && body.as_const(offset).is_some()
+        {
+            self.left_to_access.insert(pointer);
+        }
         match (op, args) {
+            (Op::Builtin(Builtin::KernargPtr), _) => {
+                self.kernarg_ptr = true;
+                self.other_kernarg_uses += uses[value];
+            }
             (Op::Builtin(builtin), _) => self.need(builtin),
             (Op::GlobalAddr(global), _) => {
                 self.globals.push(global);
@@ -129,7 +148,7 @@ impl Survey {
             (Op::Trap, _) => self.traps = true,
             (Op::SlotAddr(slot), _) => self.slots.push(slot),
             (Op::Load(access), &[pointer]) => match kernarg_offset(body, value) {
-                Some(offset) => return self.read_kernarg(legal, kernel, value, offset),
+                Some(offset) => self.read_kernarg(legal, kernel, value, offset),
                 None => self.load(body, value, access, pointer),
             },
             (Op::Store(access) | Op::Atomic(_, access), &[pointer, ..]) => {
@@ -145,7 +164,7 @@ impl Survey {
             (Op::PtrAdd, &[base, _]) => {
                 self.objects[value] = self.objects[base];
                 if kernarg_constant(body, value).is_some() {
-                    return;
+                    self.other_kernarg_uses = self.other_kernarg_uses + uses[value] - 1;
                 }
             }
             (Op::Bitcast | Op::SpaceCast, &[from]) if body.ty(from).space().is_some() => {
@@ -154,7 +173,6 @@ impl Survey {
             (Op::Select, &[_, a, b]) if self.objects[a] == self.objects[b] => self.objects[value] = self.objects[a],
             _ => {}
         }
-        self.kernargs_escape |= args.iter().any(|&arg| is_kernarg(body, arg));
     }
 
     fn need(&mut self, builtin: Builtin) {
@@ -164,13 +182,13 @@ impl Survey {
             Builtin::DispatchId => self.dispatch_id = true,
             Builtin::DispatchPtr => self.dispatch_ptr = true,
             Builtin::QueuePtr => self.queue_ptr = true,
-            Builtin::KernargPtr => self.kernarg_ptr = true,
             _ => {}
         }
     }
 
     fn read_kernarg(&mut self, legal: &Legal, kernel: &Kernel, load: Value, offset: u32) {
         let ty = legal.body.ty(load);
+        self.other_kernarg_uses -= 1;
         self.kernarg_dwords.extend(offset / 4..offset / 4 + ty.dwords());
         self.stability[load] = Stability::Constant;
         if ty.space().is_some()
@@ -262,10 +280,6 @@ impl Survey {
         let first = objects.next().unwrap_or_default();
         if objects.all(|other| other == first) { first } else { Object::UNKNOWN }
     }
-}
-
-fn is_kernarg(body: &Body, value: Value) -> bool {
-    body.ty(value).space() == Some(AddressSpace::Constant) && kernarg_constant(body, value).is_some()
 }
 
 /// The offset of a pointer into the kernel arguments, if it is constant.

@@ -118,17 +118,20 @@ impl Function {
     }
 
     /// An instruction with these result and source slots, which is in no block yet.
-    #[inline]
+    #[inline(always)]
     pub fn new_inst(&mut self, op: Op, dst: &[&[Operand]], src: &[&[Operand]]) -> Inst {
         let start = self.operands.len();
-        let mut ends = [0; 6];
-        for (slot, end) in ends.iter_mut().enumerate() {
-            let operands = slot.checked_sub(Inst::RESULT_SLOTS).map_or(dst.get(slot), |index| src.get(index));
-            for &operand in operands.copied().unwrap_or_default() {
-                self.operands.push(operand);
+        let mut add = |slot: Option<&&[Operand]>| {
+            match slot.copied().unwrap_or_default() {
+                [] => {}
+                &[only] => self.operands.push(only),
+                &[lo, hi] => self.operands.extend_from_slice(&[lo, hi]),
+                tuple => self.operands.extend_from_slice(tuple),
             }
-            *end = (self.operands.len() - start) as u8;
-        }
+            (self.operands.len() - start) as u8
+        };
+        let ends =
+            [add(dst.first()), add(dst.get(1)), add(src.first()), add(src.get(1)), add(src.get(2)), add(src.get(3))];
         Inst { op, flags: InstFlags::empty(), object: 0, start: start as u32, ends, mods: Modifiers::default() }
     }
 

@@ -76,11 +76,7 @@ impl Aliases {
 
 /// Keeps the values of a list for which `keep`, given the place and the value, is true.
 #[inline]
-pub(super) fn retain(
-    list: &mut ValueList,
-    pool: &mut cranelift_entity::ListPool<Value>,
-    mut keep: impl FnMut(usize, Value) -> bool,
-) {
+pub(super) fn retain(list: &mut ValueList, pool: &mut crate::ValuePool, mut keep: impl FnMut(usize, Value) -> bool) {
     let values = list.as_mut_slice(pool);
     let mut kept = 0;
     for place in 0..values.len() {
@@ -107,7 +103,7 @@ impl Body {
 
     /// Moves all of a block's instructions to the end of another.
     pub(super) fn move_insts(&mut self, from: Block, to: Block) {
-        let moved = self[from].insts.take();
+        let moved = std::mem::take(&mut self[from].insts);
         for &value in moved.as_slice(&self.lists) {
             self.insts[value].block = to.into();
         }
@@ -115,7 +111,7 @@ impl Body {
         if list.is_empty() {
             *list = moved;
         } else if !moved.is_empty() {
-            list.copy_from(&moved, .., list.len(&self.lists), &mut self.lists);
+            list.append(moved, &mut self.lists);
         }
     }
 

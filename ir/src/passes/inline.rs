@@ -4,7 +4,7 @@
 //! is made from the top down, and so takes time in proportion to the result.
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, ListPool, PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 use super::edit::Aliases;
 use crate::{Block, Body, Edge, Error, Exit, Func, Module, Op, Slot, SlotData, Value, ValueList};
@@ -263,7 +263,7 @@ fn shift(value: Value, by: usize) -> Value {
 }
 
 #[inline]
-fn shifted(values: &[Value], by: usize, pool: &mut ListPool<Value>) -> ValueList {
+fn shifted(values: &[Value], by: usize, pool: &mut crate::ValuePool) -> ValueList {
     let mut list = ValueList::from_slice(values, pool);
     list.as_mut_slice(pool).iter_mut().for_each(|value| *value = shift(*value, by));
     list

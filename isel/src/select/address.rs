@@ -121,7 +121,7 @@ impl Selection<'_> {
                 let form = addr64::twin(BufferForm::Offset).expect("OFFSET is in the table");
                 if !self.target.has_addr64() {
                     // It will become FLAT, which has no use for a resource and takes no offset.
-                    let whole = self.base(pointer, extra, 0..=0).val;
+                    let whole = if base.offset == 0 { base.val } else { self.base(pointer, extra, 0..=0).val };
                     let unused = [Val::of(&[Operand::Undef; 2]); 2];
                     let vector = self.in_vgprs(whole);
                     return Address {
@@ -240,9 +240,26 @@ impl Selection<'_> {
             return Base { value: Some(start), val: self.get(start), offset };
         }
         if offsets.contains(&extra) {
-            return Base { value: Some(pointer), val: self.get(pointer), offset: extra };
+            return Base { value: Some(pointer), val: self.pointer(pointer), offset: extra };
         }
-        Base { value: None, val: self.add64(self.get(pointer), Val::constant(extra as u64, 2)), offset: 0 }
+        let val = self.pointer(pointer);
+        Base { value: None, val: self.add64(val, Val::constant(extra as u64, 2)), offset: 0 }
+    }
+
+    /// A pointer in registers. One whose constant offset was left to its access gets it here after all.
+    fn pointer(&mut self, pointer: Value) -> Val {
+        match *self.body.args(pointer) {
+            [start, offset] if self.found.survey.left_to_access.contains(pointer) => {
+                let (start, offset) = (self.get(start), self.get(offset));
+                if start.len() == 2 { self.add64(start, offset) } else { self.add(start, offset) }
+            }
+            _ => self.get(pointer),
+        }
+    }
+
+    pub(super) fn is_scalar_pointer(&self, pointer: Value) -> bool {
+        let is_left = self.found.survey.left_to_access.contains(pointer);
+        !self.is_vector(&self.get(if is_left { self.body.args(pointer)[0] } else { pointer }))
     }
 
     /// A base as a uniform pointer plus each lane's unsigned offset of at most `bits` bits.
@@ -258,7 +275,8 @@ impl Selection<'_> {
 
     /// Splits a 32-bit pointer into a base and a constant up to `limit`, which is one less than a power of two.
     fn short_base(&mut self, pointer: Value, limit: i64, may_be_negative: bool) -> (Val, i64) {
-        if let Some(address) = self.get(pointer).as_const() {
+        let constant = if self.is_scalar_pointer(pointer) { self.pointer(pointer).as_const() } else { None };
+        if let Some(address) = constant {
             return (Val::imm((address as i64 & !limit) as u32), address as i64 & limit);
         }
         // The address of a variable is a constant too, so there may be two to take.
@@ -275,6 +293,6 @@ impl Selection<'_> {
             }
             (base, offset) = (rest, offset + constant as i64);
         }
-        (self.get(base), offset)
+        (self.pointer(base), offset)
     }
 }

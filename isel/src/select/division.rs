@@ -2,7 +2,7 @@
 
 use wavelift_ir::{Type, Value};
 use wavelift_mc::op::*;
-use wavelift_mc::{Modifiers, Opcode, Reg};
+use wavelift_mc::{Opcode, Reg};
 use wavelift_mir::{self as mir};
 
 use super::{Selection, Val};
@@ -23,8 +23,7 @@ impl Selection<'_> {
     fn divide_f32(&mut self, numerator: Val, denominator: Val) -> Val {
         let scaled_denominator = self.valu(V_DIV_SCALE_F32, &[denominator, denominator, numerator]);
         let estimate = self.valu(V_RCP_F32, &[scaled_denominator]);
-        let (scaled, flag) =
-            self.valu_with(V_DIV_SCALE_F32, &[numerator, denominator, numerator], Modifiers::default());
+        let (scaled, flag) = self.valu_with(V_DIV_SCALE_F32, &[numerator, denominator, numerator], None);
         self.keep_f32_denormals(true);
         let error = self.valu(V_FMA_F32, &[scaled_denominator.negated(), estimate, Val::imm(1f32.to_bits())]);
         let reciprocal = self.valu(V_FMA_F32, &[error, estimate, estimate]);
@@ -45,8 +44,7 @@ impl Selection<'_> {
             let error = self.valu(V_FMA_F64, &[scaled_denominator.negated(), reciprocal, one]);
             reciprocal = self.valu(V_FMA_F64, &[reciprocal, error, reciprocal]);
         }
-        let (scaled, mut flag) =
-            self.valu_with(V_DIV_SCALE_F64, &[numerator, denominator, numerator], Modifiers::default());
+        let (scaled, mut flag) = self.valu_with(V_DIV_SCALE_F64, &[numerator, denominator, numerator], None);
         if !self.target.has_div_scale_f64_flag() {
             // The quotient was scaled if just one of the two exponents changed.
             let same_numerator = self.valu(V_CMP_EQ_U32, &[numerator.hi(), scaled.hi()]);

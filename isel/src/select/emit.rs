@@ -1,16 +1,12 @@
 //! Appending instructions whose operands keep the hardware's rules: register files, literals and the constant bus.
 
 use smallvec::SmallVec;
-use wavelift_mc::{Accepts, Flags, Modifiers, Opcode, Reg, ValueType, inline_constant, op};
+use wavelift_mc::{Accepts, Flags, Modifiers, Opcode, OperandType, Reg, ValueType, inline_constant, op};
 use wavelift_mir::{self as mir, Class, Operand};
 
 use super::{Parts, Selection, Val};
 
-/// The sources of a VALU instruction.
-type Sources = SmallVec<[Val; 4]>;
-
 impl Selection<'_> {
-    #[inline]
     pub(super) fn push(&mut self, op: mir::Op, dst: &[&[Operand]], src: &[&[Operand]]) -> &mut mir::Inst {
         let inst = self.func.new_inst(op, dst, src);
         if inst.opcode().is_some_and(|opcode| opcode.info().flags.contains(Flags::WRITES_SCC)) {
@@ -31,7 +27,8 @@ impl Selection<'_> {
 
     #[inline]
     pub(super) fn new_val(&mut self, class: Class, dwords: usize) -> Val {
-        Val::constant(0, dwords).map(|_| self.new_part(class))
+        let lo = Val::one(self.new_part(class));
+        if dwords == 1 { lo } else { Val::pair(lo, Val::one(self.new_part(class))) }
     }
 
     pub(super) fn new_parts(&mut self, class: Class, dwords: usize) -> Parts {
@@ -113,19 +110,45 @@ impl Selection<'_> {
 
     #[inline]
     pub(super) fn valu(&mut self, opcode: Opcode, sources: &[Val]) -> Val {
-        self.valu_with(opcode, sources, Modifiers::default()).0
+        self.valu_with(opcode, sources, None).0
     }
 
     /// A vector instruction's result and its carry, if it has one.
-    pub(super) fn valu_with(&mut self, mut opcode: Opcode, sources: &[Val], mut mods: Modifiers) -> (Val, Val) {
-        let mut sources = Sources::from_slice(sources);
+    pub(super) fn valu_with(&mut self, opcode: Opcode, sources: &[Val], mods: Option<Modifiers>) -> (Val, Val) {
+        let (mut scalars, mut is_simple) = (0, mods.is_none());
         for (index, source) in sources.iter().enumerate() {
+            match **source {
+                [Operand::Imm(bits)] => is_simple &= self.is_inline(opcode, index, bits.into()),
+                [part] => scalars += u32::from(!self.is_vector_part(part)),
+                [lo @ Operand::Virt(_), hi @ Operand::Virt(_)]
+                    if self.is_vector_part(lo) == self.is_vector_part(hi) =>
+                {
+                    scalars += u32::from(!self.is_vector_part(lo));
+                }
+                _ => is_simple = false,
+            }
+            is_simple &= !source.has_modifiers();
+        }
+        if is_simple
+            && scalars <= 1
+            && !(opcode.info().src[2].value == ValueType::Mask && sources[2].as_const().is_some())
+        {
+            return self.push_valu(opcode, sources, false);
+        }
+        self.legalize_valu(opcode, sources, mods)
+    }
+
+    fn legalize_valu(&mut self, mut opcode: Opcode, given: &[Val], mods: Option<Modifiers>) -> (Val, Val) {
+        let is_plain = mods.is_none() && !given.iter().any(|source| source.has_modifiers());
+        let (mut mods, mut sources) = (mods.unwrap_or_default(), [Val::NONE; 4]);
+        for (index, &source) in given.iter().enumerate() {
             mods.neg |= u8::from(source.neg) << index;
             mods.abs |= u8::from(source.abs) << index;
+            sources[index] = source;
         }
-        let is_plain = mods == Modifiers::default();
+        let sources = &mut sources[..given.len()];
         if is_plain
-            && let [first, second, ..] = &mut *sources
+            && let [first, second, ..] = sources
             && self.is_vector(first)
             && !self.is_vector(second)
             && let Some(commuted) = opcode.commuted().filter(|&it| self.target.has(it))
@@ -133,25 +156,31 @@ impl Selection<'_> {
             std::mem::swap(first, second);
             opcode = commuted;
         }
-        let needs_vcc = self.legalize_sources(opcode, &mut sources, is_plain);
-        let mut results = [Val::NONE; 2];
-        let mut slots = results;
-        for (index, ty) in opcode.info().dst.iter().enumerate() {
-            let dwords = ty.dwords_on(self.target) as usize;
-            if dwords > 0 {
-                results[index] = self
-                    .new_val(if !ty.accepts.contains(Accepts::VGPR) { Class::Scalar } else { Class::Vector }, dwords);
-                slots[index] = if needs_vcc && ty.value == ValueType::Mask {
-                    Self::fixed(results[index], Reg::VCC)
-                } else {
-                    results[index]
-                };
+        let needs_vcc = self.legalize_sources(opcode, sources, is_plain);
+        let results = self.push_valu(opcode, sources, needs_vcc);
+        self.last().mods = mods;
+        results
+    }
+
+    fn push_valu(&mut self, opcode: Opcode, sources: &[Val], needs_vcc: bool) -> (Val, Val) {
+        let [first, second] = opcode.info().dst;
+        let mut new = |ty: OperandType| match ty.value {
+            ValueType::None => (Val::NONE, Val::NONE),
+            ValueType::Mask => {
+                let mask = self.new_val(Class::Scalar, self.mask_dwords());
+                (mask, if needs_vcc { Self::fixed(mask, Reg::VCC) } else { mask })
             }
-        }
-        sources.resize(4, Val::NONE);
-        let src = [&*sources[0], &sources[1], &sources[2], &sources[3]];
-        self.push(mir::Op::Real(opcode), &[&slots[0], &slots[1]], &src).mods = mods;
-        (results[0], results[1])
+            _ => {
+                let result = self.new_val(Class::Vector, ty.dwords.into());
+                (result, result)
+            }
+        };
+        let ((result, result_slot), (carry, carry_slot)) = (new(first), new(second));
+        let source = |index: usize| sources.get(index).map_or(&[][..], |source| source);
+        let src = [source(0), source(1), source(2), source(3)];
+        let inst = self.func.new_inst(mir::Op::Real(opcode), &[&result_slot, &carry_slot], &src);
+        self.func.blocks[self.current].insts.push(inst);
+        (result, carry)
     }
 
     /// A three-source instruction, if the target has it and it takes the sources as they are.
@@ -207,7 +236,8 @@ impl Selection<'_> {
             }
             let takes_literal = self.target.allows_vop3_literal() || is_short && index == 0;
             // A literal is the high half of a double. Instructions differ in how they extend one to an integer.
-            let is_literal = |bits: u64| source.len() == 1 || ty.value.is_float() && bits as u32 == 0;
+            let is_literal =
+                |bits: u64| source.len() == 1 || ty.value.is_float() && bits as u32 == 0 && !source.has_modifiers();
             if constant.is_some_and(is_literal) && takes_literal && !has_literal {
                 has_literal = true;
                 needs_vcc = !self.target.allows_vop3_literal();

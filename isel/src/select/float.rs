@@ -211,7 +211,7 @@ impl Selection<'_> {
         if matches!(op, Op::Shl | Op::LShr | Op::AShr) {
             sources.swap(0, 1);
         }
-        Ok(self.valu_with(opcode, &sources[..args.len()], mods).0)
+        Ok(self.valu_with(opcode, &sources[..args.len()], Some(mods)).0)
     }
 }
 

@@ -88,7 +88,7 @@ impl Selection<'_> {
     }
 
     pub(super) fn clamped(&mut self, opcode: Opcode, sources: &[Val]) -> Val {
-        self.valu_with(opcode, sources, Modifiers { flags: ModifierFlags::CLAMP, ..Modifiers::default() }).0
+        self.valu_with(opcode, sources, Some(Modifiers { flags: ModifierFlags::CLAMP, ..Modifiers::default() })).0
     }
 
     /// `And`, `Or` or `Xor`. Halves of 64-bit values are often constants that leave nothing to do.

@@ -1,7 +1,6 @@
 //! Patterns for 64-bit integers and pointers, which are mostly worked on a half at a time.
 
 use wavelift_ir::{Error, Op, Type, Value};
-use wavelift_mc::Modifiers;
 use wavelift_mc::op::*;
 use wavelift_mir::InstFlags;
 
@@ -68,7 +67,7 @@ impl Selection<'_> {
             let lo = self.salu(scalar[0], &[a.lo(), b.lo()]);
             return Val::pair(lo, self.salu(scalar[1], &[a.hi(), b.hi()]));
         }
-        let (lo, carry) = self.valu_with(vector[0], &[a.lo(), b.lo()], Modifiers::default());
+        let (lo, carry) = self.valu_with(vector[0], &[a.lo(), b.lo()], None);
         Val::pair(lo, self.valu(vector[1], &[a.hi(), b.hi(), carry]))
     }
 

@@ -79,7 +79,7 @@ impl Selection<'_> {
         let mut how = self.manner(access, pointer, Transfer::Load);
         let is_invariant = self.found.survey.is_invariant(value, access) && access.is_plain();
         how.flags.set(InstFlags::INVARIANT, is_invariant);
-        if self.found.survey.may_load_as_scalar(value) && !self.is_vector(&self.get(pointer)) {
+        if self.found.survey.may_load_as_scalar(value) && self.is_scalar_pointer(pointer) {
             self.has_racing_scalar_load |= !is_invariant;
             let (parts, mut done) = (self.new_parts(Class::Scalar, dwords), 0);
             while done < dwords {

@@ -20,7 +20,7 @@ mod sync;
 mod val;
 mod wave;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_ir::cfg::Cfg;
 use wavelift_ir::fold::Known;
@@ -56,7 +56,9 @@ pub struct Analyses {
 /// The memory that selection reuses.
 #[derive(Default)]
 pub struct State {
-    /// Where each value is, as a run of `parts`.
+    /// Where each value is, if it has one or two dwords and is the same wherever it is used. Most are.
+    vals: Vec<Val>,
+    /// Where each other value is, as a run of `parts`.
     homes: SecondaryMap<Value, Operands>,
     /// The value in VGPRs (an `i1` as 0 or 1), for lanes that read it after the wave has moved on.
     lane_copies: SecondaryMap<Value, Operands>,
@@ -94,7 +96,8 @@ pub fn select(
     func: &mut mir::Function,
 ) -> Result<(), Error> {
     state.homes.clear();
-    state.homes.resize(input.legal.body.insts.len());
+    state.vals.clear();
+    state.vals.resize(input.legal.body.insts.len(), Val::NONE);
     state.lane_copies.clear();
     state.parts.clear();
     state.fused.clear();
@@ -138,6 +141,8 @@ impl<'a> Selection<'a> {
                 self.define(value, &parts);
                 return Ok(());
             }
+            (Op::PtrAdd, _) if self.found.survey.left_to_access.contains(value) => return Ok(()),
+            (Op::Bitcast, &[from]) if ty.dwords() <= 2 => self.get(from),
             (Op::Bitcast, &[from]) => {
                 let parts = self.parts(from);
                 self.define(value, &parts);
@@ -145,7 +150,8 @@ impl<'a> Selection<'a> {
             }
             (Op::Extract, &[vector, index]) => {
                 let index = body.as_const(index).expect("legal IR has constant lane numbers");
-                Val::one(self.parts(vector).get(index as usize).copied().unwrap_or(Operand::Imm(0)))
+                let lane = |parts: &[Operand]| parts.get(index as usize).copied().map_or(Val::ZERO, Val::one);
+                if self.state.homes[vector].len > 0 { lane(self.home(vector)) } else { lane(&self.parts(vector)) }
             }
             (Op::Builtin(builtin), _) => self.builtin(builtin),
             (Op::GlobalAddr(global), _) => self.global_address(global),
@@ -179,6 +185,12 @@ impl<'a> Selection<'a> {
     /// Records where a value is, after moving it to where the analysis promised.
     fn define(&mut self, value: Value, parts: &[Operand]) {
         let spread = self.found.divergence.values[value];
+        if parts.len() <= 2 && !spread.contains(Spread::ESCAPES) {
+            let val = Val::of(parts);
+            let is_home = spread.contains(Spread::VECTOR) || !self.is_vector(parts);
+            self.state.vals[value.index()] = if is_home { val } else { val.map(|part| self.scalar_part(part)) };
+            return;
+        }
         let start = self.state.parts.len() as u32;
         for &part in parts {
             let part = if spread.contains(Spread::VECTOR) { part } else { self.scalar_part(part) };
@@ -211,7 +223,6 @@ impl<'a> Selection<'a> {
         self.found.divergence.has_escaped(self.body, self.cfg, value, self.block)
     }
 
-    #[inline]
     fn home(&self, value: Value) -> &[Operand] {
         let homes = if self.has_escaped(value) { &self.state.lane_copies } else { &self.state.homes };
         &self.state.parts[homes[value].range()]
@@ -220,6 +231,13 @@ impl<'a> Selection<'a> {
     /// A value of one or two dwords; for an `i1`, use [`Selection::mask`].
     #[inline]
     fn get(&self, value: Value) -> Val {
+        match self.state.vals[value.index()] {
+            val if val.is_empty() => self.get_other(value),
+            val => val,
+        }
+    }
+
+    fn get_other(&self, value: Value) -> Val {
         let inst = &self.body[value];
         match inst.op {
             Op::Const(bits) => Val::constant(bits, inst.ty.dwords() as usize),
@@ -231,9 +249,9 @@ impl<'a> Selection<'a> {
     /// A value of any size.
     fn parts(&self, value: Value) -> Parts {
         match self.body[value].op {
-            Op::Const(_) => Parts::from_slice(&self.get(value)),
             Op::Undef => Parts::from_elem(Operand::Imm(0), self.body.ty(value).dwords() as usize),
-            _ => Parts::from_slice(self.home(value)),
+            _ if self.state.homes[value].len > 0 => Parts::from_slice(self.home(value)),
+            _ => Parts::from_slice(&self.get(value)),
         }
     }
 

@@ -109,7 +109,7 @@ impl Selection<'_> {
         let has_signs = matches!(opcode, V_DOT4_I32_IU8 | V_DOT8_I32_IU4);
         let mods = product_modifiers(if has_signs { dot.signed } else { [false; 2] }, dot.clamp);
         let [a, b] = [a, b].map(|factor| self.packed_source(self.get(factor)));
-        Ok(self.valu_with(opcode, &[a, b, self.get(sum)], mods).0)
+        Ok(self.valu_with(opcode, &[a, b, self.get(sum)], Some(mods)).0)
     }
 
     pub(super) fn matrix(&mut self, value: Value, matrix: Matrix) -> Result<(), Error> {

@@ -1,0 +1,119 @@
+//! Lists of values in one pool.
+//!
+//! Almost every list is made once, whole, and lives as long as its body, so the pool only ever grows at its end. That
+//! makes a new list a few instructions, where `cranelift_entity::EntityList`'s size classes take over a hundred.
+
+use std::ops::Range;
+
+use crate::Value;
+
+/// No body has this many values.
+const ROOM: u32 = u32::MAX - 1;
+
+/// The memory of a body's lists.
+#[derive(Clone, Debug, Default)]
+pub struct ValuePool(Vec<Value>);
+
+impl ValuePool {
+    /// Forgets every list.
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
+/// A list in a [`ValuePool`]. A copy shares its values, and is good only until either is changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ValueList {
+    start: u32,
+    len: u32,
+}
+
+impl ValueList {
+    pub const fn new() -> ValueList {
+        ValueList { start: 0, len: 0 }
+    }
+
+    #[inline]
+    pub fn from_slice(values: &[Value], pool: &mut ValuePool) -> ValueList {
+        let start = pool.0.len() as u32;
+        // Most lists are too short to be worth a call to `memcpy`.
+        match *values {
+            [] => {}
+            [a] => pool.0.push(a),
+            [a, b] => pool.0.extend_from_slice(&[a, b]),
+            _ => pool.0.extend_from_slice(values),
+        }
+        ValueList { start, len: values.len() as u32 }
+    }
+
+    #[inline]
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    pub fn len(&self, _pool: &ValuePool) -> usize {
+        self.len as usize
+    }
+
+    /// A list of another pool reads as some values or none, for the verifier to refuse.
+    #[inline]
+    pub fn as_slice<'a>(&self, pool: &'a ValuePool) -> &'a [Value] {
+        pool.0.get(self.range()).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn as_mut_slice<'a>(&mut self, pool: &'a mut ValuePool) -> &'a mut [Value] {
+        pool.0.get_mut(self.range()).unwrap_or_default()
+    }
+
+    /// A list that has grown is followed by room to grow further.
+    #[inline]
+    pub fn push(&mut self, value: Value, pool: &mut ValuePool) {
+        match pool.0.get_mut(self.range().end) {
+            Some(room) if self.len > 0 && room.as_u32() == ROOM => *room = value,
+            _ => self.move_and_push(value, pool),
+        }
+        self.len += 1;
+    }
+
+    pub fn extend(&mut self, values: impl IntoIterator<Item = Value>, pool: &mut ValuePool) {
+        values.into_iter().for_each(|value| self.push(value, pool));
+    }
+
+    /// Appends another list of the same pool.
+    pub fn append(&mut self, other: ValueList, pool: &mut ValuePool) {
+        other.range().for_each(|index| self.push(pool.0[index], pool));
+    }
+
+    fn move_and_push(&mut self, value: Value, pool: &mut ValuePool) {
+        *self = self.deep_clone(pool);
+        pool.0.push(value);
+        pool.0.resize(pool.0.len() + self.len as usize + 7, Value::from_u32(ROOM));
+    }
+
+    pub fn deep_clone(&self, pool: &mut ValuePool) -> ValueList {
+        let start = pool.0.len() as u32;
+        if !self.is_empty() {
+            pool.0.extend_from_within(self.range());
+        }
+        ValueList { start, len: self.len }
+    }
+
+    pub fn truncate(&mut self, len: usize, pool: &mut ValuePool) {
+        if let Some(dropped) = self.as_mut_slice(pool).get_mut(len..) {
+            // The first stays, or the list before this one would take the room as its own.
+            dropped.iter_mut().skip(usize::from(len == 0)).for_each(|value| *value = Value::from_u32(ROOM));
+            self.len = len as u32;
+        }
+    }
+
+    pub fn clear(&mut self, _pool: &mut ValuePool) {
+        *self = ValueList::new();
+    }
+}
