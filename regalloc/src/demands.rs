@@ -23,6 +23,8 @@ pub struct Demands {
     pub vcc_source: Option<u8>,
     pub vcc_result: Option<u8>,
     pub early_clobber: bool,
+    /// Whether it could be half of a VOPD pair.
+    pub may_pair: bool,
     pub access: Access,
 }
 
@@ -37,6 +39,7 @@ impl Demands {
         };
         let info = opcode.info();
         demands.tied = inst.tied_source();
+        demands.may_pair = info.dual.is_some() || opcode == op::V_FMA_F32;
         match info.format {
             Format::Vopc => demands.vcc_result = Some(0),
             Format::Vop2 => {

@@ -19,7 +19,7 @@ use crate::reset;
 pub const NEVER: u32 = u32::MAX;
 
 /// A dword of a source slot that has several.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct TuplePlace {
     start: u32,
     /// The position of the instruction.
@@ -27,9 +27,20 @@ pub struct TuplePlace {
     /// Zero for no place at all.
     pub len: u8,
     pub offset: u8,
+    loop_depth: u8,
 }
 
 impl TuplePlace {
+    const NONE: TuplePlace = TuplePlace { start: 0, time: 0, len: 0, offset: 0, loop_depth: 0 };
+
+    /// Takes the other place if missing it would cost more.
+    #[inline]
+    fn consider(&mut self, other: TuplePlace) {
+        if (other.loop_depth, other.len) > (self.loop_depth, self.len) {
+            *self = other;
+        }
+    }
+
     #[inline]
     pub fn members(self) -> Operands {
         Operands { start: self.start, len: self.len.into() }
@@ -70,7 +81,7 @@ const UNSEEN: Value = Value {
     live_in: 0,
     edge: 0,
     likes_vcc: false,
-    web: Web { first_def: NEVER, end: 0, tuple: TuplePlace { start: 0, time: 0, len: 0, offset: 0 }, reg: None },
+    web: Web { first_def: NEVER, end: 0, tuple: TuplePlace::NONE, reg: None },
 };
 
 #[derive(Clone, Copy, Default)]
@@ -100,8 +111,17 @@ impl Hints {
         reset(&mut self.blocks, function.blocks.len(), BlockFacts::default());
         self.pressure = [0; 2];
         let now = function.blocks.values().map(|data| data.insts.len() as u32 + 2).sum();
-        let mut walk =
-            Walk { hints: self, function, liveness, now, stamp: 0, edges: 0, live: [0; 2], next_vcc_def: NEVER };
+        let mut walk = Walk {
+            hints: self,
+            function,
+            liveness,
+            now,
+            stamp: 0,
+            loop_depth: 0,
+            edges: 0,
+            live: [0; 2],
+            next_vcc_def: NEVER,
+        };
         for block in function.blocks.keys().rev() {
             walk.block(block);
         }
@@ -154,9 +174,7 @@ impl Hints {
         web.first_def = web.first_def.min(own.first_def);
         web.end = web.end.max(own.end);
         web.reg = web.reg.or(own.reg);
-        if own.tuple.len > web.tuple.len {
-            web.tuple = own.tuple;
-        }
+        web.tuple.consider(own.tuple);
     }
 }
 
@@ -167,6 +185,7 @@ struct Walk<'a> {
     now: u32,
     /// The current block's number, plus one.
     stamp: u32,
+    loop_depth: u8,
     edges: u32,
     live: [u32; 2],
     /// The position of the next definition that is meant for VCC.
@@ -178,6 +197,7 @@ impl Walk<'_> {
         let data = &self.function.blocks[block];
         let end = self.now;
         self.stamp = block.as_u32() + 1;
+        self.loop_depth = data.loop_depth.min(u8::MAX.into()) as u8;
         self.live = [0; 2];
         for class in CLASSES {
             for edge in &data[class].succs {
@@ -312,10 +332,9 @@ impl Walk<'_> {
         let len = members.len as u8;
         for (offset, member) in (0..len).zip(&self.function[members]) {
             if let Operand::Virt(value) = *member {
-                let web = self.hints.web_mut(value);
-                if len > web.tuple.len {
-                    web.tuple = TuplePlace { start: members.start, time: self.now, len, offset };
-                }
+                let place =
+                    TuplePlace { start: members.start, time: self.now, len, offset, loop_depth: self.loop_depth };
+                self.hints.web_mut(value).tuple.consider(place);
             }
         }
     }

@@ -34,6 +34,11 @@ pub struct RegSet([u64; 4]);
 impl RegSet {
     pub const EMPTY: RegSet = RegSet([0; 4]);
 
+    /// All the even registers, or all the odd ones.
+    pub fn with_parity_of(index: usize) -> RegSet {
+        RegSet([0x5555_5555_5555_5555 << (index % 2); 4])
+    }
+
     pub fn range(range: Range<usize>) -> RegSet {
         let below = |end: usize, word: usize| match end.saturating_sub(64 * word) {
             64.. => u64::MAX,

@@ -79,7 +79,7 @@ impl Assigner<'_> {
             })
         };
         let free = file.preferred - unavailable;
-        run_in(free - file.just_read - file.dead_loads - file.copies, end)
+        run_in(free - file.just_read - file.dead_loads - file.copies - file.clashing, end)
             .or_else(|| run_in(free, end))
             .or_else(|| run_in(free, 0))
             // Where there is room but in pieces, moving values is better than using more registers.

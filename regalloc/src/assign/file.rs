@@ -24,6 +24,8 @@ pub struct File {
     pub just_read: RegSet,
     /// Registers that a load of this block fills for nothing, which cost a wait too.
     pub dead_loads: RegSet,
+    /// Registers that would keep the current instruction from issuing together with an earlier one.
+    pub clashing: RegSet,
     owner: [VReg; FILE_SIZE],
     /// When a value that is not yet born would like to have each register.
     wanted_at: [u32; FILE_SIZE],
@@ -40,6 +42,7 @@ impl Default for File {
             written: RegSet::EMPTY,
             just_read: RegSet::EMPTY,
             dead_loads: RegSet::EMPTY,
+            clashing: RegSet::EMPTY,
             owner: [VReg::new(0); FILE_SIZE],
             wanted_at: [0; FILE_SIZE],
         }
@@ -54,6 +57,7 @@ impl File {
         self.read = RegSet::EMPTY;
         self.written = RegSet::EMPTY;
         self.just_read = RegSet::EMPTY;
+        self.clashing = RegSet::EMPTY;
     }
 
     pub fn start_block(&mut self) {

@@ -42,7 +42,11 @@ impl Assigner<'_> {
             Some(&Operand::Phys(reg)) => Some(index_of(reg)),
             _ => None,
         });
-        self.place_result(inst.dst(0), tied, demands.early_clobber)?;
+        if demands.may_pair && self.target.has_dual_issue() {
+            self.place_pairable_result(inst.dst(0), tied, demands.early_clobber)?;
+        } else {
+            self.place_result(inst.dst(0), tied, demands.early_clobber)?;
+        }
         self.place_result(inst.dst(1), None, demands.early_clobber)?;
         if inst.op == Op::Leave {
             self.note_leave(inst)?;
@@ -229,7 +233,7 @@ impl Assigner<'_> {
     }
 
     /// Turns the owner of a register, if any, out. [`Assigner::settle`] finds it another home.
-    fn displace(&mut self, class: Class, index: usize) {
+    pub(super) fn displace(&mut self, class: Class, index: usize) {
         let file = &mut self.state.files[class as usize];
         if file.taken.contains(index) {
             file.taken.remove(index);
@@ -262,6 +266,25 @@ impl Assigner<'_> {
                 Some(value) => self.give_birth(class, index, value),
                 None => self.hints.dies[at] = true,
             }
+        }
+        Ok(())
+    }
+
+    /// Two independent operations can issue as one only if one result is in an even register and the other in an odd.
+    fn place_pairable_result(
+        &mut self,
+        slot: Operands,
+        at: Option<usize>,
+        early_clobber: bool,
+    ) -> Result<(), AllocError> {
+        let file = &mut self.state.files[Class::Vector as usize];
+        let partner = self.state.unpaired.filter(|&index| !file.read.contains(index));
+        file.clashing = partner.map_or(RegSet::EMPTY, RegSet::with_parity_of);
+        self.place_result(slot, at, early_clobber)?;
+        self.state.files[Class::Vector as usize].clashing = RegSet::EMPTY;
+        if let [Operand::Phys(reg)] = self.function[slot] {
+            let is_paired = partner.is_some_and(|partner| partner % 2 != index_of(reg) % 2);
+            self.state.unpaired = (!is_paired).then_some(index_of(reg));
         }
         Ok(())
     }

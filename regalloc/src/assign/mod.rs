@@ -81,6 +81,10 @@ pub struct State {
     uses: spill::Uses,
     slots: spill::Slots,
 
+    /// The first instruction of the block that [`Assigner::reload_ahead`] has not seen.
+    reloaded_up_to: usize,
+    /// The result of the last operation that is still without a partner for dual issue.
+    unpaired: Option<usize>,
     /// On entry to a block: where the places of the edges from earlier blocks start.
     arrivals: Vec<usize>,
     /// On entry to a loop: values with the distances to their first uses.
@@ -154,6 +158,8 @@ impl Assigner<'_> {
     fn assign_block(&mut self, block: Block) -> Result<(), AllocError> {
         self.block = block;
         self.now = self.hints.blocks[block.index()].start;
+        self.state.reloaded_up_to = 0;
+        self.state.unpaired = None;
         self.track_loops();
         for class in CLASSES {
             self.enter(class)?;
@@ -161,6 +167,9 @@ impl Assigner<'_> {
         for index in 0..self.function.blocks[block].insts.len() {
             self.now += 1;
             let inst = self.function.blocks[block].insts[index];
+            if self.state.mover.unused_slot[Class::Vector as usize] > self.state.mover.area.agprs {
+                self.reload_ahead(index);
+            }
             self.assign_inst(&inst)?;
         }
         let insts = &mut self.function.blocks[block].insts;

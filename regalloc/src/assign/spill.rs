@@ -8,12 +8,13 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use cranelift_entity::EntityRef;
-use wavelift_mir::{Block, Class, Function, VReg};
+use wavelift_mir::{Block, Class, Function, Op, Operand, Operands, VReg};
 
+use super::choose::Purpose;
 use super::{Assigner, Loop};
 use crate::hints::Hints;
 use crate::moves::Loc;
-use crate::regset::RegSet;
+use crate::regset::{RegSet, reg_at};
 use crate::reset;
 
 /// What leaving the current loop adds to a distance.
@@ -181,6 +182,54 @@ impl Assigner<'_> {
             let slot = self.slot_for(value);
             self.state.mover.push(slot, source);
         }
+    }
+
+    /// Starts the reloads that the instructions from `index` on will soon need, so that they do not each wait in turn.
+    pub(super) fn reload_ahead(&mut self, index: usize) {
+        let insts = &self.function.blocks[self.block].insts;
+        // Only a vector instruction shows that the block's lanes are active.
+        let is_vector =
+            |operand: &Operand| operand.vreg().is_some_and(|value| self.function.classes[value] == Class::Vector);
+        if !self.function[insts[index].uses()].iter().any(is_vector) {
+            return;
+        }
+        let registers = self.file(Class::Vector).usable.len();
+        let end = insts.len().min(index + registers.div_ceil(16));
+        for ahead in self.state.reloaded_up_to.max(index)..end {
+            let inst = self.function.blocks[self.block].insts[ahead];
+            if inst.op != Op::Copy {
+                (0..4).for_each(|source| self.reload_slot(inst.src(source)));
+            }
+        }
+        self.state.reloaded_up_to = end;
+    }
+
+    fn reload_slot(&mut self, slot: Operands) {
+        let class = Class::Vector;
+        let is_spilled = |this: &Self, value: VReg| {
+            let entry = this.state.values[value.index()];
+            entry.is_stored && entry.reg.is_none() && this.function.classes[value] == class
+        };
+        // The other members of a tuple must exist already, or there is no telling where it will be.
+        let mut members = self.function[slot].iter().filter_map(|operand| operand.vreg());
+        if !members.clone().any(|value| is_spilled(self, value))
+            || !members.all(|value| is_spilled(self, value) || self.home(class, value).is_some())
+        {
+            return;
+        }
+        let Some(first) = self.cheapest_run(class, slot, Purpose::Read, RegSet::EMPTY) else { return };
+        for (at, index) in slot.range().zip(first..) {
+            if let Some(value) = self.function.operands[at].vreg().filter(|&value| is_spilled(self, value)) {
+                let source = self.source(value);
+                self.displace(class, index);
+                self.state.origins.push((value, source));
+                self.state.mover.push(Loc::Reg(reg_at(class, index)), source);
+                self.set_home(class, index, value);
+            }
+            self.state.files[class as usize].read.insert(index);
+        }
+        self.settle();
+        self.state.files[class as usize].read = RegSet::EMPTY;
     }
 
     pub(super) fn slot_for(&mut self, value: VReg) -> Loc {

@@ -6,7 +6,7 @@ use wavelift_mir::{Function, Inst, InstFlags, Op, Operand};
 /// Cycles from the issue of a load to its result.
 const SCALAR_LATENCY: u16 = 40;
 const LDS_LATENCY: u16 = 64;
-const VECTOR_LATENCY: u16 = 320;
+pub const VECTOR_LATENCY: u16 = 320;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Order {

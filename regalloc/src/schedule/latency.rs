@@ -11,20 +11,27 @@ use std::collections::BinaryHeap;
 use wavelift_mir::{Function, Inst};
 
 use super::Sequence;
+use super::effects::VECTOR_LATENCY;
 use super::graph::{Graph, Pressure};
 use crate::reset;
 
 /// No node passes more than this many, which bounds the work for each.
 const REACH: usize = 400;
 
-/// The most registers that may be live because of a move.
-#[derive(Clone, Copy)]
-pub struct Caps {
-    /// For loads and what they need.
-    pub urgent: Pressure,
-    /// For other work that would fill a stall.
-    pub filler: Pressure,
+/// Why a node would go ahead of its rank.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    /// To fill a stall.
+    #[default]
+    Filler,
+    /// For a load from LDS or through the scalar cache.
+    ShortLoad,
+    /// For a load from vector memory.
+    LongLoad,
 }
+
+/// For each [`Urgency`], the most values that may be live because of it.
+pub type Caps = [Pressure; 3];
 
 #[derive(Clone, Copy, Default)]
 struct Job {
@@ -33,7 +40,7 @@ struct Job {
     /// When its sources will have arrived.
     ready_at: i32,
     waits_for: u32,
-    is_urgent: bool,
+    urgency: Urgency,
     is_done: bool,
 }
 
@@ -97,7 +104,7 @@ impl Hider {
             };
             let node = base.nodes[rank as usize] as usize;
             let change = graph.consume(function, insts, node);
-            let cap = if self.jobs[node].is_urgent { caps.urgent } else { caps.filler };
+            let cap = caps[self.jobs[node].urgency as usize];
             if let Err(retry) = base.hoist(rank as usize, cursor, change, cap) {
                 graph.restore(function, insts, node);
                 self.denied.push(retry as i32, rank);
@@ -122,14 +129,20 @@ impl Hider {
             let succs = graph.succs(node as usize);
             // A result that only later code uses may be wanted at once.
             let mut deadline = if succs.iter().any(|succ| succ.is_data) { time } else { time.min(-latency) };
+            let mut urgency = match data.latency {
+                0 => Urgency::Filler,
+                VECTOR_LATENCY => Urgency::LongLoad,
+                _ => Urgency::ShortLoad,
+            };
             for succ in succs {
-                deadline =
-                    deadline.min(self.jobs[succ.node as usize].deadline - if succ.is_data { latency } else { 0 });
+                let job = &self.jobs[succ.node as usize];
+                deadline = deadline.min(job.deadline - if succ.is_data { latency } else { 0 });
+                urgency = urgency.max(job.urgency);
             }
-            let (is_urgent, deadline) = (deadline < time, deadline - duration);
+            let deadline = deadline - duration;
             time -= duration;
             let (rank, waits_for) = (rank as u32, data.preds);
-            self.jobs[node as usize] = Job { rank, deadline, ready_at: 0, waits_for, is_urgent, is_done: false };
+            self.jobs[node as usize] = Job { rank, deadline, ready_at: 0, waits_for, urgency, is_done: false };
             if waits_for == 0 {
                 self.ready.push(deadline, rank);
             }

@@ -14,6 +14,12 @@ use self::pressure::Thrift;
 use crate::limits::{FREE_VGPRS, Limits};
 use crate::liveness::Liveness;
 
+/// Any kernel may use this many VGPRs to have loads from vector memory in flight.
+const VGPRS_FOR_LOADS: i32 = 48;
+
+/// The VGPRs that the assignment tends to need beyond the pressure, for tuples.
+const SLACK: i32 = 2;
+
 /// An order of a graph's nodes, with the pressure of each class after each.
 #[derive(Default)]
 struct Sequence {
@@ -118,10 +124,16 @@ impl Scheduler {
         insts[start..].copy_from_slice(&self.reordered);
     }
 
+    /// A long stall is worth some occupancy, a short one little, and other work none.
     fn caps(&self, limits: &Limits) -> Caps {
         let [sgprs, vgprs] = limits.room();
-        let filler = self.needed_vgprs.max(FREE_VGPRS as i32 - 2);
-        let urgent = filler.max(self.needed_vgprs + 8);
-        Caps { urgent: [sgprs * 3 / 4, urgent.min(vgprs - 4)], filler: [sgprs / 2, filler.min(vgprs - 4)] }
+        let needed = self.needed_vgprs;
+        let at_full_occupancy = limits.target.max_vgprs_for_waves(limits.target.max_waves()) as i32;
+        let cap = |sgprs: i32, least: i32, wanted: i32| [sgprs, wanted.max(least - SLACK).min(vgprs - 2 * SLACK)];
+        [
+            cap(sgprs / 2, FREE_VGPRS as i32, needed),
+            cap(sgprs * 3 / 4, at_full_occupancy.min(VGPRS_FOR_LOADS), needed + 8),
+            cap(sgprs * 3 / 4, at_full_occupancy.max(VGPRS_FOR_LOADS), needed + needed / 3 + 8),
+        ]
     }
 }
