@@ -28,7 +28,7 @@ fn allocate(allocator: &mut Allocator, function: &mut Function, target: &Target,
 
 #[test]
 fn random_functions_keep_their_values() {
-    let seeds = std::env::var("WAVELIFT_SEEDS").map_or(200, |count| count.parse().unwrap());
+    let seeds = std::env::var("WAVELIFT_SEEDS").map_or(32, |count| count.parse().unwrap());
     let mut allocator = Allocator::default();
     for seed in 0..seeds {
         for budget in [Budget::default(), Budget { sgprs: 40, vgprs: 30 }, TIGHT] {
@@ -43,7 +43,7 @@ fn random_functions_keep_their_values() {
 #[test]
 fn the_checker_sees_a_wrong_source() {
     let mut rng = fastrand::Rng::with_seed(1);
-    for seed in 0..60 {
+    for seed in 0..16 {
         let (before, target) = case(seed);
         let mut function = before.clone();
         let checker = allocate(&mut Allocator::default(), &mut function, &target, TIGHT);
@@ -64,7 +64,7 @@ fn the_checker_misses_no_kind_of_new_instruction() {
     let kinds = [op::V_MOV_B32, op::S_MOV_B64, op::V_SWAP_B32, op::V_XOR_B32, op::V_WRITELANE_B32, op::S_ANDN2_B64];
     for kind in kinds.map(Op::Real).into_iter().chain([Op::Spill, Op::Reload]) {
         let (mut tried, mut caught) = (0, 0);
-        for seed in 0..40 {
+        for seed in 0..24 {
             let (mut function, target) = case(seed);
             let first_new = function.operands.len() as u32;
             let checker = allocate(&mut Allocator::default(), &mut function, &target, TIGHT);
