@@ -57,10 +57,12 @@ pub fn read_wgsl(text: &str, module: &mut Module) -> Result<()> {
 /// What SPIR-V leaves undefined, such as an index out of bounds, is not guarded against.
 #[cfg(feature = "spirv")]
 pub fn read_spirv(bytes: &[u8], module: &mut Module) -> Result<()> {
+    let unreadable = |why: &str| Error::new(Position::UNKNOWN, format!("this SPIR-V cannot be read: {why}"));
     let options = naga::front::spv::Options { adjust_coordinate_space: false, ..Default::default() };
-    let shader = naga::front::spv::parse_u8_slice(bytes, &options).map_err(|error| {
-        Error::new(Position::UNKNOWN, format!("this SPIR-V cannot be read: {}", with_causes(&error)))
-    })?;
+    // naga's parser panics on some malformed binaries.
+    let shader = std::panic::catch_unwind(|| naga::front::spv::parse_u8_slice(bytes, &options))
+        .map_err(|_| unreadable("it is malformed"))?
+        .map_err(|error| unreadable(&with_causes(&error)))?;
     translate(&shader, false, module)
 }
 
