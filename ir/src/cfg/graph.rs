@@ -35,25 +35,40 @@ impl Graph<'_> {
 }
 
 impl Cfg {
-    /// The entries of each cycle that has several. Giving each such set one common entry makes the graph reducible.
+    /// For each cycle with several entries, the edges that enter it or go back round it, as `(target, source)` and
+    /// sorted. Sending each such set through one new block makes the graph reducible.
     ///
-    /// These are the cycles among siblings in the dominator tree, each sibling standing for its whole subtree.
-    pub(crate) fn irreducible_entries(&self, body: &Body) -> Vec<Vec<Block>> {
+    /// The cycles are those among siblings in the dominator tree, each sibling standing for its whole subtree.
+    pub(crate) fn irreducible_edges(&self, body: &Body) -> Vec<Vec<(Block, Block)>> {
         let mut current_child = SecondaryMap::<Block, PackedOption<Block>>::new();
+        // Each with the sibling of its target that it comes from, or else their parent.
         let mut edges = Vec::new();
-        for &block in self.preorder() {
-            if let Some(parent) = self.idom(block) {
-                current_child[parent] = block.into();
+        for &source in self.preorder() {
+            if let Some(parent) = self.idom(source) {
+                current_child[parent] = source.into();
             }
-            for target in Graph(body).neighbors(block) {
-                if let Some(parent) = self.idom(target).filter(|&parent| parent != block) {
-                    edges.push((current_child[parent].unwrap().as_u32(), target.as_u32()));
-                }
+            for target in Graph(body).neighbors(source).filter(|&target| !self.dominates(target, source)) {
+                let parent = self.idom(target).expect("no edge leads to the entry");
+                edges.push((if parent == source { source } else { current_child[parent].unwrap() }, target, source));
             }
         }
-        let components = petgraph::algo::kosaraju_scc(&DiGraph::<(), ()>::from_edges(edges));
-        let cycles = components.into_iter().filter(|component| component.len() > 1);
-        cycles.map(|nodes| nodes.into_iter().map(|node| Block::new(node.index())).collect()).collect()
+        let siblings = DiGraph::<(), ()>::from_edges(edges.iter().map(|&(from, to, _)| (from.as_u32(), to.as_u32())));
+        let mut cycle_of = SecondaryMap::<Block, Option<usize>>::new();
+        let mut cycles = Vec::new();
+        for component in petgraph::algo::kosaraju_scc(&siblings).into_iter().filter(|component| component.len() > 1) {
+            component.iter().for_each(|node| cycle_of[Block::new(node.index())] = Some(cycles.len()));
+            cycles.push(Vec::new());
+        }
+        for (from, target, source) in edges {
+            // Edges that lead forwards within a cycle stay, so that one round of its loop can run all of it.
+            if let Some(cycle) = cycle_of[target]
+                && (cycle_of[from] != Some(cycle) || self.index(from) > self.index(target))
+            {
+                cycles[cycle].push((target, source));
+            }
+        }
+        cycles.iter_mut().for_each(|edges| edges.sort_unstable());
+        cycles
     }
 }
 

@@ -58,7 +58,7 @@ fn a_graph_is_reducible_if_it_has_no_cycle_without_a_back_edge() {
         );
         let is_acyclic = kosaraju_scc(&rest).iter().all(|component| component.len() == 1);
         assert_eq!(cfg.is_reducible(), is_acyclic);
-        assert_eq!(cfg.irreducible_entries(body).is_empty(), is_acyclic);
+        assert_eq!(cfg.irreducible_edges(body).is_empty(), is_acyclic);
         seen[usize::from(is_acyclic)] += 1;
     });
     assert!(seen.iter().all(|&count| count > 100), "{seen:?}");

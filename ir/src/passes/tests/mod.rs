@@ -51,6 +51,7 @@ fn apply(pass: &str, module: &Module, func: Func) -> Result<Body, Error> {
         .body(module, &body, &[])
         .unwrap_or_else(|error| panic!("tidying after {pass}: {error}\n{body}"));
     check_tidy(&body, &tidy);
+    tidy.renumber_blocks(&mut body);
     Ok(body)
 }
 

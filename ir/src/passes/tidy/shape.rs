@@ -19,8 +19,8 @@ impl Tidy {
         }
         body.erase_unreachable(&self.cfg);
         if !self.cfg.is_reducible() {
-            for entries in self.cfg.irreducible_entries(body) {
-                self.add_dispatch(body, &entries);
+            for edges in self.cfg.irreducible_edges(body) {
+                add_dispatch(body, &edges);
             }
             self.switches.run(body);
             self.fold_branches(body);
@@ -31,7 +31,8 @@ impl Tidy {
         }
     }
 
-    fn renumber_blocks(&mut self, body: &mut Body) {
+    /// Drops the unreachable blocks, and numbers the others in order.
+    pub(in crate::passes) fn renumber_blocks(&mut self, body: &mut Body) {
         self.spare_blocks.clear();
         for &old in self.cfg.order() {
             let (mut data, new) = (std::mem::take(&mut body[old]), self.spare_blocks.next_key());
@@ -43,46 +44,6 @@ impl Tidy {
         }
         std::mem::swap(&mut body.blocks, &mut self.spare_blocks);
         self.cfg.compute(body);
-    }
-
-    /// Sends the edges into each of a cycle's entries to one new block, with the number of the entry that they meant.
-    /// The entries are siblings in the dominator tree, so every definition still dominates its uses.
-    fn add_dispatch(&mut self, body: &mut Body, entries: &[Block]) {
-        let dispatch = body.add_block();
-        let selector = body.add_param(dispatch, Type::I32);
-        // Entries share the parameters of a type: this gives the place of the Nth of each.
-        let mut places = HashMap::<(Type, u32), usize>::new();
-        let mut undefs = vec![selector];
-        let mut layouts = Vec::new();
-        for &entry in entries {
-            let mut counts = HashMap::<Type, u32>::new();
-            let mut layout = Vec::new();
-            for place in 0..body.params(entry).len() {
-                let ty = body.ty(body.params(entry)[place]);
-                let nth = *counts.entry(ty).and_modify(|count| *count += 1).or_default();
-                layout.push(*places.entry((ty, nth)).or_insert_with(|| {
-                    body.add_param(dispatch, ty);
-                    undefs.push(body.undef(ty));
-                    undefs.len() - 1
-                }));
-            }
-            layouts.push(layout);
-        }
-        let mut cases = Vec::new();
-        for (number, (&entry, layout)) in entries.iter().zip(&layouts).enumerate() {
-            let mut args = undefs.clone();
-            args[0] = body.constant(Type::I32, number as u64);
-            cases.push(args[0]);
-            for &pred in self.cfg.preds(entry).iter().filter(|&&pred| !self.cfg.dominates(entry, pred)) {
-                layout.iter().zip(body.list(body.edge(pred, entry).args)).for_each(|(&place, &arg)| args[place] = arg);
-                let args = body.new_list(&args);
-                *edge_mut(body, pred, entry) = Edge { target: dispatch, args };
-            }
-            let passed: Vec<Value> = layout.iter().map(|&place| body.params(dispatch)[place]).collect();
-            let args = body.new_list(&passed);
-            body[dispatch].edges.push(Edge { target: entry, args });
-        }
-        body[dispatch].exit = Exit::Switch(selector, body.new_list(&cases[1..]));
     }
 
     /// Returns whether it changed the graph.
@@ -132,6 +93,48 @@ impl Tidy {
         }
         body.blocks.len() > blocks
     }
+}
+
+/// Sends edges into a cycle, sorted by their targets, to one new block, with the number of the entry that each meant.
+/// The entries are siblings in the dominator tree, so every definition still dominates its uses.
+fn add_dispatch(body: &mut Body, edges: &[(Block, Block)]) {
+    let entries = edges.chunk_by(|a, b| a.0 == b.0);
+    let dispatch = body.add_block();
+    let selector = body.add_param(dispatch, Type::I32);
+    // Entries share the parameters of a type: this gives the place of the Nth of each.
+    let mut places = HashMap::<(Type, u32), usize>::new();
+    let mut undefs = vec![selector];
+    let mut layouts = Vec::new();
+    for entry in entries.clone().map(|edges| edges[0].0) {
+        let mut counts = HashMap::<Type, u32>::new();
+        let mut layout = Vec::new();
+        for place in 0..body.params(entry).len() {
+            let ty = body.ty(body.params(entry)[place]);
+            let nth = *counts.entry(ty).and_modify(|count| *count += 1).or_default();
+            layout.push(*places.entry((ty, nth)).or_insert_with(|| {
+                body.add_param(dispatch, ty);
+                undefs.push(body.undef(ty));
+                undefs.len() - 1
+            }));
+        }
+        layouts.push(layout);
+    }
+    let mut cases = Vec::new();
+    for (number, (edges, layout)) in entries.zip(&layouts).enumerate() {
+        let entry = edges[0].0;
+        let mut args = undefs.clone();
+        args[0] = body.constant(Type::I32, number as u64);
+        cases.push(args[0]);
+        for &(_, pred) in edges {
+            layout.iter().zip(body.list(body.edge(pred, entry).args)).for_each(|(&place, &arg)| args[place] = arg);
+            let args = body.new_list(&args);
+            *edge_mut(body, pred, entry) = Edge { target: dispatch, args };
+        }
+        let passed: Vec<Value> = layout.iter().map(|&place| body.params(dispatch)[place]).collect();
+        let args = body.new_list(&passed);
+        body[dispatch].edges.push(Edge { target: entry, args });
+    }
+    body[dispatch].exit = Exit::Switch(selector, body.new_list(&cases[1..]));
 }
 
 /// Sends the edges from `sources` to `target` through one new block.
