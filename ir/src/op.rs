@@ -361,6 +361,8 @@ pub struct Access {
     pub hints: Hints,
     pub ordering: Ordering,
     pub scope: Scope,
+    /// Numbers for a type of record and for one of its fields. Accesses to different fields of one type never overlap.
+    pub field: Option<[u16; 2]>,
 }
 
 impl Access {
@@ -372,6 +374,7 @@ impl Access {
             hints: Hints::empty(),
             ordering: Ordering::NotAtomic,
             scope: Scope::System,
+            field: None,
         }
     }
 

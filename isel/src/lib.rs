@@ -9,7 +9,6 @@ mod dead;
 mod divergence;
 mod layout;
 pub mod legalize;
-mod merge;
 mod optimize;
 mod pair_lds;
 mod select;

@@ -49,6 +49,8 @@ pub struct Extent {
     pub base: Value,
     pub start: i64,
     pub end: i64,
+    /// As in [`Access`](crate::Access).
+    pub field: Option<[u16; 2]>,
 }
 
 impl Extent {
@@ -71,13 +73,16 @@ impl Extent {
             }
             _ => (args[0], 0),
         };
-        Some(Extent { base, start, end: start + i64::from(bytes) })
+        Some(Extent { base, start, end: start + i64::from(bytes), field: access.field })
     }
 
     /// Whether the two are known to share no byte.
     #[inline]
     pub fn is_apart_from(self, other: Extent) -> bool {
-        self.base == other.base && (self.end <= other.start || other.end <= self.start)
+        let differ =
+            |([record, field], [other_record, other]): ([u16; 2], [u16; 2])| record == other_record && field != other;
+        (self.base == other.base && (self.end <= other.start || other.end <= self.start))
+            || self.field.zip(other.field).is_some_and(differ)
     }
 }
 

@@ -106,6 +106,7 @@ pub(super) fn instruction(v: &mut impl Visitor, op: &mut Op, flags: &mut Flags, 
             v.choice(ORDERINGS, &mut access.ordering, ordering);
             v.choice(SCOPES, &mut access.scope, Scope::System);
             v.set(HINTS, &mut access.hints);
+            v.numbers("field", &mut access.field);
         }
         Op::BufferLoad(access) | Op::BufferStore(access) | Op::BufferAtomic(_, access) => {
             v.choice(WIDTHS, &mut access.width, Width::Whole);

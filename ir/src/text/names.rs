@@ -13,6 +13,7 @@ const PLAIN: Access = Access {
     hints: Hints::empty(),
     ordering: Ordering::NotAtomic,
     scope: Scope::System,
+    field: None,
 };
 const ATOMIC: Access = Access { ordering: Ordering::SeqCst, ..PLAIN };
 const BUFFER: BufferAccess =

@@ -1,13 +1,17 @@
 //! What comes between legalization and selection.
 
+mod merge;
+#[cfg(test)]
+mod tests;
+
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::cfg::Cfg;
 use wavelift_ir::passes::{Extent, Hoister, Memory, StrengthReducer, Tidy};
 use wavelift_ir::{Body, Builtin, Kernel, Module, Op, Value};
 use wavelift_mc::Target;
 
+use self::merge::Merger;
 use crate::legalize::Legal;
-use crate::merge::Merger;
 
 /// The passes, and the memory that they reuse.
 #[derive(Default)]

@@ -1,11 +1,12 @@
 //! Merges the loads, and the stores, of a block that reach neighbouring dwords into wider ones. Legal IR stays legal.
 //!
 //! Accesses through one base gather in a group for as long as nothing that they would have to pass may touch their
-//! memory. A merged load takes the place of its first part, and a merged store that of its last.
+//! memory. A merged load takes the place of its first part, and a merged store that of its last. A load also moves to
+//! the front of its group if that takes it past a store to its object, which the scheduler could not.
 
 use smallvec::SmallVec;
 use wavelift_ir::passes::{Extent, Memory, Objects};
-use wavelift_ir::{Access, AddressSpace, Block, Body, Flags, Inst, Op, Type, Value, Width};
+use wavelift_ir::{Access, AddressSpace, Block, Body, Flags, Hints, Inst, Op, Type, Value, Width};
 use wavelift_mc::Target;
 use wavelift_mc::target::{AccessLimits, Memory as Path};
 
@@ -14,26 +15,34 @@ use crate::legalize::Legal;
 /// The most groups that are open at once, and the most accesses in one.
 const MAX_OPEN: usize = 12;
 const MAX_MEMBERS: u32 = 64;
+/// The most writes that a load passes.
+const MAX_PASSED: usize = 32;
+/// Only so many loads of a group move without being merged, since each holds registers for longer.
+const MAX_LIFTED: u32 = 8;
 
 #[derive(Clone, Copy)]
 struct Member {
     group: u32,
     extent: Extent,
     value: Value,
-    /// In its block.
+    /// In its block: where it is, and where it should be.
     place: u32,
+    goal: u32,
+    is_dwords: bool,
 }
 
 #[derive(Clone, Copy)]
 struct Group {
-    number: u32,
-    /// Any member's, without its alignment.
-    op: Op,
+    /// That of its first member, which also identifies it.
+    place: u32,
+    is_store: bool,
+    hints: Hints,
+    /// All that its members reach, with no field.
+    span: Extent,
     objects: Objects,
     members: u32,
-    /// For stores, the span of the members. For loads, the span of what has been stored through their base since the
-    /// first. Either may be empty.
-    written: Extent,
+    /// How many writes there were before it.
+    writes: usize,
 }
 
 /// The pass, and the memory that it reuses.
@@ -43,9 +52,10 @@ pub struct Merger {
     accesses: Vec<(u32, Value, Option<Extent>)>,
     open: Vec<Group>,
     members: Vec<Member>,
-    /// New instructions, each with the place that it goes before.
-    added: Vec<(u32, Value)>,
-    /// The places of the stores that were merged.
+    writes: Vec<(Objects, Option<Extent>)>,
+    /// New and moved instructions, each with the place that it goes before and its own place in this list.
+    added: Vec<(u32, usize, Value)>,
+    /// The places of the stores that were merged and the loads that moved.
     removed: Vec<u32>,
     insts: Vec<Value>,
 }
@@ -60,7 +70,10 @@ impl Merger {
             }
             let mut members = std::mem::take(&mut self.members);
             members.sort_unstable_by_key(|member| (member.group, member.extent.start, member.place));
-            for run in members.chunk_by(|a, b| a.group == b.group && a.extent.end == b.extent.start) {
+            let follows = |a: &Member, b: &Member| {
+                a.is_dwords && b.is_dwords && a.group == b.group && a.extent.end == b.extent.start
+            };
+            for run in members.chunk_by(follows) {
                 self.merge_run(legal, run, target);
             }
             self.members = members;
@@ -94,96 +107,114 @@ impl Merger {
     fn form_groups(&mut self, body: &Body, memory: &Memory) -> bool {
         self.open.clear();
         self.members.clear();
+        self.writes.clear();
         let mut any = false;
         for number in 0..self.accesses.len() {
             let (place, value, extent) = self.accesses[number];
-            let (read, written) = (memory.read(body, value), memory.written(body, value));
-            self.close_groups(extent, read, written);
-            let (Some(extent), Some(op)) = (extent, mergeable(body[value].op)) else { continue };
-            let is_store = matches!(op, Op::Store(_));
-            let found = self.open.iter().position(|group| group.op == op && group.written.base == extent.base);
-            let mut group = match found.map(|found| self.open.remove(found)) {
-                Some(group) if group.members < MAX_MEMBERS && (is_store || group.written.is_apart_from(extent)) => {
-                    group
-                }
-                _ => Group {
-                    number: place,
-                    op,
-                    objects: if is_store { written } else { read },
-                    members: 0,
-                    written: Extent { start: i64::MAX, end: i64::MIN, ..extent },
-                },
-            };
-            if is_store {
-                group.written = span(group.written, extent);
+            let (mut objects, written) = (memory.read(body, value), memory.written(body, value));
+            objects |= written;
+            self.close_stores(objects, extent);
+            if let (Some(extent), Op::Load(access) | Op::Store(access)) = (extent, body[value].op) {
+                let member =
+                    Member { group: place, extent, value, place, goal: place, is_dwords: access.width == Width::Whole };
+                any |= self.join(member, written != Objects::NONE, access.hints, objects);
             }
-            group.members += 1;
-            any |= group.members > 1;
-            if self.open.len() == MAX_OPEN {
-                self.open.remove(0);
+            if written != Objects::NONE {
+                self.writes.push((written, extent));
             }
-            self.open.push(group);
-            self.members.push(Member { group: group.number, extent, value, place });
         }
         any
     }
 
-    /// Closes the groups whose members could not pass an instruction.
-    fn close_groups(&mut self, extent: Option<Extent>, read: Objects, written: Objects) {
-        self.open.retain_mut(|group| {
-            let holds_stores = matches!(group.op, Op::Store(_));
-            if !(written.overlaps(group.objects) || (holds_stores && read.overlaps(group.objects))) {
-                return true;
-            }
-            let Some(extent) = extent.filter(|extent| extent.base == group.written.base) else { return false };
-            if !holds_stores {
-                group.written = span(group.written, extent);
-                return true;
-            }
-            let recent = self.members.iter().rev().take(4 * MAX_MEMBERS as usize);
-            let apart = recent.filter(|member| member.group == group.number && member.extent.is_apart_from(extent));
-            group.written.is_apart_from(extent) || apart.count() == group.members as usize
+    /// Closes the groups of stores that could not pass an instruction.
+    fn close_stores(&mut self, objects: Objects, extent: Option<Extent>) {
+        self.open.retain(|group| {
+            let misses = |extent: Extent| {
+                let recent = self.members.iter().rev().take(4 * MAX_MEMBERS as usize);
+                let apart = recent.filter(|member| member.group == group.place && member.extent.is_apart_from(extent));
+                let may_miss = extent.base == group.span.base || extent.field.is_some();
+                group.span.is_apart_from(extent) || (may_miss && apart.count() == group.members as usize)
+            };
+            !(group.is_store && group.objects.overlaps(objects)) || extent.is_some_and(misses)
         });
+    }
+
+    /// Adds an access to its group, or starts one. Returns whether there was one.
+    fn join(&mut self, mut member: Member, is_store: bool, hints: Hints, objects: Objects) -> bool {
+        let extent = member.extent;
+        let is_alike =
+            |group: &Group| group.span.base == extent.base && group.is_store == is_store && group.hints == hints;
+        let found = self.open.iter().position(is_alike).map(|found| self.open.remove(found));
+        let mut passes_write = false;
+        let found = found.filter(|group| {
+            let since = if is_store || objects == Objects::NONE { &[] } else { &self.writes[group.writes..] };
+            let mut near =
+                since.iter().filter(|(written, _)| written.overlaps(objects)).inspect(|_| passes_write = true);
+            group.members < MAX_MEMBERS
+                && since.len() <= MAX_PASSED
+                && near.all(|(_, write)| write.is_some_and(|write| write.is_apart_from(extent)))
+        });
+        let (span, writes) = (Extent { field: None, ..extent }, self.writes.len());
+        let mut group =
+            found.unwrap_or(Group { place: member.place, is_store, hints, span, objects, members: 0, writes });
+        (group.span.start, group.span.end) = (group.span.start.min(extent.start), group.span.end.max(extent.end));
+        group.members += 1;
+        member.group = group.place;
+        if passes_write && group.members <= MAX_LIFTED {
+            member.goal = group.place;
+        }
+        if self.open.len() == MAX_OPEN {
+            self.open.remove(0);
+        }
+        self.open.push(group);
+        self.members.push(member);
+        found.is_some()
     }
 
     /// Cuts accesses that follow one another in memory into the widest pieces that the target has.
     fn merge_run(&mut self, legal: &mut Legal, mut run: &[Member], target: Target) {
-        while let [first, .., last] = run {
-            let Some(limits) = limits(legal.body.ty(first.extent.base), target) else { return };
-            let align = alignment(&legal.body, run);
-            let mut bytes = (last.extent.end - first.extent.start) as u32;
-            let count = loop {
-                bytes = limits.widest(bytes, align);
-                match run.iter().position(|member| member.extent.end - first.extent.start >= bytes.into()) {
-                    Some(last) if last > 0 && run[last].extent.end - first.extent.start > bytes.into() => bytes -= 1,
-                    last => break last.unwrap_or(0) + 1,
-                }
-            };
+        while let [first, others @ ..] = run {
+            let limits = limits(legal.body.ty(first.extent.base), target).filter(|_| !others.is_empty());
+            let (count, align) = limits.map_or((1, 1), |limits| widest_piece(&legal.body, run, limits));
             let (piece, rest) = run.split_at(count);
-            if count > 1 {
-                let ty = Type::I32.by((bytes / 4) as u8);
-                match legal.body[first.value].op {
-                    Op::Load(access) => self.merge_loads(legal, piece, aligned(access, align), ty),
-                    Op::Store(access) => self.merge_stores(&mut legal.body, piece, aligned(access, align), ty),
-                    _ => unreachable!("only loads and stores join groups"),
-                }
+            let ty = Type::I32.by(((piece[count - 1].extent.end - first.extent.start) / 4) as u8);
+            let widened = |access| Access { align_log2: align.ilog2() as u8, field: None, ..access };
+            match legal.body[first.value].op {
+                Op::Load(access) if count > 1 => self.merge_loads(legal, piece, widened(access), ty),
+                Op::Store(access) if count > 1 => self.merge_stores(&mut legal.body, piece, widened(access), ty),
+                _ if first.goal < first.place => self.lift(legal, first),
+                _ => {}
             }
             run = rest;
         }
     }
 
-    fn merge_loads(&mut self, legal: &mut Legal, loads: &[Member], access: Access, ty: Type) {
+    fn lift(&mut self, legal: &mut Legal, load: &Member) {
+        let pointer = self.pointer_at(legal, load, load.goal);
+        legal.body[load.value].args = legal.body.new_list(&[pointer]);
+        self.added.push((load.goal, self.added.len(), load.value));
+        self.removed.push(load.place);
+    }
+
+    /// The pointer of a load, for use at or before the load's place.
+    fn pointer_at(&mut self, legal: &mut Legal, load: &Member, place: u32) -> Value {
         let body = &mut legal.body;
-        let place = loads.iter().map(|load| load.place).min().unwrap_or_default();
-        body.position = body[loads[0].value].position;
-        let mut pointer = body.args(loads[0].value)[0];
-        if pointer != loads[0].extent.base && place != loads[0].place {
-            // The offset may be added only further down.
-            let (Inst { op, ty, flags, .. }, args) = (body[pointer], [0, 1].map(|arg| body.args(pointer)[arg]));
-            let known = legal.known[pointer];
-            pointer = self.add(body, place, op, ty, &args);
-            (body[pointer].flags, legal.known[pointer]) = (flags, known);
+        body.position = body[load.value].position;
+        let pointer = body.args(load.value)[0];
+        if pointer == load.extent.base || place == load.place {
+            return pointer;
         }
+        // The offset may be added only further down.
+        let (Inst { op, ty, flags, .. }, args) = (body[pointer], [0, 1].map(|arg| body.args(pointer)[arg]));
+        let copy = self.add(body, place, op, ty, &args);
+        (body[copy].flags, legal.known[copy]) = (flags, legal.known[pointer]);
+        copy
+    }
+
+    fn merge_loads(&mut self, legal: &mut Legal, loads: &[Member], access: Access, ty: Type) {
+        let place = loads.iter().map(|load| load.goal).min().unwrap_or_default();
+        let pointer = self.pointer_at(legal, &loads[0], place);
+        let body = &mut legal.body;
         let wide = self.add(body, place, Op::Load(access), ty, &[pointer]);
         for &Member { value, extent, place, .. } in loads {
             let first = (extent.start - loads[0].extent.start) as u64 / 4;
@@ -236,18 +267,17 @@ impl Merger {
 
     fn add(&mut self, body: &mut Body, place: u32, op: Op, ty: Type, args: &[Value]) -> Value {
         let value = body.create(op, ty, Flags::empty(), args);
-        self.added.push((place, value));
+        self.added.push((place, self.added.len(), value));
         value
     }
 
     fn rebuild(&mut self, body: &mut Body, block: Block) {
-        // Values are numbered as they are made, so each still follows its operands.
         self.added.sort_unstable();
         self.removed.sort_unstable();
         let (mut added, mut removed) = (self.added.drain(..).peekable(), self.removed.drain(..).peekable());
         self.insts.clear();
         for place in 0..body.insts(block).len() as u32 {
-            while let Some((_, value)) = added.next_if(|&(before, _)| before == place) {
+            while let Some((.., value)) = added.next_if(|&(before, ..)| before == place) {
                 body[value].block = block.into();
                 self.insts.push(value);
             }
@@ -268,21 +298,11 @@ impl Merger {
     }
 }
 
-/// What accesses must have in common to be merged.
-fn mergeable(op: Op) -> Option<Op> {
-    match op {
-        Op::Load(access) if access.width == Width::Whole => Some(Op::Load(aligned(access, 1))),
-        Op::Store(access) if access.width == Width::Whole => Some(Op::Store(aligned(access, 1))),
-        _ => None,
-    }
-}
-
-fn aligned(access: Access, align: u32) -> Access {
-    Access { align_log2: align.ilog2() as u8, ..access }
-}
-
-fn span(a: Extent, b: Extent) -> Extent {
-    Extent { start: a.start.min(b.start), end: a.end.max(b.end), ..a }
+/// How many accesses from the start of a run can become one, and its alignment.
+fn widest_piece(body: &Body, run: &[Member], limits: AccessLimits) -> (usize, u32) {
+    let (align, end) = (alignment(body, run), |member: &Member| (member.extent.end - run[0].extent.start) as u32);
+    let fits = |&count: &usize| limits.widest(end(&run[count - 1]), align) == end(&run[count - 1]);
+    ((2..=run.len().min(limits.dwords as usize)).rev().find(fits).unwrap_or(1), align)
 }
 
 /// The alignment of the first of a run, which any of its members may show.
