@@ -1,0 +1,219 @@
+//! VOP3 and VOP3P.
+
+use std::mem::take;
+
+use super::extension::{DPP_MARK, DPP8_MARK, DPP8_FETCH_INACTIVE_MARK};
+use super::WORD;
+use crate::codec::decoder::{self, Decoder};
+use crate::codec::encoder::{AGPR, EXEC, Encoder, FIRST_CONSTANT, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VCC, VGPR};
+use crate::codec::{DecodeError, Field, Place, Result};
+use crate::Family::*;
+use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
+use crate::{Accepts, CachePolicy, Encoding, Extension, Family, Flags, Format, Forms, Info, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Target, ValueType, Variant, op};
+
+const DST: Field = Field(0, 8);
+const CARRY: Field = Field(8, 7);
+const ABS: Field = Field(8, 3);
+const OP_SEL: Field = Field(11, 4);
+const SOURCES: [Field; 3] = [Field(32, 9), Field(41, 9), Field(50, 9)];
+const OMOD: Field = Field(59, 2);
+const NEG: Field = Field(61, 3);
+
+const PACKED_OPCODE: Field = Field(16, 7);
+const PACKED_OP_SEL: Field = Field(11, 3);
+const PACKED_CLAMP: Field = Field(15, 1);
+/// MFMA keeps its first two AGPR bits in the first two, and the third in the place of `clamp`.
+const OP_SEL_HI: [Field; 3] = [Field(59, 1), Field(60, 1), Field(14, 1)];
+
+/// Where VOP3 numbers a short format's operations from.
+fn vop3_base(format: Format, family: Family) -> u32 {
+    match (format, family) {
+        (Format::Vop2, _) => 0x100,
+        (Format::Vop1, Gfx8 | Gfx9 | Gfx90a | Gfx942) => 0x140,
+        (Format::Vop1, _) => 0x180,
+        _ => 0,
+    }
+}
+
+/// VOP3's fixed bits, opcode field and `clamp` bit.
+fn vop3_layout(family: Family, has_carry: bool) -> (u32, Field, Field) {
+    match family {
+        Gfx6 | Gfx7 => (0xd000_0000, Field(17, 9), if has_carry { Field::ABSENT } else { Field(11, 1) }),
+        Gfx8 | Gfx9 | Gfx90a | Gfx942 => (0xd000_0000, Field(16, 10), Field(15, 1)),
+        _ => (0xd400_0000, Field(16, 10), Field(15, 1)),
+    }
+}
+
+impl Encoder<'_> {
+    /// The result, the sources and the third word of VOP3 and VOP3P.
+    #[inline]
+    fn long_operands(&mut self, forms: Forms) -> Result {
+        self.bits.size = 8;
+        self.put(DST, if self.writes_only_exec() { EXEC } else { self.code(Dst0) });
+        let has_dpp = self.left.extension != Extension::None;
+        for (field, slot) in SOURCES.into_iter().zip(Slot::SOURCES).skip(has_dpp.into()) {
+            if !self.info.is_tied(slot) {
+                let code = self.code(slot);
+                self.put(field, if code & AGPR != 0 { code | VGPR } else { code });
+            }
+        }
+        if has_dpp {
+            self.dpp(forms, SOURCES[0], self.code(Src0))
+        } else {
+            self.vector_literal(self.family >= Gfx10_1)
+        }
+    }
+
+    pub(super) fn vop3(&mut self, Variant { format, number, forms }: Variant) -> Result {
+        Place::Instruction.require(!forms.contains(Forms::SHORT), "instruction has no 64-bit form")?;
+        let (fixed, opcode, clamp) = vop3_layout(self.family, self.has(Dst1));
+        self.put(WORD, fixed | (vop3_base(format, self.family) + u32::from(number)) << opcode.0);
+        self.implied_vcc(Src3)?;
+        self.long_operands(forms)?;
+        let (neg, abs) = self.take_source_modifiers();
+        self.put(NEG, neg);
+        if self.has(Dst1) {
+            Place::Modifier("abs").require(abs == 0, NOT_ON_INSTRUCTION)?;
+            self.put(CARRY, self.code(Dst1));
+        } else {
+            self.put(ABS, abs);
+        }
+        if forms.contains(Forms::CLAMP) {
+            self.put_flag(clamp, ModifierFlags::CLAMP, "clamp")?;
+        }
+        if forms.contains(Forms::OMOD) {
+            let omod = take(&mut self.left.omod);
+            self.put_modifier(OMOD, omod.into(), "output")?;
+        }
+        if self.left.op_sel != 0 {
+            let allowed = self.inst.opcode.op_sel_bits(self.target);
+            self.put(OP_SEL, u32::from(self.left.op_sel & allowed));
+            self.left.op_sel &= !allowed;
+        }
+        Ok(())
+    }
+
+    pub(super) fn vop3p(&mut self, Variant { number, forms, .. }: Variant) -> Result {
+        self.put(WORD, if self.family < Gfx10_1 { 0xd380_0000 } else { 0xcc00_0000 });
+        self.put(PACKED_OPCODE, number.into());
+        self.long_operands(forms)?;
+        let is_mfma = self.inst.opcode.is(Flags::MFMA);
+        let sources = (1 << self.info.source_count()) - 1;
+        let Inst { mods, .. } = self.inst;
+        if self.inst.opcode.has_packed_modifiers() || is_mfma {
+            self.put(NEG, u32::from(mods.neg & sources));
+            self.put(ABS, u32::from(mods.abs & sources));
+            self.left.neg &= !sources;
+            self.left.abs &= !sources;
+        }
+        let selectable = self.inst.opcode.op_sel_bits(self.target);
+        self.put(OP_SEL, u32::from(mods.op_sel & selectable));
+        self.left.op_sel &= !selectable;
+        let high = take(&mut self.left.op_sel_hi);
+        if is_mfma {
+            let is_agpr = |slot| self.code(slot) & AGPR != 0;
+            let same_file = self.code(Src2) < VGPR || self.info.tied.is_some() || is_agpr(Src2) == is_agpr(Dst0);
+            Place::Operand(Src2).require(same_file, "must be in the same register file as the result")?;
+            let is_partial = (1..self.info.dst[0].dwords.into()).contains(&self.code(Src2).abs_diff(self.code(Dst0)));
+            let may_overlap = self.info.dst[0].dwords <= 4 || self.info.tied.is_some() || self.code(Src2) < VGPR;
+            Place::Operand(Src2).require(may_overlap || !is_partial, "must not overlap the result in part")?;
+            let bits = [
+                (OP_SEL_HI[0], is_agpr(Src0)),
+                (OP_SEL_HI[1], is_agpr(Src1)),
+                (PACKED_CLAMP, is_agpr(Dst0)),
+            ];
+            bits.into_iter().for_each(|(field, set)| self.put(field, set.into()));
+            return Ok(());
+        }
+        let high = if self.inst.opcode.has_op_sel_hi(self.target) { high | !sources } else { u8::MAX };
+        for (index, field) in OP_SEL_HI.into_iter().enumerate() {
+            self.put(field, u32::from(high) >> index);
+        }
+        if forms.contains(Forms::CLAMP) {
+            self.put_flag(PACKED_CLAMP, ModifierFlags::CLAMP, "clamp")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Decoder {
+    fn long_operands(&mut self) -> decoder::Result {
+        if self.inst.opcode.writes_only_exec(self.target) {
+            self.ignore(DST);
+        } else {
+            self.register(Dst0, self.get(DST))?;
+        }
+        for (field, slot) in SOURCES.into_iter().zip(Slot::SOURCES) {
+            match self.get(field) {
+                // Some assemblers put the constant zero in an unused field.
+                FIRST_CONSTANT if !self.uses(slot) => self.ignore(field),
+                mark @ (DPP_MARK | DPP8_MARK | DPP8_FETCH_INACTIVE_MARK) if slot == Src0 => self.dpp(mark, 2)?,
+                code => self.source(slot, code)?,
+            }
+        }
+        self.inst.mods.neg = self.get(NEG) as u8;
+        self.literal(2);
+        Ok(())
+    }
+
+    pub(in crate::codec) fn vop3(&mut self) -> decoder::Result {
+        let number = self.get(vop3_layout(self.family, false).1);
+        let find = |format| {
+            let opcode = Opcode::from_number(format, number.checked_sub(vop3_base(format, self.family))?, self.target);
+            Some((opcode?, if format == Format::Vop3 { Encoding::Native } else { Encoding::Vop3 }))
+        };
+        let found = [Format::Vop3, Format::Vopc, Format::Vop2, Format::Vop1].into_iter().find_map(find);
+        (self.inst.opcode, self.inst.encoding) = found.ok_or(DecodeError::Unknown)?;
+        self.long_operands()?;
+        self.operand(Src3, VCC)?;
+        self.flag(vop3_layout(self.family, self.uses(Dst1)).2, ModifierFlags::CLAMP);
+        self.inst.mods.omod = self.get(OMOD) as u8;
+        if self.uses(Dst1) {
+            return self.operand(Dst1, self.get(CARRY));
+        }
+        self.inst.mods.abs = self.get(ABS) as u8;
+        if self.family >= Gfx9 {
+            self.inst.mods.op_sel = self.get(OP_SEL) as u8;
+        }
+        Ok(())
+    }
+
+    pub(in crate::codec) fn vop3p(&mut self) -> decoder::Result {
+        self.opcode(Format::Vop3p, PACKED_OPCODE)?;
+        self.long_operands()?;
+        self.inst.mods.abs = self.get(ABS) as u8;
+        if self.inst.opcode.is(Flags::MFMA) {
+            self.inst.mods.op_sel = self.get(OP_SEL) as u8;
+            let accumulator = if self.info().tied.is_some() { Field::ABSENT } else { PACKED_CLAMP };
+            let files = [
+                (Src0, OP_SEL_HI[0]),
+                (Src1, OP_SEL_HI[1]),
+                (Src2, accumulator),
+                (Dst0, PACKED_CLAMP),
+            ];
+            for (slot, field) in files {
+                let is_agpr = self.is_set(field);
+                if let Operand::Reg(reg, _) = self.inst.operand_mut(slot)
+                    && is_agpr
+                    && reg.is_vector()
+                {
+                    *reg = Reg::agpr(reg.index());
+                }
+            }
+            return Ok(());
+        }
+        self.inst.mods.op_sel = self.get(PACKED_OP_SEL) as u8;
+        self.flag(PACKED_CLAMP, ModifierFlags::CLAMP);
+        let selects = self.inst.opcode.has_op_sel_hi(self.target);
+        for (field, slot) in OP_SEL_HI.into_iter().zip(Slot::SOURCES) {
+            if !selects || !self.uses(slot) {
+                self.ignore(field);
+            }
+            if self.uses(slot) && (!selects || self.is_set(field)) {
+                self.inst.mods.op_sel_hi |= slot.bit();
+            }
+        }
+        Ok(())
+    }
+}
