@@ -222,7 +222,7 @@ fn mnemonics(rows: &[Row]) -> String {
     for (index, row) in rows.iter().enumerate() {
         let first = row.variants.iter().position(Option::is_some).unwrap_or(0);
         let mut names: Vec<_> = row.renames.iter().map(|(set, name)| (*set, name)).collect();
-        if names.first().is_none_or(|&(set, _)| set > first) {
+        if names.first().is_none_or(|&(set, _)| set > first) || names.iter().all(|&(_, name)| *name != row.name) {
             names.push((first, &row.name));
         }
         names.extend(row.settings.get("alias").map(|name| (first, name)));

@@ -212,7 +212,8 @@ impl<'a> Assembler<'a> {
             return fail(opening, "a code object has only one `.amdgpu_metadata`");
         }
         #[cfg(feature = "yaml")]
-        return super::metadata::convert(source, start..start + length, &mut self.object.metadata);
+        return super::metadata::convert(source, start..start + length, &mut self.object.metadata)
+            .map(|symbols| self.described = (symbols, opening));
         #[cfg(not(feature = "yaml"))]
         fail(opening, "`.amdgpu_metadata` needs the Cargo feature `yaml` of wavelift-mc")
     }

@@ -3,12 +3,12 @@
 use std::mem::take;
 use std::ops::Range;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::data::unescape;
 use super::symbols::Definition;
 use super::{Assembler, NO_TARGET};
-use crate::object::{Directives, Relocation, RelocationKind, Section, Symbol, SymbolId, SymbolKind};
+use crate::object::{DESCRIPTOR_SUFFIX, Directives, Relocation, RelocationKind, Section, Symbol, SymbolId, SymbolKind};
 use crate::text::{Cursor, Parser, Result, Scope, Use, Value, fail, fits};
 
 /// Bytes that wait for the value of an expression.
@@ -77,6 +77,7 @@ impl<'a> Assembler<'a> {
         }
         self.attempt(Assembler::address_table);
         let ids = self.add_symbols();
+        self.attempt(|assembler| assembler.check_described());
         for kernel in take(&mut self.kernels).into_iter().filter(|kernel| !kernel.is_faulty) {
             self.attempt(|assembler| assembler.add_kernel(kernel, &ids));
         }
@@ -191,6 +192,25 @@ impl<'a> Assembler<'a> {
         }
         let symbol = Symbol { section, offset: offset as u64, size: size.0 as u64, kind, global };
         self.object.add_symbol(&object_name(name, &span)?, symbol).map(Some).or_else(|error| fail(span, error))
+    }
+
+    /// Checks that each kernel in the metadata has a descriptor.
+    fn check_described(&self) -> Result {
+        let (symbols, span) = &self.described;
+        let names = self
+            .kernels
+            .iter()
+            .map(|kernel| kernel.name)
+            .chain(self.symbols.named.keys().filter_map(|name| name.strip_suffix(DESCRIPTOR_SUFFIX)));
+        let known: HashSet<_> = names.filter_map(unescape).collect();
+        let is_known =
+            |symbol: &str| symbol.strip_suffix(DESCRIPTOR_SUFFIX).is_some_and(|name| known.contains(name.as_bytes()));
+        match symbols.iter().find(|symbol| !is_known(symbol)) {
+            Some(symbol) => {
+                fail(span.clone(), format_args!("the metadata names `{symbol}`, which no `.amdhsa_kernel` defines"))
+            }
+            None => Ok(()),
+        }
     }
 
     fn add_kernel(&mut self, kernel: Kernel<'a>, ids: &HashMap<&str, SymbolId>) -> Result {

@@ -5,11 +5,22 @@ use std::ops::Range;
 use rmpv::Value;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
-use crate::text::{Result, fail};
+use crate::text::{AsmError, Result};
 
 const MAX_DEPTH: usize = 32;
 /// The keys whose values are names, even if they read as numbers or booleans.
 const TEXT_KEYS: [&str; 4] = [".name", ".symbol", ".type_name", ".language"];
+
+const KERNEL_NUMBERS: [&str; 8] = [
+    ".kernarg_segment_size",
+    ".kernarg_segment_align",
+    ".group_segment_fixed_size",
+    ".private_segment_fixed_size",
+    ".wavefront_size",
+    ".sgpr_count",
+    ".vgpr_count",
+    ".max_flat_workgroup_size",
+];
 
 fn plain_scalar(text: &str) -> Value {
     let unsigned = text.strip_prefix("0x").map_or(text.parse().ok(), |digits| u64::from_str_radix(digits, 16).ok());
@@ -30,22 +41,42 @@ fn map(items: Vec<Value>) -> std::result::Result<Value, String> {
     }
 }
 
-/// Converts the document in `source[span]`.
-pub(super) fn convert(source: &str, span: Range<usize>, out: &mut Vec<u8>) -> Result {
+/// Checks for the keys without which a runtime refuses the code object.
+fn check(root: &Value) -> Result<(), String> {
+    fn require(map: &Value, keys: &[&str], kind: &str, is_right: fn(&Value) -> bool) -> Result<(), String> {
+        let owner = map[".name"].as_str().map(|name| format!(" of `{name}`")).unwrap_or_default();
+        keys.iter()
+            .find(|&&key| !is_right(&map[key]))
+            .map_or(Ok(()), |key| Err(format!("`{key}`{owner} must be given, as {kind}")))
+    }
+    require(root, &["amdhsa.version", "amdhsa.kernels"], "a list", Value::is_array)?;
+    for kernel in root["amdhsa.kernels"].as_array().into_iter().flatten() {
+        require(kernel, &[".name", ".symbol"], "text", Value::is_str)?;
+        require(kernel, &KERNEL_NUMBERS, "a number", Value::is_u64)?;
+        for argument in kernel[".args"].as_array().into_iter().flatten() {
+            require(argument, &[".value_kind"], "text", Value::is_str)?;
+            require(argument, &[".offset", ".size"], "a number", Value::is_u64)?;
+        }
+    }
+    Ok(())
+}
+
+/// Converts the document in `source[span]`, and returns the symbols of the descriptors that it names.
+pub(super) fn convert(source: &str, span: Range<usize>, out: &mut Vec<u8>) -> Result<Vec<String>> {
     let text = &source[span.clone()];
     let refuse = |characters: usize, message: &str| {
         let at = span.start + text.char_indices().nth(characters).map_or(text.trim_end().len(), |(index, _)| index);
-        fail(at..at, format_args!("in the metadata: {message}"))
+        Box::new(AsmError { span: at..at, message: format!("in the metadata: {message}") })
     };
     // The open collections, each with whether it is a map, under a list of the documents.
     let (mut outer, mut is_map, mut items) = (Vec::new(), false, Vec::<Value>::new());
     for event in Parser::new_from_str(text) {
         let (event, at) = match event {
             Ok((event, span)) => (event, span.start.index()),
-            Err(error) => return refuse(error.marker().index(), error.info()),
+            Err(error) => return Err(refuse(error.marker().index(), error.info())),
         };
         let value = match event {
-            Event::Alias(_) => return refuse(at, "aliases are not supported"),
+            Event::Alias(_) => return Err(refuse(at, "aliases are not supported")),
             Event::Scalar(scalar, style, _, tag) => {
                 let is_key = is_map && items.len() % 2 == 0;
                 let is_name =
@@ -54,7 +85,7 @@ pub(super) fn convert(source: &str, span: Range<usize>, out: &mut Vec<u8>) -> Re
                 if is_key || is_name || is_text { scalar.into() } else { plain_scalar(&scalar) }
             }
             Event::SequenceStart(..) | Event::MappingStart(..) if outer.len() == MAX_DEPTH => {
-                return refuse(at, &format!("it nests deeper than {MAX_DEPTH}"));
+                return Err(refuse(at, &format!("it nests deeper than {MAX_DEPTH}")));
             }
             Event::SequenceStart(..) | Event::MappingStart(..) => {
                 outer.push((is_map, std::mem::take(&mut items), at));
@@ -67,16 +98,16 @@ pub(super) fn convert(source: &str, span: Range<usize>, out: &mut Vec<u8>) -> Re
                 (is_map, items, start) = outer.pop().unwrap_or_default();
                 match if was_map { map(inner) } else { Ok(Value::Array(inner)) } {
                     Ok(value) => value,
-                    Err(message) => return refuse(start, &message),
+                    Err(message) => return Err(refuse(start, &message)),
                 }
             }
             _ => continue,
         };
         items.push(value);
     }
-    let [root @ Value::Map(_)] = items.as_slice() else { return refuse(0, "expected one map") };
-    if let Some(key) = ["amdhsa.version", "amdhsa.kernels"].into_iter().find(|&key| !root[key].is_array()) {
-        return refuse(0, &format!("the list `{key}` is missing"));
-    }
-    rmpv::encode::write_value(out, root).or_else(|error| refuse(0, &error.to_string()))
+    let [root @ Value::Map(_)] = items.as_slice() else { return Err(refuse(0, "expected one map")) };
+    check(root).map_err(|message| refuse(0, &message))?;
+    rmpv::encode::write_value(out, root).map_err(|error| refuse(0, &error.to_string()))?;
+    let kernels = root["amdhsa.kernels"].as_array().into_iter().flatten();
+    Ok(kernels.filter_map(|kernel| kernel[".symbol"].as_str().map(str::to_owned)).collect())
 }

@@ -73,6 +73,8 @@ struct Assembler<'a> {
     symbols: Symbols<'a>,
     fixups: Vec<Fixup>,
     kernels: Vec<Kernel<'a>>,
+    /// The descriptors that the metadata names, and where it starts.
+    described: (Vec<String>, Range<usize>),
     listing: Option<String>,
     errors: Vec<AsmError>,
 }
@@ -91,6 +93,7 @@ impl<'a> Assembler<'a> {
             symbols: Symbols::new(source),
             fixups: Vec::new(),
             kernels: Vec::new(),
+            described: Default::default(),
             listing,
             errors: Vec::new(),
         };

@@ -242,7 +242,7 @@ impl Built {
                 return Err("it takes no source modifier in this form");
             }
             let sign = 1 << (size - 1);
-            bits = bits & !(sign * u64::from(written.abs)) ^ sign * u64::from(written.neg);
+            bits = bits & !(sign * u64::from(written.abs)) ^ (sign * u64::from(written.neg));
         }
         let is_whole = size != 32 || !ty.value.is_16_bit() || bits <= 0xffff || fits(bits as i32 as i64, 16);
         if let Some(code) = inline_constant(bits, ty.value, target).filter(|_| may_be_inline && is_whole) {

@@ -280,7 +280,7 @@ impl Printer<'_> {
             0xe000..=0xe01f if has_modes => format!("FFT,{and}"),
             0xc000..=0xc7ff if has_modes && and == 0 => format!("ROTATE,{},{or}", bits >> 10 & 1),
             0x8000..=0x80ff => format!("QUAD_PERM,{},{},{},{}", bits & 3, bits >> 2 & 3, bits >> 4 & 3, bits >> 6 & 3),
-            0x8000.. => return self.decimal(bits),
+            _ if bits >= 0x8000 => return self.decimal(bits),
             _ if (and, or) == (31, 0) && xor.is_power_of_two() => format!("SWAP,{xor}"),
             _ if (and, or) == (31, 0) && xor > 0 && (xor + 1).is_power_of_two() => format!("REVERSE,{}", xor + 1),
             _ if group > 1 && group.is_power_of_two() && or < group && xor == 0 => format!("BROADCAST,{group},{or}"),

@@ -1,12 +1,12 @@
 //! DS.
 
-use super::{Cache, NO, OFFSET, VMEM_HINTS, WORD, bit, cache, data_slot, null_code};
-use crate::codec::decoder::{self, Decoder};
-use crate::codec::encoder::{AGPR, EXEC, Encoder, FIRST_CONSTANT, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VCC, VGPR};
-use crate::codec::{DecodeError, Field, Place, Result};
+use super::{NO, WORD, bit};
 use crate::Family::*;
-use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
-use crate::{Accepts, CachePolicy, Encoding, Extension, Family, Flags, Format, Forms, Info, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Target, ValueType, Variant, op};
+use crate::Slot::{Dst0, Src0, Src1, Src2};
+use crate::codec::decoder::{self, Decoder};
+use crate::codec::encoder::{AGPR, Encoder, NOT_ON_INSTRUCTION, VGPR};
+use crate::codec::{Field, Place, Result};
+use crate::{Family, Flags, Format, ModifierFlags, Slot};
 
 struct Ds {
     opcode: Field,

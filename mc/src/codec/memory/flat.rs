@@ -1,12 +1,12 @@
 //! FLAT, GLOBAL and SCRATCH.
 
-use super::{Cache, NO, OFFSET, VMEM_HINTS, WORD, bit, cache, data_slot, null_code};
-use crate::codec::decoder::{self, Decoder};
-use crate::codec::encoder::{AGPR, EXEC, Encoder, FIRST_CONSTANT, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VCC, VGPR};
-use crate::codec::{DecodeError, Field, Place, Result};
+use super::{Cache, NO, VMEM_HINTS, WORD, bit, cache};
 use crate::Family::*;
-use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
-use crate::{Accepts, CachePolicy, Encoding, Extension, Family, Flags, Format, Forms, Info, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Target, ValueType, Variant, op};
+use crate::Slot::{Dst0, Src0, Src1, Src2};
+use crate::codec::decoder::{self, Decoder};
+use crate::codec::encoder::{EXEC, Encoder, VGPR};
+use crate::codec::{DecodeError, Field, Place, Result};
+use crate::{CachePolicy, Family, Format, ModifierFlags};
 
 struct Flat {
     fixed: u32,
@@ -100,7 +100,7 @@ impl Encoder<'_> {
         self.put_operand(layout.data, Src1);
         self.put(layout.result, self.code(Dst0));
         self.data_file(layout.accumulates, &[Dst0, Src1])?;
-        if format == Format::Flat && self.family >= Gfx12 {
+        if self.family >= Gfx12 {
             self.put(Flat::SCALE_OFFSET, self.left.cache.contains(CachePolicy::SCALE_OFFSET).into());
             self.left.cache.remove(CachePolicy::SCALE_OFFSET);
         }

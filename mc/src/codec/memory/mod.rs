@@ -9,13 +9,12 @@ use std::mem::take;
 
 pub(super) use smem::needs_literal;
 
-use crate::codec::registers::ScalarCodes;
+use crate::Slot::{Dst0, Src0, Src1};
 use crate::codec::decoder::{self, Decoder};
-use crate::codec::encoder::{AGPR, EXEC, Encoder, FIRST_CONSTANT, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VCC, VGPR};
-use crate::codec::{DecodeError, Field, Place, Result};
-use crate::Family::*;
-use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
-use crate::{Accepts, CachePolicy, Encoding, Extension, Family, Flags, Format, Forms, Info, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Target, ValueType, Variant, op};
+use crate::codec::encoder::{AGPR, Encoder, NOT_ON_GPU, NOT_ON_INSTRUCTION, VGPR};
+use crate::codec::registers::ScalarCodes;
+use crate::codec::{Field, Place, Result};
+use crate::{CachePolicy, Flags, Format, Info, ModifierFlags, Reg, Slot, Target, op};
 
 const WORD: Field = Field(0, 32);
 const NO: Field = Field::ABSENT;

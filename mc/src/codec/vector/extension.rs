@@ -4,12 +4,12 @@ use std::mem::take;
 use std::ops::RangeInclusive;
 
 use super::short;
-use crate::codec::decoder::{self, Decoder};
-use crate::codec::encoder::{AGPR, EXEC, Encoder, FIRST_CONSTANT, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VCC, VGPR};
-use crate::codec::{DecodeError, Field, Place, Result};
 use crate::Family::*;
-use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
-use crate::{Accepts, CachePolicy, Encoding, Extension, Family, Flags, Format, Forms, Info, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Target, ValueType, Variant, op};
+use crate::Slot::{Dst0, Src0, Src1};
+use crate::codec::decoder::{self, Decoder};
+use crate::codec::encoder::{Encoder, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VCC, VGPR};
+use crate::codec::{Field, Place, Result};
+use crate::{Accepts, Extension, Family, Format, Forms, ModifierFlags, Target, op};
 
 // What the first source field holds when an extra word follows.
 pub(super) const SDWA_MARK: u32 = 0xf9;
@@ -145,14 +145,14 @@ impl Encoder<'_> {
 
     /// The DPP word of a short format, which also holds `neg` and `abs`.
     pub(super) fn short_dpp(&mut self, forms: Forms, first: u32) -> Result {
- self.dpp(forms, short::SRC0, first)?;
-            let (neg, abs) = self.take_source_modifiers();
-            for (index, (neg_field, abs_field)) in dpp::NEG_ABS.into_iter().enumerate() {
-                self.put(dpp::in_word(1, neg_field), neg >> index);
-                self.put(dpp::in_word(1, abs_field), abs >> index);
-            }
-            Ok(())
-}
+        self.dpp(forms, short::SRC0, first)?;
+        let (neg, abs) = self.take_source_modifiers();
+        for (index, (neg_field, abs_field)) in dpp::NEG_ABS.into_iter().enumerate() {
+            self.put(dpp::in_word(1, neg_field), neg >> index);
+            self.put(dpp::in_word(1, abs_field), abs >> index);
+        }
+        Ok(())
+    }
 
     /// Appends the DPP word, which holds the first source, and marks it in that source's usual field.
     pub(super) fn dpp(&mut self, forms: Forms, marked: Field, first: u32) -> Result {

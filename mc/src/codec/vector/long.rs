@@ -2,14 +2,16 @@
 
 use std::mem::take;
 
-use super::extension::{DPP_MARK, DPP8_MARK, DPP8_FETCH_INACTIVE_MARK};
 use super::WORD;
-use crate::codec::decoder::{self, Decoder};
-use crate::codec::encoder::{AGPR, EXEC, Encoder, FIRST_CONSTANT, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VCC, VGPR};
-use crate::codec::{DecodeError, Field, Place, Result};
+use super::extension::{DPP_MARK, DPP8_FETCH_INACTIVE_MARK, DPP8_MARK};
 use crate::Family::*;
 use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
-use crate::{Accepts, CachePolicy, Encoding, Extension, Family, Flags, Format, Forms, Info, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Target, ValueType, Variant, op};
+use crate::codec::decoder::{self, Decoder};
+use crate::codec::encoder::{AGPR, EXEC, Encoder, FIRST_CONSTANT, NOT_ON_INSTRUCTION, VCC, VGPR};
+use crate::codec::{DecodeError, Field, Place, Result};
+use crate::{
+    Encoding, Extension, Family, Flags, Format, Forms, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Variant,
+};
 
 const DST: Field = Field(0, 8);
 const CARRY: Field = Field(8, 7);
@@ -57,11 +59,7 @@ impl Encoder<'_> {
                 self.put(field, if code & AGPR != 0 { code | VGPR } else { code });
             }
         }
-        if has_dpp {
-            self.dpp(forms, SOURCES[0], self.code(Src0))
-        } else {
-            self.vector_literal(self.family >= Gfx10_1)
-        }
+        if has_dpp { self.dpp(forms, SOURCES[0], self.code(Src0)) } else { self.vector_literal(self.family >= Gfx10_1) }
     }
 
     pub(super) fn vop3(&mut self, Variant { format, number, forms }: Variant) -> Result {
@@ -117,11 +115,7 @@ impl Encoder<'_> {
             let is_partial = (1..self.info.dst[0].dwords.into()).contains(&self.code(Src2).abs_diff(self.code(Dst0)));
             let may_overlap = self.info.dst[0].dwords <= 4 || self.info.tied.is_some() || self.code(Src2) < VGPR;
             Place::Operand(Src2).require(may_overlap || !is_partial, "must not overlap the result in part")?;
-            let bits = [
-                (OP_SEL_HI[0], is_agpr(Src0)),
-                (OP_SEL_HI[1], is_agpr(Src1)),
-                (PACKED_CLAMP, is_agpr(Dst0)),
-            ];
+            let bits = [(OP_SEL_HI[0], is_agpr(Src0)), (OP_SEL_HI[1], is_agpr(Src1)), (PACKED_CLAMP, is_agpr(Dst0))];
             bits.into_iter().for_each(|(field, set)| self.put(field, set.into()));
             return Ok(());
         }
@@ -129,11 +123,7 @@ impl Encoder<'_> {
         for (index, field) in OP_SEL_HI.into_iter().enumerate() {
             self.put(field, u32::from(high) >> index);
         }
-        if forms.contains(Forms::CLAMP) {
-            self.put_flag(PACKED_CLAMP, ModifierFlags::CLAMP, "clamp")
-        } else {
-            Ok(())
-        }
+        if forms.contains(Forms::CLAMP) { self.put_flag(PACKED_CLAMP, ModifierFlags::CLAMP, "clamp") } else { Ok(()) }
     }
 }
 
@@ -186,12 +176,7 @@ impl Decoder {
         if self.inst.opcode.is(Flags::MFMA) {
             self.inst.mods.op_sel = self.get(OP_SEL) as u8;
             let accumulator = if self.info().tied.is_some() { Field::ABSENT } else { PACKED_CLAMP };
-            let files = [
-                (Src0, OP_SEL_HI[0]),
-                (Src1, OP_SEL_HI[1]),
-                (Src2, accumulator),
-                (Dst0, PACKED_CLAMP),
-            ];
+            let files = [(Src0, OP_SEL_HI[0]), (Src1, OP_SEL_HI[1]), (Src2, accumulator), (Dst0, PACKED_CLAMP)];
             for (slot, field) in files {
                 let is_agpr = self.is_set(field);
                 if let Operand::Reg(reg, _) = self.inst.operand_mut(slot)

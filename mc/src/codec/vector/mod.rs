@@ -4,14 +4,14 @@ mod extension;
 mod long;
 
 pub(crate) use extension::{DPP_CONTROLS, DppControl};
-use extension::{DPP_MARK, DPP8_MARK, DPP8_FETCH_INACTIVE_MARK, SDWA_MARK};
+use extension::{DPP_MARK, DPP8_FETCH_INACTIVE_MARK, DPP8_MARK, SDWA_MARK};
 
-use crate::codec::decoder::{self, Decoder};
-use crate::codec::encoder::{AGPR, EXEC, Encoder, FIRST_CONSTANT, LITERAL, NONE, NOT_ON_GPU, NOT_ON_INSTRUCTION, VCC, VGPR};
-use crate::codec::{DecodeError, Field, Place, Result};
 use crate::Family::*;
 use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
-use crate::{Accepts, CachePolicy, Encoding, Extension, Family, Flags, Format, Forms, Info, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Target, ValueType, Variant, op};
+use crate::codec::decoder::{self, Decoder};
+use crate::codec::encoder::{AGPR, Encoder, LITERAL, NONE, VCC, VGPR};
+use crate::codec::{Field, Place, Result};
+use crate::{Accepts, Encoding, Extension, Flags, Format, Info, Operand, Reg, Slot, ValueType, Variant, op};
 
 const WORD: Field = Field(0, 32);
 

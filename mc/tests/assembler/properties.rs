@@ -1,0 +1,106 @@
+//! Seeded random checks: no input panics, and encoding, printing, parsing and decoding agree.
+
+use fastrand::Rng;
+use wavelift_mc::*;
+
+/// A target of each instruction set, in each wave size.
+fn targets() -> impl Iterator<Item = Target> {
+    let names = "gfx600 gfx700 gfx803 gfx810 gfx900 gfx904 gfx906 gfx90a gfx942 gfx1010 gfx1012 gfx1030 gfx1100 gfx1150 gfx1200";
+    names
+        .split(' ')
+        .map(crate::target)
+        .flat_map(|target| [32, 64].map(|lanes| target.with_wave_size(lanes).ok()))
+        .flatten()
+}
+
+/// Three words with any format and opcode, and with few other bits, so that many are valid.
+fn random_bytes(rng: &mut Rng) -> Vec<u8> {
+    let mut sparse = || (0..rng.u8(1..6)).fold(u32::MAX, |bits, _| bits & rng.u32(..));
+    let mut words = [sparse(), sparse(), sparse()];
+    words[0] |= rng.u32(..) & rng.choice([0xffff_0000, 0xffff_c000, 0xfe01_fe00]).unwrap();
+    words[0] |= rng.choice([0, 0, 0, 0, 0xf9, 0xfa, 0xe9, 0xff, 0x7c, 0xbe80_0000, 0x7e00_0000, 0xd000_0000]).unwrap();
+    words[1] |= rng.choice([0, 0, 0, 0x7c_0000, 0x7d_0000, 0x7f_0000, 0xfa, 0xff, 0x0402_0100]).unwrap();
+    if rng.u8(..4) == 0 {
+        // The memory formats have many reserved bits.
+        words[0] &= rng.choice([0xfc7e_0000, 0xff03_c07f]).unwrap();
+        words[0] |= 0xc000_0000;
+        words[1] &= rng.choice([0xff, 0x7f_00ff]).unwrap();
+    }
+    words.into_iter().flat_map(u32::to_le_bytes).collect()
+}
+
+fn encoded(decoded: &Decoded, target: Target) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    match &decoded.dual {
+        Some(second) => encode_dual(&decoded.inst, second, target, &mut bytes).unwrap(),
+        None => encode(&decoded.inst, target, &mut bytes).unwrap(),
+    }
+    bytes
+}
+
+#[test]
+fn encoding_printing_parsing_and_decoding_agree() {
+    let mut rng = Rng::with_seed(1);
+    for target in targets() {
+        let mut formats = std::collections::HashSet::new();
+        for _ in 0..60_000 {
+            let random = random_bytes(&mut rng);
+            let Ok(decoded) = decode(&random, target) else { continue };
+            let (bytes, mut text) = (encoded(&decoded, target), String::new());
+            decoded.print(target, None, &mut text);
+            assert_eq!(decode(&bytes, target), Ok(decoded), "{text} on {target}");
+            assert_eq!(assemble_code(&text, target).as_ref(), Ok(&bytes), "{text} on {target}");
+            assert!(decoded.dual.is_some() || decoded.inst.size(target) as usize == bytes.len(), "{text} on {target}");
+            assert!(decode(&bytes[..rng.usize(..bytes.len())], target).is_err(), "{text} on {target}");
+            formats.insert(decoded.inst.opcode.info().format);
+        }
+        let mut all = Opcode::all().filter(|&opcode| target.has(opcode)).map(|opcode| opcode.info().format);
+        assert_eq!(all.find(|format| !formats.contains(format)), None, "on {target}");
+    }
+}
+
+#[test]
+fn damaged_text_never_panics() {
+    let mut rng = Rng::with_seed(2);
+    let directives = ".set a, (1 << 4) + b\nb: .quad a, b\n.ascii \"\\x41\"\n.p2alignl 4, 1\n.comm c, 4\n1: s_branch 1b\n.size b, .-b";
+    let lines =
+        [include_str!("encodings/gfx900.s"), include_str!("encodings/gfx1100.s"), include_str!("encodings/gfx1200.s")];
+    let lines: Vec<_> = lines.iter().flat_map(|file| file.lines()).chain([directives; 100]).collect();
+    let pieces: Vec<_> = "- | ( ) [ ] : :: , \" \\ é . @ ' /* 0x 9999999999 1e99 v s .h off 1b \n".split(' ').collect();
+    let (targets, mut refused): (Vec<_>, _) = (targets().collect(), 0);
+    for _ in 0..30_000 {
+        let line = rng.choice(&lines).unwrap().split(';').next().unwrap();
+        let cut = rng.usize(..=line.len());
+        let resume = rng.usize(cut..=line.len().min(cut + 4));
+        let text = [&line[..cut], rng.choice(&pieces).unwrap(), &line[resume..]].concat();
+        let errors = assemble(&text, rng.choice(&targets).copied()).err().unwrap_or_default();
+        assert!(errors.iter().all(|error| text.get(error.span.clone()).is_some()), "{text}: {errors:?}");
+        refused += errors.len().min(1);
+    }
+    assert!((20_000..30_000).contains(&refused));
+}
+
+#[test]
+fn every_operation_is_found_by_its_mnemonic() {
+    for target in targets() {
+        for opcode in Opcode::all().filter(|&opcode| target.has(opcode)) {
+            assert_eq!(Opcode::from_mnemonic(opcode.mnemonic(target), target), Some(opcode), "on {target}");
+        }
+    }
+    for opcode in Opcode::all() {
+        assert_eq!(Opcode::from_name(opcode.info().name), Some(opcode));
+        assert!(opcode.commuted().is_none_or(|twin| twin.commuted() == Some(opcode)), "{opcode:?}");
+    }
+}
+
+#[test]
+fn inline_constants_and_their_values_are_inverse() {
+    let target = crate::target("gfx900");
+    for value in [ValueType::F16, ValueType::Bf16, ValueType::I32, ValueType::F64, ValueType::PackedF16] {
+        for code in (128..=208).chain(240..=248) {
+            assert_eq!(inline_constant(inline_value(code, value, target), value, target), Some(code));
+        }
+    }
+    assert_eq!(inline_constant(0x3e22_f983, ValueType::F32, crate::target("gfx700")), None);
+    assert_eq!(inline_constant(0xffff_ffff, ValueType::I64, target), None);
+}
