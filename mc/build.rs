@@ -9,7 +9,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs};
 
-use variant::{ABSENT, DECODING_SLOTS, Format, Forms, SETS, Variant, decoding_slot};
+use variant::{ABSENT, BUCKETS, DECODING_SLOTS, Format, Forms, SETS, Variant, decoding_slot, mnemonic_bucket};
 
 struct Row {
     name: String,
@@ -156,10 +156,7 @@ fn operand(text: &str, format: Format, is_source: bool) -> String {
     let accepts = union("Accepts", accepts);
     let is_float = element.contains('f') && count.is_empty();
     let modifiers = is_source && format.is_valu() && prefix != "k" && (is_float || text.ends_with('~'));
-    format!(
-        "OperandType {{ value: ValueType::{value}, dwords: {dwords}, width: Width::{width}, accepts: {accepts}, \
-         modifiers: {modifiers} }}"
-    )
+    format!("OperandType::new(ValueType::{value}, {dwords}, Width::{width}, {accepts}, {modifiers})")
 }
 
 fn union<'a>(kind: &str, names: impl Iterator<Item = &'a str>) -> String {
@@ -197,11 +194,15 @@ fn infos(rows: &[Row]) -> String {
         let swapped =
             row.settings.get("swapped").map_or("None".into(), |name| format!("Some(op::{})", name.to_uppercase()));
         let dual = row.settings.get("dual").map(|number| u8::from_str_radix(number, 16).expect("a hexadecimal opcode"));
+        let own = |operands: &[String]| {
+            operands.iter().rfold(0, |bits, text| bits << 1 | u8::from(text != "-" && text != "tied"))
+        };
+        let own_slots = own(&row.dst) | own(&row.src) << 2;
         let Row { name, format, renames, .. } = row;
         writeln!(
             text,
             "Info {{ name: {name:?}, format: Format::{format:?}, dst: [{dst}], src: [{src}], flags: {flags}, \
-             tied: {tied:?}, immediate: Immediate::{immediate}, swapped: {swapped}, dual: {dual:?}, renames: &{renames:?} }},"
+             tied: {tied:?}, immediate: Immediate::{immediate}, swapped: {swapped}, dual: {dual:?}, own_slots: {own_slots}, renames: &{renames:?} }},"
         )
         .unwrap();
     }
@@ -216,7 +217,7 @@ fn camel_case(name: &str) -> String {
     name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
 }
 
-/// Every mnemonic with its operation and the first set that takes it, sorted by name and then by that set, latest first.
+/// Every mnemonic with its operation and the first set that takes it, by hash and then by that set, latest first.
 fn mnemonics(rows: &[Row]) -> String {
     let mut all = Vec::new();
     for (index, row) in rows.iter().enumerate() {
@@ -228,10 +229,14 @@ fn mnemonics(rows: &[Row]) -> String {
         names.extend(row.settings.get("alias").map(|name| (first, name)));
         all.extend(names.into_iter().map(|(set, name)| (name, std::cmp::Reverse(set), index)));
     }
-    all.sort();
+    all.sort_by_key(|&entry| (mnemonic_bucket(entry.0), entry));
+    let starts = (0..=BUCKETS).map(|bucket| all.partition_point(|entry| mnemonic_bucket(entry.0) < bucket));
+    let starts: Vec<_> = starts.collect();
     let entries: String =
         all.iter().map(|(name, set, index)| format!("({name:?}, {}, Opcode({index})),\n", set.0)).collect();
-    format!("&[{entries}]")
+    format!(
+        "static MNEMONICS: &[(&str, u8, Opcode)] = &[{entries}];\nstatic BUCKET_STARTS: [u16; BUCKETS + 1] = {starts:?};"
+    )
 }
 
 fn variants(rows: &[Row]) -> Vec<u8> {

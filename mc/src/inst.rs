@@ -63,6 +63,9 @@ impl Inst {
     pub fn dwords(&self, slot: Slot, target: Target) -> u8 {
         let info = self.opcode.info();
         let ty = info.operand(slot);
+        if ty.width == Width::Fixed && !self.mods.flags.contains(ModifierFlags::TFE) {
+            return ty.dwords;
+        }
         let has = |flag| u8::from(self.mods.flags.contains(flag));
         match (ty.width, info.format) {
             (Width::Address, Format::Mubuf) => {
@@ -149,6 +152,16 @@ pub struct Modifiers {
     /// 1 doubles the result, 2 quadruples it, 3 halves it.
     pub omod: u8,
     pub extension: Extension,
+}
+
+impl Modifiers {
+    /// Whether these are the default.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        let bits =
+            self.flags.bits() | self.cache.bits() | self.neg | self.abs | self.op_sel | self.op_sel_hi | self.omod;
+        self.imm == 0 && bits == 0 && matches!(self.extension, Extension::None)
+    }
 }
 
 bitflags! {

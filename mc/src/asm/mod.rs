@@ -18,7 +18,7 @@ use symbols::{Definition, Symbols};
 
 use crate::object::{Object, Section};
 use crate::text::{Cursor, Parsed, Parser, Result, Use, Value, fail};
-use crate::{AsmError, Inst, Operand, Target, decode, print, print_encoding};
+use crate::{AsmError, Inst, Target, decode, print, print_encoding};
 
 /// Assembles a source file into a loadable code object, or reports all its errors.
 ///
@@ -196,11 +196,8 @@ impl<'a> Assembler<'a> {
         }
         let parsed = self.parse(|parser, object| parser.instruction(span, object.bytes(section)))?;
         let end = self.object.bytes(section).len();
-        for operand in [&parsed.inst].into_iter().chain(&parsed.dual).flat_map(|inst| inst.dst.iter().chain(&inst.src))
-        {
-            if let Operand::Reg(first, count) = *operand {
-                self.symbols.count_registers(first, count);
-            }
+        if self.symbols.counts_registers {
+            [&parsed.inst].into_iter().chain(&parsed.dual).for_each(|inst| self.symbols.count_registers(inst));
         }
         let listed = self.list(&parsed, section, start);
         if let Some((purpose, span)) = parsed.deferred {

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use crate::Reg;
 use crate::object::{Section, SymbolKind};
 use crate::text::{Result, Scope, VERSIONS, Value, fail};
+use crate::{Inst, Operand};
 
 /// The symbols that count the registers used so far. A file resets them between kernels with `.set`.
 const REGISTER_COUNTS: [&str; 2] = [".amdgcn.next_free_sgpr", ".amdgcn.next_free_vgpr"];
@@ -45,6 +45,8 @@ pub(super) struct Symbols<'a> {
     /// For labels such as `1:`, each definition with its place in the source.
     numbered: HashMap<&'a str, Vec<(usize, Value<'a>)>>,
     register_counts: [i64; 2],
+    /// Whether the source names those counts at all.
+    pub counts_registers: bool,
     /// The value of `.`.
     pub here: Value<'a>,
     /// Set once the source is read: where the table of addresses starts in `.data`.
@@ -59,6 +61,7 @@ impl<'a> Symbols<'a> {
     pub fn new(source: &'a str) -> Symbols<'a> {
         let (named, numbered, register_counts, wanted, table) = Default::default();
         Symbols {
+            counts_registers: memchr::memmem::find(source.as_bytes(), b".amdgcn.next_free_").is_some(),
             source,
             named,
             numbered,
@@ -105,11 +108,14 @@ impl<'a> Symbols<'a> {
         Ok(())
     }
 
-    #[inline]
-    pub fn count_registers(&mut self, first: Reg, count: u8) {
-        if first.is_sgpr() || first.is_vector() && !first.is_agpr() {
-            let used = &mut self.register_counts[usize::from(first.is_vector())];
-            *used = (*used).max(i64::from(first.index()) + i64::from(count));
+    pub fn count_registers(&mut self, inst: &Inst) {
+        for operand in inst.dst.iter().chain(&inst.src) {
+            if let Operand::Reg(first, count) = *operand
+                && (first.is_sgpr() || first.is_vector() && !first.is_agpr())
+            {
+                let used = &mut self.register_counts[usize::from(first.is_vector())];
+                *used = (*used).max(i64::from(first.index()) + i64::from(count));
+            }
         }
     }
 

@@ -65,7 +65,7 @@ impl Decoder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, field: Field) -> u32 {
         (self.bits >> field.0) as u32 & field.max()
     }
@@ -100,13 +100,13 @@ impl Decoder {
     }
 
     /// Whether the operation has a slot that is not tied.
-    #[inline]
+    #[inline(always)]
     pub fn uses(&self, slot: Slot) -> bool {
-        self.info().operand(slot).exists() && !self.info().is_tied(slot)
+        self.info().own_slots >> slot as u8 & 1 != 0
     }
 
     /// Fills a slot from an operand code, if the operation uses it.
-    #[inline]
+    #[inline(always)]
     pub fn operand(&mut self, slot: Slot, code: u32) -> Result {
         if self.uses(slot) { self.set_operand(slot, code) } else { Ok(()) }
     }

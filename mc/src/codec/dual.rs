@@ -22,7 +22,8 @@ const DST_Y: Field = Field(49, 7);
 fn encode_half<'a>(inst: &'a Inst, layout: &Half, target: Target) -> Result<Encoder<'a>> {
     let number = inst.opcode.info().dual.map(u32::from).filter(|&number| number <= layout.opcode.max());
     let number = number.ok_or_else(|| Place::Instruction.error("the operation cannot be this half of a VOPD pair"))?;
-    let mut encoder = Encoder::new(inst, target)?;
+    let mut encoder = Encoder::new(inst, target);
+    encoder.check_operands()?;
     let second = second_source(encoder.info);
     encoder.require_vgpr(second)?;
     encoder.implied_vcc(Src2)?;

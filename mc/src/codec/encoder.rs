@@ -3,10 +3,10 @@
 use std::mem::take;
 
 use super::registers::ScalarCodes;
-use super::{Bits, Field, Place, Result};
+use super::{Bits, EncodeError, Field, Place, Result};
 use crate::{
-    Accepts, Encoding, Extension, Family, Flags, Format, Info, Inst, ModifierFlags, Modifiers, Operand, OperandType,
-    Reg, Slot, Target, Variant, Width,
+    Accepts, Encoding, Extension, Family, Flags, Format, Info, Inst, ModifierFlags, Modifiers, Operand, Reg, Slot,
+    Target, Variant,
 };
 
 // An operand's code is that of a 9-bit source field, with two more ranges above.
@@ -30,6 +30,8 @@ pub(super) struct Encoder<'a> {
     pub left: Modifiers,
     pub bits: Bits,
     codes: [u32; 6],
+    /// How many sources are scalar registers or the literal.
+    pub scalar_sources: u8,
 }
 
 impl<'a> Encoder<'a> {
@@ -37,30 +39,36 @@ impl<'a> Encoder<'a> {
         let Some(variant) = inst.opcode.on(target) else {
             return Err(Place::Instruction.error("instruction not supported on this GPU"));
         };
-        let mut encoder = Encoder::new(inst, target)?;
+        let mut encoder = Encoder::new(inst, target);
+        encoder.check_operands()?;
         encoder.format(variant)?;
         encoder.finish()?;
         Ok(encoder.bits)
     }
 
-    /// Starts on an instruction, if its operands are of the kinds that the table allows.
     #[inline(always)]
-    pub fn new(inst: &'a Inst, target: Target) -> Result<Encoder<'a>> {
+    pub fn new(inst: &'a Inst, target: Target) -> Encoder<'a> {
         let (info, family, bits) = (inst.opcode.info(), target.family(), Bits { value: 0, size: 4 });
-        let mut encoder = Encoder { inst, info, target, family, left: inst.mods, bits, codes: [NONE; 6] };
-        for slot in Slot::ALL {
-            let (operand, ty) = (inst.operand(slot), info.operand(slot));
-            if operand != Operand::None || !ty.accepts.contains(Accepts::ABSENT) {
-                let code = encoder.operand_code(slot, operand, ty);
-                encoder.codes[slot as usize] = code.map_err(|reason| Place::Operand(slot).error(reason))?;
-            }
-        }
+        Encoder { inst, info, target, family, left: inst.mods, bits, codes: [NONE; 6], scalar_sources: 0 }
+    }
+
+    /// Finds the operands' codes, if they are of the kinds that the table allows.
+    #[inline(always)]
+    pub fn check_operands(&mut self) -> Result {
+        let (inst, info) = (self.inst, self.info);
+        // Written out, so that each slot's place is a constant.
+        self.check_operand(Slot::Dst0)?;
+        self.check_operand(Slot::Dst1)?;
+        self.check_operand(Slot::Src0)?;
+        self.check_operand(Slot::Src1)?;
+        self.check_operand(Slot::Src2)?;
+        self.check_operand(Slot::Src3)?;
         if let Some(index) = info.tied {
             let (slot, source) = (Slot::ALL[2 + usize::from(index)], inst.src[usize::from(index)]);
             let agrees = source == inst.dst[0] || source == Operand::None || inst.dst[0] == Operand::None;
             Place::Operand(slot).require(agrees, "must be the same register as the result")?;
         }
-        Ok(encoder)
+        Ok(())
     }
 
     #[inline(always)]
@@ -78,8 +86,49 @@ impl<'a> Encoder<'a> {
         }
     }
 
+    /// Notes a slot's code. The usual operands, which are the same on every target, are settled here.
     #[inline(always)]
-    fn operand_code(&self, slot: Slot, operand: Operand, ty: OperandType) -> Result<u32, &'static str> {
+    fn check_operand(&mut self, slot: Slot) -> Result {
+        const COMMON_SGPRS: u32 = 102;
+        let ty = self.info.operand_ref(slot);
+        if let Operand::Reg(reg, count) = self.inst.operand(slot) {
+            let (first, count) = (u32::from(reg.0), u32::from(count));
+            let is_aligned = |mask| count == 1 || first & mask == 0;
+            if count == ty.plain_vgprs.into() && first >= VGPR && first + count <= AGPR && count <= 32 && is_aligned(1)
+            {
+                self.codes[slot as usize] = first;
+                return Ok(());
+            } else if count == ty.plain_sgprs.into()
+                && first + count <= COMMON_SGPRS
+                && is_aligned(if count == 2 { 1 } else { 3 })
+            {
+                self.codes[slot as usize] = first;
+                self.scalar_sources += u8::from(slot.source().is_some());
+                return Ok(());
+            }
+        } else if matches!(self.inst.operand(slot), Operand::None) && ty.accepts.contains(Accepts::ABSENT) {
+            return Ok(());
+        }
+        if self.check_other_operand(slot) { Ok(()) } else { Err(self.operand_error(slot)) }
+    }
+
+    #[inline(never)]
+    fn check_other_operand(&mut self, slot: Slot) -> bool {
+        let Ok(code) = self.operand_code(slot) else { return false };
+        self.codes[slot as usize] = code;
+        let is_scalar = code < VGPR && !matches!(self.inst.operand(slot), Operand::Inline(_));
+        self.scalar_sources += u8::from(is_scalar && slot.source().is_some());
+        true
+    }
+
+    #[cold]
+    fn operand_error(&self, slot: Slot) -> EncodeError {
+        Place::Operand(slot).error(self.operand_code(slot).err().unwrap_or_default())
+    }
+
+    #[inline(always)]
+    fn operand_code(&self, slot: Slot) -> Result<u32, &'static str> {
+        let (operand, ty) = (self.inst.operand(slot), self.info.operand(slot));
         let (kind, code) = match operand {
             Operand::None if self.may_omit(slot) => return Ok(NONE),
             Operand::None => return Err("the operand is missing"),
@@ -90,8 +139,7 @@ impl<'a> Encoder<'a> {
             Operand::Inline(code @ (128..=208 | 240..=248)) => (Accepts::INLINE, code.into()),
             Operand::Inline(_) => return Err("no such inline constant"),
             Operand::Reg(reg, count) => {
-                let plain = ty.width == Width::Fixed && self.info.format != Format::Mubuf;
-                let wanted = if plain { ty.dwords } else { self.inst.dwords(slot, self.target) };
+                let wanted = self.inst.dwords(slot, self.target);
                 if count != wanted && reg != Reg::NULL {
                     return Err(expected_registers(wanted));
                 }
@@ -160,24 +208,29 @@ impl<'a> Encoder<'a> {
     }
 
     /// The code of a slot's operand. Its low bits are zero if the slot is empty.
-    #[inline]
+    #[inline(always)]
     pub fn code(&self, slot: Slot) -> u32 {
         self.codes[slot as usize]
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn literal_slot(&self) -> Option<Slot> {
+        Slot::SOURCES.into_iter().find(|&slot| self.code(slot) == LITERAL)
+    }
+
+    #[inline(always)]
     pub fn has(&self, slot: Slot) -> bool {
         self.code(slot) != NONE
     }
 
     /// Puts the low bits of `value` in a field.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, field: Field, value: u32) {
         self.bits.value |= field.place(value);
     }
 
     /// Puts a slot's operand in a field, unless it is tied and so has none.
-    #[inline]
+    #[inline(always)]
     pub fn put_operand(&mut self, field: Field, slot: Slot) {
         if !self.info.is_tied(slot) {
             self.put(field, self.code(slot));
@@ -185,7 +238,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Puts a modifier's value in a field, if the generation has the field and the value fits.
-    #[inline]
+    #[inline(always)]
     pub fn put_modifier(&mut self, field: Field, value: u32, name: &'static str) -> Result {
         if value != 0 {
             let reason = if field == Field::ABSENT { NOT_ON_GPU } else { "is out of range" };
@@ -196,14 +249,14 @@ impl<'a> Encoder<'a> {
     }
 
     /// Uses up a flag, and tells whether it was set.
-    #[inline]
+    #[inline(always)]
     pub fn take_flag(&mut self, flag: ModifierFlags) -> bool {
         let set = self.left.flags.contains(flag);
         self.left.flags.remove(flag);
         set
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put_flag(&mut self, field: Field, flag: ModifierFlags, name: &'static str) -> Result {
         let set = self.take_flag(flag);
         self.put_modifier(field, set.into(), name)
@@ -215,16 +268,16 @@ impl<'a> Encoder<'a> {
     }
 
     /// Appends a word to the instruction.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, word: u32) {
         self.put(Field(8 * self.bits.size as u8, 32), word);
         self.bits.size += 4;
     }
 
     /// Fails if a modifier is left over.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&self) -> Result {
-        if self.left == Modifiers::default() {
+        if self.left.is_empty() {
             return Ok(());
         }
         Err(Place::Modifier(first_modifier(&self.left)).error(NOT_ON_INSTRUCTION))

@@ -52,7 +52,7 @@ impl Place {
         EncodeError { place: self, reason }
     }
 
-    #[inline]
+    #[inline(always)]
     fn require(self, holds: bool, reason: &'static str) -> Result {
         if holds { Ok(()) } else { Err(self.error(reason)) }
     }
@@ -98,7 +98,7 @@ impl Field {
         ((1u64 << self.1) - 1) as u32
     }
 
-    #[inline]
+    #[inline(always)]
     const fn place(self, value: u32) -> u128 {
         ((value & self.max()) as u128) << self.0
     }
@@ -112,7 +112,7 @@ struct Bits {
 }
 
 impl Bits {
-    #[inline]
+    #[inline(always)]
     fn append_to(self, out: &mut Vec<u8>) {
         // A copy of fixed size is quicker than one of `size` bytes.
         let end = out.len() + self.size;
@@ -150,7 +150,7 @@ impl Inst {
     #[inline]
     pub fn size(&self, target: Target) -> u32 {
         let format = self.opcode.on(target).map_or(self.opcode.info().format, |variant| variant.format);
-        let tail = self.has_literal() || self.mods.extension != Extension::None;
+        let tail = self.has_literal() || !matches!(self.mods.extension, Extension::None);
         let words = match format {
             Format::Smem if target.family() <= Family::Gfx7 => 1 + u32::from(memory::needs_literal(self.mods.imm)),
             Format::Smem | Format::Ds => 2,
@@ -186,6 +186,6 @@ impl Inst {
 
     #[inline]
     pub fn has_literal(&self) -> bool {
-        self.src.contains(&Operand::Literal)
+        self.src[..3].iter().any(|source| matches!(source, Operand::Literal))
     }
 }

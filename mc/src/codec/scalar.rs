@@ -3,8 +3,8 @@
 use super::decoder::{self, Decoder};
 use super::encoder::{Encoder, LITERAL};
 use super::{Field, Place, Result};
-use crate::Slot::{Dst0, Src0, Src1, Src2};
-use crate::{Family, Format, Immediate, Info, Operand, Reg, Slot};
+use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2};
+use crate::{Family, Format, Immediate, Info, Opcode, Operand, Reg, Slot, op};
 
 const SRC0: Field = Field(0, 8);
 const SRC1: Field = Field(8, 8);
@@ -31,16 +31,18 @@ fn immediate_field(info: &Info) -> Field {
     }
 }
 
-/// The slots that the three operand fields hold.
-fn fields(info: &Info) -> [(Field, Slot); 3] {
-    let second = if info.src[1].is_mandatory_literal() { Src2 } else { Src1 };
+/// The slots that the three operand fields hold. No operation here has `Dst1`, which stands for none.
+#[inline(always)]
+fn fields(info: &Info) -> [Slot; 3] {
     match info.format {
-        Format::Sopk if !info.dst[0].exists() && !info.src[0].is_mandatory_literal() => {
-            [(DST, Src0), (Field::ABSENT, Src1), (Field::ABSENT, Src1)]
-        }
-        Format::Sopk => [(DST, Dst0), (Field::ABSENT, Src1), (Field::ABSENT, Src1)],
-        _ => [(DST, Dst0), (SRC0, Src0), (SRC1, second)],
+        Format::Sopk if !info.dst[0].exists() && !info.src[0].is_mandatory_literal() => [Src0, Dst1, Dst1],
+        Format::Sopk => [Dst0, Dst1, Dst1],
+        _ => [Dst0, Src0, if info.src[1].is_mandatory_literal() { Src2 } else { Src1 }],
     }
+}
+
+fn is_wait(opcode: Opcode) -> bool {
+    matches!(opcode, op::S_WAITCNT_VSCNT | op::S_WAITCNT_VMCNT | op::S_WAITCNT_EXPCNT | op::S_WAITCNT_LGKMCNT)
 }
 
 impl Encoder<'_> {
@@ -48,8 +50,11 @@ impl Encoder<'_> {
     pub(super) fn scalar(&mut self, format: Format, number: u32) -> Result {
         let (fixed, opcode) = layout(format);
         self.put(Field(0, 32), fixed | number << opcode.0);
-        for (field, slot) in fields(self.info) {
-            self.put_operand(field, slot);
+        if format != Format::Sopp {
+            let [result, first, second] = fields(self.info);
+            self.put_operand(DST, result);
+            self.put_operand(SRC0, first);
+            self.put_operand(SRC1, second);
         }
         if self.info.immediate != Immediate::None {
             let (field, value) = (immediate_field(self.info), self.take_immediate() as u32);
@@ -57,11 +62,11 @@ impl Encoder<'_> {
             Place::Instruction.require(value <= limit, "the immediate does not fit its field")?;
             self.put(field, value);
         }
-        if format == Format::Sopk && self.family >= Family::Gfx11 && self.info.name.starts_with("s_waitcnt") {
+        if format == Format::Sopk && self.family >= Family::Gfx11 && is_wait(self.inst.opcode) {
             let is_null = matches!(self.inst.src[0], Operand::Reg(Reg::NULL, _));
             Place::Operand(Src0).require(is_null, "must be null on this GPU")?;
         }
-        if self.inst.has_literal() {
+        if self.literal_slot().is_some() {
             self.append(self.inst.encoded_literal());
         }
         Ok(())
@@ -79,7 +84,7 @@ impl Decoder {
         };
         self.opcode(format, layout(format).1)?;
         let info = self.info();
-        for (field, slot) in fields(info) {
+        for (field, slot) in [DST, SRC0, SRC1].into_iter().zip(fields(info)) {
             self.operand(slot, self.get(field))?;
         }
         for slot in Slot::SOURCES.into_iter().filter(|&slot| info.operand(slot).is_mandatory_literal()) {

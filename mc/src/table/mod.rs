@@ -6,7 +6,7 @@ mod variant;
 use std::fmt;
 
 pub use operand::{Accepts, OperandType, ValueType, Width, inline_constant, inline_value};
-use variant::{ABSENT, DECODING_SLOTS, NUMBERS, SETS, decoding_slot};
+use variant::{ABSENT, BUCKETS, DECODING_SLOTS, NUMBERS, SETS, decoding_slot, mnemonic_bucket};
 pub use variant::{Format, Forms, Variant};
 
 use crate::{Family, Slot, Target};
@@ -19,7 +19,7 @@ pub mod op {
 }
 
 include!(concat!(env!("OUT_DIR"), "/rows.rs"));
-static MNEMONICS: &[(&str, u8, Opcode)] = include!(concat!(env!("OUT_DIR"), "/mnemonics.rs"));
+include!(concat!(env!("OUT_DIR"), "/mnemonics.rs"));
 static VARIANTS: &[[u8; 4]] = include_bytes!(concat!(env!("OUT_DIR"), "/variants.bin")).as_chunks().0;
 static DECODING: &[[u8; 2]] = include_bytes!(concat!(env!("OUT_DIR"), "/decoding.bin")).as_chunks().0;
 const _: () = assert!(VARIANTS.len() == SETS.len() * Opcode::COUNT);
@@ -43,6 +43,8 @@ pub struct Info {
     pub immediate: Immediate,
     /// The opcode as a half of a VOPD pair. Only those below 16 can be the first half.
     pub dual: Option<u8>,
+    /// A bit for each slot that exists and is not tied.
+    pub(crate) own_slots: u8,
     swapped: Option<Opcode>,
     renames: &'static [(u8, &'static str)],
 }
@@ -121,21 +123,26 @@ impl Info {
     /// The type of a slot.
     #[inline]
     pub fn operand(&self, slot: Slot) -> OperandType {
+        *self.operand_ref(slot)
+    }
+
+    #[inline]
+    pub(crate) fn operand_ref(&self, slot: Slot) -> &OperandType {
         match slot.source() {
-            Some(index) => self.src[index],
-            None => self.dst[slot as usize],
+            Some(index) => &self.src[index],
+            None => &self.dst[slot as usize],
         }
     }
 
     /// Whether `slot` is the source that is tied to the result.
     #[inline]
     pub fn is_tied(&self, slot: Slot) -> bool {
-        self.tied.is_some_and(|tied| slot.source() == Some(tied.into()))
+        matches!(self.tied, Some(tied) if tied + 2 == slot as u8)
     }
 
     /// How many of the first three sources are written out in assembly.
     pub(crate) fn source_count(&self) -> usize {
-        Slot::SOURCES.into_iter().filter(|&slot| self.operand(slot).exists() && !self.is_tied(slot)).count()
+        (self.own_slots >> Slot::Src0 as u8 & 7).count_ones() as usize
     }
 }
 
@@ -254,8 +261,9 @@ impl Opcode {
 
     /// Each operation that some instruction set calls `mnemonic`, with the first such set, latest first.
     pub(crate) fn called(mnemonic: &str) -> impl Iterator<Item = (usize, Opcode)> {
-        let first = MNEMONICS.partition_point(|entry| entry.0 < mnemonic);
-        let entries = MNEMONICS[first..].iter().take_while(move |entry| entry.0 == mnemonic);
+        let bucket = mnemonic_bucket(mnemonic);
+        let entries = MNEMONICS[BUCKET_STARTS[bucket].into()..BUCKET_STARTS[bucket + 1].into()].iter();
+        let entries = entries.filter(move |entry| entry.0 == mnemonic);
         entries.map(|&(_, set, opcode)| (set.into(), opcode))
     }
 

@@ -13,6 +13,9 @@ pub struct OperandType {
     pub accepts: Accepts,
     /// Whether `neg` and `abs` apply.
     pub modifiers: bool,
+    /// For the encoder: the number of VGPRs that is right on every target, or else 255.
+    pub(crate) plain_vgprs: u8,
+    pub(crate) plain_sgprs: u8,
 }
 
 /// How an operand's bits are read, which decides what its constants mean.
@@ -68,13 +71,20 @@ bitflags::bitflags! {
 }
 
 impl OperandType {
-    pub const NONE: OperandType = OperandType {
-        value: ValueType::None,
-        dwords: 0,
-        width: Width::Fixed,
-        accepts: Accepts::ABSENT,
-        modifiers: false,
-    };
+    pub const NONE: OperandType = OperandType::new(ValueType::None, 0, Width::Fixed, Accepts::ABSENT, false);
+
+    pub(super) const fn new(
+        value: ValueType,
+        dwords: u8,
+        width: Width,
+        accepts: Accepts,
+        modifiers: bool,
+    ) -> OperandType {
+        let is_fixed = matches!(width, Width::Fixed);
+        let plain_vgprs = if is_fixed && accepts.contains(Accepts::VGPR) { dwords } else { u8::MAX };
+        let plain_sgprs = if is_fixed && accepts.contains(Accepts::SGPR) { dwords } else { u8::MAX };
+        OperandType { value, dwords, width, accepts, modifiers, plain_vgprs, plain_sgprs }
+    }
 
     /// Whether the operation uses this slot.
     #[inline]

@@ -92,3 +92,11 @@ pub const fn decoding_slot(format: Format, number: usize) -> usize {
 }
 
 pub const DECODING_SLOTS: usize = decoding_slot(Format::Vop3, NUMBERS);
+
+/// The size of the hash table of mnemonics.
+pub const BUCKETS: usize = 4096;
+
+pub fn mnemonic_bucket(mnemonic: &str) -> usize {
+    let hash = mnemonic.bytes().fold(0u32, |hash, byte| hash.wrapping_mul(33) ^ u32::from(byte));
+    hash as usize % BUCKETS
+}

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::modifiers::Named;
 use super::operand::{Atom, Written};
-use super::{Item, Result, Use, fail, has_modifier_lists, items};
+use super::{Item, Items, Result, Use, fail, has_modifier_lists};
 use crate::{
     CachePolicy, EncodeError, Encoding, Extension, Family, Flags, Format, Immediate, Inst, ModifierFlags, Operand,
     OperandType, Place, Reg, Slot, Target, ValueType, inline_constant,
@@ -27,7 +27,7 @@ pub(super) struct Built {
     pub inst: Inst,
     pub deferred: Option<(Use, Range<usize>)>,
     /// What each written operand stands for.
-    items: SmallVec<[Item; 6]>,
+    items: Items,
     target: Target,
 }
 
@@ -35,12 +35,12 @@ impl Statement<'_> {
     pub fn build(&self, encoding: Encoding, target: Target) -> Result<Built> {
         let inst = Inst { encoding, ..self.inst };
         let info = inst.opcode.info();
-        let mut built = Built { inst, deferred: None, items: items(&inst, target), target };
+        let mut built = Built { inst, deferred: None, items: Items::of(&inst, target), target };
         if built.items.len() != self.operands.len() {
             self.leave_out_operands(&mut built)?;
         }
-        for (index, written) in self.operands.iter().enumerate() {
-            match (built.items[index], written.atom) {
+        for (item, written) in built.items.zip(&self.operands) {
+            match (item, written.atom) {
                 (Item::Slot(slot), _) => built.slot(slot, written)?,
                 (Item::ScalarOffset, Atom::Reg(..)) => built.slot(Slot::Src2, written)?,
                 (_, _) if self.named.span("offset").is_some() => {
@@ -66,7 +66,7 @@ impl Statement<'_> {
             _ => {}
         }
         for slot in [Slot::Src2, Slot::Src3] {
-            if info.operand(slot).value == ValueType::Mask && !built.items.contains(&Item::Slot(slot)) {
+            if info.operand(slot).value == ValueType::Mask && !built.items.contains(Item::Slot(slot)) {
                 *inst.operand_mut(slot) = vcc(target);
             }
         }
@@ -78,17 +78,17 @@ impl Statement<'_> {
     fn leave_out_operands(&self, built: &mut Built) -> Result {
         let (info, target, written) = (self.inst.opcode.info(), built.target, self.operands.len());
         let is_mask = |item: &Item| matches!(*item, Item::Slot(slot) if info.operand(slot).value == ValueType::Mask);
-        let masks = built.items.iter().filter(|item| is_mask(item)).count();
+        let masks = built.items.filter(is_mask).count();
         if built.is_short() && written + masks == built.items.len() {
-            for item in built.items.iter().filter(|item| is_mask(item)) {
-                if let Item::Slot(slot) = *item {
+            for item in built.items.filter(is_mask) {
+                if let Item::Slot(slot) = item {
+                    built.items.set(item, false);
                     *built.inst.operand_mut(slot) = vcc(target);
                 }
             }
-            built.items.retain(|item| !is_mask(item));
             return Ok(());
         }
-        let last_is_optional = info.immediate == Immediate::Optional || built.items.last() == Some(&Item::ScalarOffset);
+        let last_is_optional = info.immediate == Immediate::Optional || built.items.contains(Item::ScalarOffset);
         match self.operands.get(built.items.len()) {
             Some(_)
                 if info.flags.contains(Flags::ATOMIC) && info.format.is_flat() && written == built.items.len() + 1 =>
@@ -106,8 +106,7 @@ impl Statement<'_> {
     /// Reports the encoder's error at the text that caused it.
     #[cold]
     pub fn refuse<T>(&self, built: &Built, error: EncodeError) -> Result<T> {
-        let operand =
-            |item| Some(self.operands.get(built.items.iter().position(|&other| other == item)?)?.span.clone());
+        let operand = |item| Some(self.operands.get({ built.items }.position(|other| other == item)?)?.span.clone());
         let modified = |has: fn(&Written) -> bool| {
             self.operands.iter().find(|written| has(written)).map(|written| written.span.clone())
         };
@@ -161,6 +160,15 @@ impl Built {
 
     #[inline]
     fn slot(&mut self, slot: Slot, written: &Written) -> Result {
+        if let Written { atom: Atom::Reg(reg, count @ 1..), neg: false, abs: false, sext: false, .. } = *written {
+            *self.inst.operand_mut(slot) = Operand::Reg(reg, count);
+            return Ok(());
+        }
+        self.modified_slot(slot, written)
+    }
+
+    /// Fills a slot with anything but a bare register.
+    fn modified_slot(&mut self, slot: Slot, written: &Written) -> Result {
         let ty = self.inst.opcode.info().operand(slot);
         let refuse = |reason| fail(written.span.clone(), format_args!("invalid operand for instruction: {reason}"));
         let mut is_folded = false;

@@ -54,7 +54,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves past a token of `length` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, length: usize) {
         self.position += length;
         self.token_end = self.position;
@@ -67,6 +67,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline(never)]
     fn skip_comment(&mut self) -> bool {
         let length = match self.rest() {
             [b';', ..] | [b'/', b'/', ..] => Some(self.line_length()),
@@ -204,6 +205,19 @@ impl<'a> Cursor<'a> {
             }
             _ => self.fail("invalid number, or one of more than 64 bits"),
         }
+    }
+
+    /// A decimal number of up to four digits that starts `ahead` places on and ends its word, and where it ends.
+    #[inline]
+    pub fn small_number(&self, ahead: usize) -> Option<(u16, usize)> {
+        let (mut value, mut end) = (0, ahead);
+        while let digit @ b'0'..=b'9' = self.byte(end) {
+            if end == ahead + 4 || end > ahead && value == 0 {
+                return None;
+            }
+            (value, end) = (10 * value + u16::from(digit - b'0'), end + 1);
+        }
+        (end > ahead && !IS_NAME_BYTE[usize::from(self.byte(end))]).then_some((value, end))
     }
 
     /// Whether a number comes next.

@@ -114,6 +114,12 @@ impl<'a> Parser<'a, '_> {
 
     /// An expression whose value is known here.
     pub fn constant(&mut self) -> Result<i64> {
+        if let Some((value, end)) = self.cursor.small_number(0)
+            && matches!(self.cursor.byte(end), b')' | b']' | b',' | b'\n')
+        {
+            self.cursor.advance(end);
+            return Ok(value.into());
+        }
         let start = self.cursor.position;
         let value = self.expression()?;
         self.known(value, start)

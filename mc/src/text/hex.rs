@@ -3,6 +3,18 @@
 use super::{AsmError, Cursor, Number, Result, fail, print_encoding};
 use crate::{Target, decode};
 
+/// The value of each hexadecimal digit, and 16 for any other byte.
+static DIGITS: [u8; 256] = {
+    let (mut table, mut byte) = ([16; 256], 0u8);
+    while byte < 128 {
+        if let Some(digit) = (byte as char).to_digit(16) {
+            table[byte as usize] = digit as u8;
+        }
+        byte += 1;
+    }
+    table
+};
+
 /// Disassembles lines such as `0x01,0x00,0x80,0xbf`, each of whole instructions and perhaps in brackets.
 ///
 /// Bytes that are no instruction give `.long` or `.byte`, and an error.
@@ -22,16 +34,16 @@ pub fn disassemble_hex(source: &str, target: Target, show_encoding: bool) -> (St
 }
 
 fn read_line(cursor: &mut Cursor, bytes: &mut Vec<u8>) -> Result {
-    let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
     loop {
         // The usual spelling needs no general parser of numbers.
-        if let [b'0', b'x', high, low, after @ (b',' | b']' | b'\n'), ..] = *cursor.rest()
-            && let (Some(high), Some(low)) = (digit(high), digit(low))
+        let mut rest = cursor.rest();
+        while let [b'0', b'x', high, low, end @ (b',' | b']' | b'\n'), ..] = *rest
+            && let (high @ ..16, low @ ..16) = (DIGITS[usize::from(high)], DIGITS[usize::from(low)])
         {
             bytes.push(high << 4 | low);
-            cursor.advance(if after == b'\n' { 4 } else { 5 });
-            continue;
+            rest = &rest[if end == b'\n' { 4 } else { 5 }..];
         }
+        cursor.advance(cursor.rest().len() - rest.len());
         let start = cursor.position;
         match cursor.byte(0) {
             b'\n' | b'#' => return Ok(()),

@@ -19,11 +19,10 @@ pub(crate) use expression::{Scope, Value};
 pub use hex::disassemble_hex;
 pub(crate) use parse::{Parsed, Parser, Use};
 pub use print::{print, print_encoding};
-use smallvec::SmallVec;
 pub(crate) use symbolic::VERSIONS;
 
 use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
-use crate::{Encoding, Flags, Format, Immediate, Inst, ModifierFlags, Slot, Target, ValueType, op};
+use crate::{CachePolicy, Encoding, Flags, Format, Immediate, Inst, ModifierFlags, Slot, Target, ValueType, op};
 
 /// A fault in assembly text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,44 +50,99 @@ enum Item {
     ScalarOffset,
 }
 
-/// The operands of an instruction in the order of assembly. Only its operation, encoding and modifiers count.
-fn items(inst: &Inst, target: Target) -> SmallVec<[Item; 6]> {
-    let info = inst.opcode.info();
-    let is_atomic = info.flags.contains(Flags::ATOMIC);
-    let to_lds = inst.mods.flags.contains(ModifierFlags::LDS);
-    let is_dual = matches!(inst.encoding, Encoding::DualX | Encoding::DualY);
-    let shares_data = is_atomic && matches!(info.format, Format::Smem | Format::Mubuf);
-    let is_written = |slot| match slot {
-        _ if !info.operand(slot).exists() => false,
-        Dst0 if is_atomic && info.format.is_flat() => inst.mods.cache.contains(crate::CachePolicy::GLC),
-        Dst0 => !(to_lds || shares_data || inst.opcode.writes_only_exec(target)),
-        _ if info.is_tied(slot) => shares_data,
-        _ if info.operand(slot).value == ValueType::Mask => slot != Src3 && !is_dual,
-        _ => true,
-    };
-    let order: &[Item] = match info.format {
-        Format::Smem if is_prefetch(inst) => &[Item::Slot(Src1), Item::Immediate, Item::Slot(Src2), Item::Slot(Src0)],
-        Format::Smem => &[Item::Slot(Dst0), Item::Slot(Src0), Item::Slot(Src1), Item::ScalarOffset],
-        Format::Mubuf => {
-            &const { [Item::Slot(Dst0), Item::Slot(Src1), Item::Slot(Src0), Item::Slot(Src2), Item::Slot(Src3)] }
-        }
-        _ if info.immediate == Immediate::Hwreg && !info.dst[0].exists() => &[Item::Immediate, Item::Slot(Src0)],
-        _ => {
-            &[Item::Slot(Dst0), Item::Slot(Dst1), Item::Slot(Src0), Item::Slot(Src1), Item::Slot(Src2), Item::Immediate]
-        }
-    };
-    let mut items = SmallVec::new();
-    for &item in order {
-        let is_present = match item {
-            Item::Slot(slot) => is_written(slot),
-            Item::Immediate => !matches!(info.immediate, Immediate::None | Immediate::Swizzle) || is_prefetch(inst),
-            Item::ScalarOffset => info.src[2].exists(),
-        };
-        if is_present {
-            items.push(item);
+impl Item {
+    fn bit(self) -> u8 {
+        match self {
+            Item::Slot(slot) => 1 << slot as u8,
+            Item::Immediate => 1 << 6,
+            Item::ScalarOffset => 1 << 7,
         }
     }
-    items
+}
+
+/// The operands of an instruction, which iterate in the order of assembly.
+#[derive(Clone, Copy)]
+struct Items {
+    order: &'static [Item],
+    /// The bits of those that are written.
+    present: u8,
+}
+
+impl Items {
+    /// Only the instruction's operation, encoding and modifiers count.
+    #[inline]
+    fn of(inst: &Inst, target: Target) -> Items {
+        use Item::Slot as At;
+        let info = inst.opcode.info();
+        let order = &[At(Dst0), At(Dst1), At(Src0), At(Src1), At(Src2), Item::Immediate];
+        let mut items = Items { order, present: info.own_slots };
+        let is_atomic = info.flags.contains(Flags::ATOMIC);
+        match info.format {
+            format if format.is_valu() => {
+                let is_dual = matches!(inst.encoding, Encoding::DualX | Encoding::DualY);
+                items.set(At(Src3), false);
+                if is_dual && info.src[2].value == ValueType::Mask {
+                    items.set(At(Src2), false);
+                } else if inst.opcode.writes_only_exec(target) {
+                    items.set(At(Dst0), false);
+                }
+            }
+            Format::Smem if is_prefetch(inst) => {
+                items.order = &[At(Src1), Item::Immediate, At(Src2), At(Src0)];
+                items.set(Item::Immediate, true);
+            }
+            Format::Smem => {
+                items.order = &[At(Dst0), At(Src0), At(Src1), Item::ScalarOffset];
+                items.set(Item::ScalarOffset, info.src[2].exists());
+                items.set(At(Src2), false);
+            }
+            Format::Mubuf => items.order = &[At(Dst0), At(Src1), At(Src0), At(Src2), At(Src3)],
+            Format::Ds => {}
+            format if format.is_flat() && is_atomic => items.set(At(Dst0), inst.mods.cache.contains(CachePolicy::GLC)),
+            _ if info.immediate == Immediate::Hwreg && !info.dst[0].exists() => {
+                items.order = &[Item::Immediate, At(Src0)];
+                items.set(Item::Immediate, true);
+            }
+            _ => items.set(Item::Immediate, info.immediate != Immediate::None),
+        }
+        if let (true, Some(tied)) = (is_atomic, info.tied) {
+            // The data is written once, and is the result too.
+            items.set(At(Dst0), false);
+            items.set(At(Slot::SOURCES[usize::from(tied)]), true);
+        } else if inst.mods.flags.contains(ModifierFlags::LDS) {
+            items.set(At(Dst0), false);
+        }
+        items
+    }
+
+    #[inline]
+    fn set(&mut self, item: Item, is_written: bool) {
+        self.present = self.present & !item.bit() | item.bit() * u8::from(is_written);
+    }
+
+    fn contains(self, item: Item) -> bool {
+        self.present & item.bit() != 0
+    }
+
+    fn len(self) -> usize {
+        self.present.count_ones() as usize
+    }
+}
+
+impl Iterator for Items {
+    type Item = Item;
+
+    #[inline]
+    fn next(&mut self) -> Option<Item> {
+        while self.present != 0 {
+            let item = *self.order.split_off_first()?;
+            if self.contains(item) {
+                self.set(item, false);
+                return Some(item);
+            }
+        }
+        None
+    }
 }
 
 fn is_prefetch(inst: &Inst) -> bool {

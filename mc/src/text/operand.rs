@@ -73,6 +73,32 @@ impl Parser<'_, '_> {
     /// A register or `off`, if one comes next.
     #[inline]
     pub(super) fn register(&mut self) -> Result<Option<Atom>> {
+        match self.plain_register() {
+            Some((atom, length)) => {
+                self.cursor.advance(length);
+                Ok(Some(atom))
+            }
+            None if self.cursor.byte(0).is_ascii_lowercase() || self.cursor.byte(0) == b'[' => self.any_register(),
+            None => Ok(None),
+        }
+    }
+
+    /// A shortcut for the likes of `v4` and `s[4:7]`, with the length of the text.
+    #[inline]
+    fn plain_register(&self) -> Option<(Atom, usize)> {
+        let cursor = &self.cursor;
+        let (file, size, _) = register_file(&[cursor.byte(0)])?;
+        if cursor.byte(1) != b'[' {
+            let (index, end) = cursor.small_number(1)?;
+            return (index < size).then(|| (Atom::Reg(file.plus(index), 1), end));
+        }
+        let (first, colon) = cursor.small_number(2)?;
+        let (last, end) = cursor.small_number(colon + 1).filter(|_| cursor.byte(colon) == b':')?;
+        let is_valid = cursor.byte(end) == b']' && first < last && last < size && last - first < 32;
+        is_valid.then(|| (Atom::Reg(file.plus(first), (last - first + 1) as u8), end + 1))
+    }
+
+    fn any_register(&mut self) -> Result<Option<Atom>> {
         let word = self.cursor.peek_word();
         if let Some((file, size, prefix)) = register_file(word.as_bytes()) {
             let digits = word.as_bytes()[prefix..].iter().take_while(|byte| byte.is_ascii_digit());
@@ -99,8 +125,8 @@ impl Parser<'_, '_> {
         }
         let atom = match word {
             "" if self.cursor.byte(0) == b'[' => return self.register_list().map(Some),
-            _ if !self.cursor.byte(0).is_ascii_lowercase() => None,
             "off" => Some(Atom::Off),
+            _ if self.cursor.byte(word.len()) == b':' && self.cursor.byte(word.len() + 1) != b':' => None,
             _ => special_register(word),
         };
         if atom.is_some() {
@@ -150,6 +176,9 @@ impl Parser<'_, '_> {
     /// An operand that is more than a bare register.
     pub(super) fn operand(&mut self) -> Result<Written> {
         let start = self.cursor.position;
+        if self.cursor.at_number() {
+            return self.number(false).map(|atom| Written::plain(atom, self.cursor.since(start)));
+        }
         let sext = self.cursor.eat_call("sext");
         let negated = !sext && self.cursor.eat_call("neg");
         let minus = !sext && !negated && self.minus_is_modifier() && self.cursor.eat(b'-');

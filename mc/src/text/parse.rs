@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::build::Statement;
 use super::modifiers::Named;
 use super::operand::{Atom, Written};
-use super::{Cursor, Item, Result, Scope, fail, items, usual_op_sel_hi};
+use super::{Cursor, Item, Items, Result, Scope, fail, usual_op_sel_hi};
 use crate::codec::check_first_half;
 use crate::{Encoding, Extension, Family, Forms, Immediate, Inst, Opcode, Target, encode, encode_dual};
 
@@ -48,33 +48,33 @@ enum Suffix {
 }
 
 fn split_suffix(mnemonic: &str) -> (&str, Suffix) {
-    let suffixes = [
-        ("_e32", Suffix::Short),
-        ("_e64", Suffix::Long),
-        ("_e64_dpp", Suffix::LongDpp),
-        ("_dpp", Suffix::Dpp),
-        ("_sdwa", Suffix::Sdwa),
-    ];
-    let split = suffixes.into_iter().find_map(|(text, suffix)| Some((mnemonic.strip_suffix(text)?, suffix)));
-    split.unwrap_or((mnemonic, Suffix::None))
+    let (length, suffix) = match mnemonic.as_bytes() {
+        [.., b'_', b'e', b'3', b'2'] => (4, Suffix::Short),
+        [.., b'_', b'e', b'6', b'4'] => (4, Suffix::Long),
+        _ if mnemonic.ends_with("_e64_dpp") => (8, Suffix::LongDpp),
+        _ if mnemonic.ends_with("_dpp") => (4, Suffix::Dpp),
+        _ if mnemonic.ends_with("_sdwa") => (5, Suffix::Sdwa),
+        _ => (0, Suffix::None),
+    };
+    (&mnemonic[..mnemonic.len() - length], suffix)
 }
 
 impl<'a> Parser<'a, '_> {
     /// Parses the rest of the line, after the mnemonic at `span`, and appends its bytes.
     pub fn instruction(&mut self, span: Range<usize>, out: &mut Vec<u8>) -> Result<Parsed> {
-        let lowered;
-        let written = &self.cursor.source[span.clone()];
-        let mnemonic = if written.bytes().any(|byte| byte.is_ascii_uppercase()) {
-            lowered = written.to_ascii_lowercase();
-            &lowered
-        } else {
-            written
+        let (name, suffix) = split_suffix(&self.cursor.source[span.clone()]);
+        let (opcode, suffix) = match Opcode::from_mnemonic(name, self.target) {
+            Some(opcode) => (opcode, suffix),
+            None => {
+                let lowered = self.cursor.source[span.clone()].to_ascii_lowercase();
+                if lowered.starts_with("v_dual_") {
+                    return self.pair(span, out);
+                }
+                let (name, suffix) = split_suffix(&lowered);
+                let Some(opcode) = Opcode::from_mnemonic(name, self.target) else { return self.unknown(name, span) };
+                (opcode, suffix)
+            }
         };
-        if mnemonic.starts_with("v_dual_") {
-            return self.pair(span, out);
-        }
-        let (name, suffix) = split_suffix(mnemonic);
-        let Some(opcode) = Opcode::from_mnemonic(name, self.target) else { return self.unknown(name, span) };
         let mut statement = Statement::new(Inst::new(opcode), span);
         self.operands(&mut statement)?;
         self.cursor.expect_line_end()?;
@@ -139,7 +139,7 @@ impl<'a> Parser<'a, '_> {
         inst.mods.op_sel_hi = usual_op_sel_hi(inst);
         let immediate_at = match inst.opcode.info().immediate {
             Immediate::None | Immediate::Swizzle | Immediate::Branch => None,
-            _ => items(inst, self.target).iter().position(|&item| item == Item::Immediate),
+            _ => Items::of(inst, self.target).position(|item| item == Item::Immediate),
         };
         while !matches!(self.cursor.byte(0), b'\n' | b':') {
             let start = self.cursor.position;
@@ -194,7 +194,10 @@ impl<'a> Parser<'a, '_> {
         if self.target.family() < Family::Gfx11 {
             return fail(span, "instruction not supported on this GPU");
         }
-        let name = self.cursor.source[span.clone()].to_ascii_lowercase().replacen("v_dual_", "v_", 1);
+        let mut name = self.cursor.source[span.clone()].to_ascii_lowercase();
+        if name.starts_with("v_dual_") {
+            name.replace_range(1.."v_dual".len(), "");
+        }
         let opcode = Opcode::called(&name).map(|(_, opcode)| opcode).find(|opcode| opcode.info().dual.is_some());
         let Some(opcode) = opcode.filter(|_| name.len() < span.len()) else {
             return fail(span, "invalid instruction: expected half of a VOPD pair, such as `v_dual_mov_b32`");

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::names::{OUTPUT_MODIFIERS, PAIRS, SCOPES, SDWA_SELECTORS, SDWA_UNUSED, SINGLES, temporal_hints};
-use super::{Item, has_modifier_lists, is_prefetch, items, op_sel_list, usual_op_sel_hi};
+use super::{Item, Items, has_modifier_lists, is_prefetch, op_sel_list, usual_op_sel_hi};
 use crate::codec::DppControl;
 use crate::{
     CachePolicy, Decoded, Encoding, Extension, Family, Flags, Format, Forms, Immediate, Info, Inst, ModifierFlags,
@@ -24,7 +24,10 @@ pub fn print(inst: &Inst, target: Target, symbol: Option<&str>, out: &mut String
 pub fn print_encoding(bytes: &[u8], out: &mut String) {
     out.push_str(" ; encoding: [");
     for (index, byte) in bytes.iter().enumerate() {
-        out.push_str(if index == 0 { "0x" } else { ",0x" });
+        if index > 0 {
+            out.push(',');
+        }
+        out.push_str("0x");
         out.push(hex_digit(byte >> 4));
         out.push(hex_digit(byte & 15));
     }
@@ -66,7 +69,7 @@ pub(super) struct Printer<'a> {
 }
 
 impl Printer<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self, text: &str) {
         self.out.push_str(text);
     }
@@ -76,8 +79,15 @@ impl Printer<'_> {
     }
 
     #[inline]
-    pub fn decimal(&mut self, value: impl itoa::Integer) {
-        self.out.push_str(itoa::Buffer::new().format(value));
+    pub fn decimal(&mut self, value: impl Into<i64>) {
+        // Most numbers here are the indices of registers.
+        match value.into() {
+            value @ 0..10 => self.out.push(hex_digit(value as u8)),
+            value @ 10..100 => {
+                [value as u8 / 10, value as u8 % 10].into_iter().for_each(|digit| self.out.push(hex_digit(digit)))
+            }
+            value => self.out.push_str(itoa::Buffer::new().format(value)),
+        }
     }
 
     pub fn hex(&mut self, value: i64) {
@@ -90,11 +100,14 @@ impl Printer<'_> {
 
     fn instruction(&mut self) {
         self.mnemonic();
-        for (index, item) in items(self.inst, self.target).into_iter().enumerate() {
+        for (index, item) in Items::of(self.inst, self.target).enumerate() {
             if self.info.immediate == Immediate::Optional && self.inst.mods.imm == 0 {
                 break;
             }
-            self.text(if index == 0 { " " } else { ", " });
+            if index > 0 {
+                self.text(",");
+            }
+            self.text(" ");
             match item {
                 Item::Slot(slot) => self.operand(slot),
                 Item::Immediate if is_prefetch(self.inst) => self.hex(self.inst.mods.imm.into()),
@@ -103,6 +116,7 @@ impl Printer<'_> {
             }
         }
         match self.format {
+            format if format.is_valu() && self.inst.mods.is_empty() && format != Format::Vop3p => {}
             format if format.is_valu() => self.vector_modifiers(),
             Format::Ds => self.ds_modifiers(),
             format if format.is_vmem() => self.memory_modifiers(),
@@ -184,13 +198,16 @@ impl Printer<'_> {
 
     fn register(&mut self, reg: Reg, count: u8) {
         let (file, first) = match reg {
-            _ if reg.is_agpr() => ("a", reg.index()),
-            _ if reg.is_vector() => ("v", reg.index()),
-            _ if reg.is_sgpr() => ("s", reg.index()),
-            _ if (Reg::TTMP0..Reg::M0).contains(&reg) => ("ttmp", reg.0 - Reg::TTMP0.0),
+            _ if reg.is_agpr() => ('a', reg.index()),
+            _ if reg.is_vector() => ('v', reg.index()),
+            _ if reg.is_sgpr() => ('s', reg.index()),
+            _ if (Reg::TTMP0..Reg::M0).contains(&reg) => {
+                self.text("ttm");
+                ('p', reg.0 - Reg::TTMP0.0)
+            }
             _ => return self.special_register(reg, count),
         };
-        self.text(file);
+        self.out.push(file);
         if count <= 1 {
             return self.decimal(first);
         }
@@ -256,6 +273,7 @@ impl Printer<'_> {
         }
     }
 
+    #[inline(always)]
     fn flag(&mut self, flag: ModifierFlags, text: &str) {
         if self.inst.mods.flags.contains(flag) {
             self.text(text);

@@ -25,6 +25,7 @@ fn random_bytes(rng: &mut Rng) -> Vec<u8> {
         words[0] &= rng.choice([0xfc7e_0000, 0xff03_c07f]).unwrap();
         words[0] |= 0xc000_0000;
         words[1] &= rng.choice([0xff, 0x7f_00ff]).unwrap();
+        words[0] |= rng.choice([0, 0, 0x1c00_4000, 0x1c00_8000, 0x1c01_0000, 0x2d00_007c]).unwrap();
     }
     words.into_iter().flat_map(u32::to_le_bytes).collect()
 }

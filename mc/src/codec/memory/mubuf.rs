@@ -6,7 +6,7 @@ use crate::Slot::{Dst0, Src0, Src1, Src2, Src3};
 use crate::codec::decoder::{self, Decoder};
 use crate::codec::encoder::{Encoder, LITERAL, NOT_ON_INSTRUCTION, VGPR};
 use crate::codec::{Field, Place, Result};
-use crate::{Family, Flags, Format, ModifierFlags, op};
+use crate::{Family, Flags, Format, ModifierFlags, Operand, op};
 
 struct Mubuf {
     fixed: u128,
@@ -107,6 +107,9 @@ impl Encoder<'_> {
         Place::Operand(Src0).require(self.has(Src0) == (indexed || addr64), "expected a vector address")?;
         let may_fail = self.has(Dst0) && self.info.flags.contains(Flags::LOAD);
         Place::Modifier("tfe").require(may_fail || !flags.contains(ModifierFlags::TFE), NOT_ON_INSTRUCTION)?;
+        let is_wider =
+            matches!(self.inst.dst[0], Operand::Reg(_, count) if count == self.inst.dwords(Dst0, self.target));
+        Place::Operand(Dst0).require(is_wider || !flags.contains(ModifierFlags::TFE), "tfe needs one more register")?;
         let lds_agrees = flags.contains(ModifierFlags::LDS) || self.inst.opcode != op::BUFFER_STORE_LDS_DWORD;
         Place::Modifier("lds").require(lds_agrees, "is required")?;
         self.load_destination()?;

@@ -52,13 +52,13 @@ impl Encoder<'_> {
     fn long_operands(&mut self, forms: Forms) -> Result {
         self.bits.size = 8;
         self.put(DST, if self.writes_only_exec() { EXEC } else { self.code(Dst0) });
-        let has_dpp = self.left.extension != Extension::None;
-        for (field, slot) in SOURCES.into_iter().zip(Slot::SOURCES).skip(has_dpp.into()) {
-            if !self.info.is_tied(slot) {
-                let code = self.code(slot);
-                self.put(field, if code & AGPR != 0 { code | VGPR } else { code });
-            }
-        }
+        let has_dpp = !matches!(self.left.extension, Extension::None);
+        // An AGPR has a VGPR's code here.
+        let [first, second, third] =
+            [self.code(Src0), self.code(Src1), self.code(Src2)].map(|code| code | (code & AGPR) >> 1);
+        self.put(SOURCES[0], if has_dpp { 0 } else { first });
+        self.put(SOURCES[1], second);
+        self.put(SOURCES[2], if self.info.is_tied(Src2) { 0 } else { third });
         if has_dpp { self.dpp(forms, SOURCES[0], self.code(Src0)) } else { self.vector_literal(self.family >= Gfx10_1) }
     }
 

@@ -68,9 +68,12 @@ impl ConstantBus {
 pub(super) const BUS_LIMIT: &str = "too many scalar sources (violates constant bus restrictions)";
 
 impl Encoder<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn vector(&mut self, variant: Variant) -> Result {
-        self.constant_bus()?;
+        // One scalar source is always allowed.
+        if self.scalar_sources > 1 || self.info.flags.contains(Flags::READS_M0) {
+            self.constant_bus()?;
+        }
         if self.inst.opcode == op::V_PK_FMAC_F16 && self.family >= Gfx11 {
             let is_float = (240..=248).contains(&self.code(Src0));
             Place::Operand(Src0).require(!is_float, "an inline float would fill both halves; write `lit(...)`")?;
@@ -84,7 +87,6 @@ impl Encoder<'_> {
         }
     }
 
-    #[inline]
     fn constant_bus(&self) -> Result {
         let opcode = self.inst.opcode;
         let is_wide_shift = matches!(opcode, op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64);
@@ -104,19 +106,19 @@ impl Encoder<'_> {
     }
 
     /// Checks a lane mask that has no field.
-    #[inline]
+    #[inline(always)]
     pub(super) fn implied_vcc(&self, slot: Slot) -> Result {
         let is_other = self.info.operand(slot).value == ValueType::Mask && !matches!(self.code(slot), VCC | NONE);
         Place::Operand(slot).require(!is_other, "this form needs vcc")
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn require_vgpr(&self, slot: Slot) -> Result {
         Place::Operand(slot).require(self.code(slot) >= VGPR, "this form needs a VGPR")
     }
 
     /// A slot's code in a short format, where from gfx11 a 16-bit VGPR has its half in bit 7.
-    #[inline]
+    #[inline(always)]
     fn short_code(&mut self, slot: Slot) -> Result<u32> {
         let code = self.code(slot);
         if self.family < Gfx11 || code & VGPR == 0 || !self.info.operand(slot).value.is_16_bit() {
@@ -130,17 +132,16 @@ impl Encoder<'_> {
     }
 
     /// Appends the literal, if there is one.
-    #[inline]
+    #[inline(always)]
     fn vector_literal(&mut self, allowed: bool) -> Result {
-        let mut sources = Slot::SOURCES.into_iter().filter(|&slot| self.code(slot) == LITERAL);
-        if let Some(slot) = sources.next() {
+        if let Some(slot) = self.literal_slot() {
             Place::Operand(slot).require(allowed, "literal operands are not supported in this form on this GPU")?;
             self.append(self.inst.encoded_literal());
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn short_vector(&mut self, Variant { format, number, forms }: Variant) -> Result {
         let (fixed, opcode) = short::layout(format);
         self.put(WORD, fixed | u32::from(number) << opcode.0);
@@ -164,7 +165,7 @@ impl Encoder<'_> {
         let code = self.short_code(second)?;
         self.put(short::SRC1, code);
         let first = self.short_code(Src0)?;
-        if self.left.extension == Extension::None {
+        if matches!(self.left.extension, Extension::None) {
             self.put(short::SRC0, first);
             self.vector_literal(true)
         } else if is_sdwa {
