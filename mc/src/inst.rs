@@ -201,7 +201,7 @@ bitflags! {
         const SCOPE_SYS = 3 << 3;
         /// gfx12: the memory is not volatile.
         const NV = 1 << 5;
-        /// `scale_offset` of a gfx12 flat access. llvm-mc takes it, but it has a meaning only from gfx1250.
+        /// `scale_offset` of a gfx12 access. llvm-mc takes it, but it has a meaning only from gfx1250.
         const SCALE_OFFSET = 1 << 6;
     }
 }

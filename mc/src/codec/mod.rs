@@ -174,14 +174,14 @@ impl Inst {
     /// The literal, less a high half that no source reads.
     #[inline]
     pub(crate) fn encoded_literal(&self) -> u32 {
-        let info = self.opcode.info();
-        let reads_high_half = |slot: Slot| {
-            self.operand(slot) == Operand::Literal
-                && (!info.operand(slot).value.is_16_bit()
-                    || info.flags.contains(Flags::MIX)
-                    || self.mods.op_sel & slot.bit() != 0)
-        };
+        let reads_high_half = |slot| matches!(self.operand(slot), Operand::Literal) && self.may_read_high_half(slot);
         if Slot::SOURCES.into_iter().any(reads_high_half) { self.literal } else { self.literal & 0xffff }
+    }
+
+    #[inline]
+    pub(crate) fn may_read_high_half(&self, slot: Slot) -> bool {
+        let is_narrow = self.opcode.info().operand(slot).value.is_16_bit() && !self.opcode.is(Flags::MIX);
+        !is_narrow || self.mods.op_sel & slot.bit() != 0
     }
 
     #[inline]

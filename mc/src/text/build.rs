@@ -10,7 +10,7 @@ use super::operand::{Atom, Written};
 use super::{Item, Items, Result, Use, fail, has_modifier_lists};
 use crate::{
     CachePolicy, EncodeError, Encoding, Extension, Family, Flags, Format, Immediate, Inst, ModifierFlags, Operand,
-    OperandType, Place, Reg, Slot, Target, ValueType, inline_constant,
+    Place, Reg, Slot, Target, ValueType, inline_constant,
 };
 
 /// An instruction as written.
@@ -187,7 +187,7 @@ impl Built {
             _ => {
                 // The short formats have no `neg` or `abs`, but a constant can be changed instead.
                 is_folded = self.is_short() && self.inst.mods.extension == Extension::None && ty.value.is_float();
-                match self.constant(written, ty, is_folded) {
+                match self.constant(written, slot, is_folded) {
                     Ok(operand) => operand,
                     Err(reason) => return refuse(reason),
                 }
@@ -207,16 +207,11 @@ impl Built {
         Ok(())
     }
 
-    fn constant(
-        &mut self,
-        written: &Written,
-        ty: OperandType,
-        folds: bool,
-    ) -> std::result::Result<Operand, &'static str> {
+    fn constant(&mut self, written: &Written, slot: Slot, folds: bool) -> std::result::Result<Operand, &'static str> {
         const ONE_LITERAL: &str = "only one unique literal operand is allowed";
-        let target = self.target;
+        let (target, ty) = (self.target, self.inst.opcode.info().operand(slot));
         let size = match ty.value {
-            value if value.is_16_bit() && !self.inst.opcode.is(Flags::MIX) => 16,
+            value if value.is_16_bit() && !self.inst.may_read_high_half(slot) => 16,
             ValueType::I64 | ValueType::F64 => 64,
             ValueType::Mask => target.wave_size(),
             _ => 32,

@@ -2,7 +2,7 @@
 
 use wavelift_mc::*;
 
-use crate::target;
+use crate::{known_lines, target};
 
 fn listing(name: &str, source: &str) -> String {
     let (listing, errors) = assemble_listing(source, Some(target(name)));
@@ -12,17 +12,10 @@ fn listing(name: &str, source: &str) -> String {
 
 #[test]
 fn every_format_matches_llvm() {
-    macro_rules! files {
-        ($($name:literal)*) => { [$(($name, include_str!(concat!("encodings/", $name, ".s")))),*] };
-    }
-    for (name, file) in
-        files!("gfx600" "gfx700" "gfx803" "gfx900" "gfx90a" "gfx942" "gfx1010" "gfx1030" "gfx1100" "gfx1200")
-    {
-        for line in file.lines().skip(1) {
-            let (text, bytes) = line.split_once(" ; encoding: ").unwrap();
-            assert_eq!(listing(name, text), line, "on {name}");
-            assert_eq!(disassemble_hex(bytes, target(name), true), (format!("\t{line}\n"), vec![]), "on {name}");
-        }
+    for (name, line) in known_lines() {
+        let (text, bytes) = line.split_once(" ; encoding: ").unwrap();
+        assert_eq!(listing(name, text), line, "on {name}");
+        assert_eq!(disassemble_hex(bytes, target(name), true), (format!("\t{line}\n"), vec![]), "on {name}");
     }
 }
 

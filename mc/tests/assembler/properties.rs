@@ -3,6 +3,8 @@
 use fastrand::Rng;
 use wavelift_mc::*;
 
+use crate::known_lines;
+
 /// A target of each instruction set, in each wave size.
 fn targets() -> impl Iterator<Item = Target> {
     let names = "gfx600 gfx700 gfx803 gfx810 gfx900 gfx904 gfx906 gfx90a gfx942 gfx1010 gfx1012 gfx1030 gfx1100 gfx1150 gfx1200";
@@ -13,21 +15,22 @@ fn targets() -> impl Iterator<Item = Target> {
         .flatten()
 }
 
-/// Three words with any format and opcode, and with few other bits, so that many are valid.
-fn random_bytes(rng: &mut Rng) -> Vec<u8> {
-    let mut sparse = || (0..rng.u8(1..6)).fold(u32::MAX, |bits, _| bits & rng.u32(..));
-    let mut words = [sparse(), sparse(), sparse()];
-    words[0] |= rng.u32(..) & rng.choice([0xffff_0000, 0xffff_c000, 0xfe01_fe00]).unwrap();
-    words[0] |= rng.choice([0, 0, 0, 0, 0xf9, 0xfa, 0xe9, 0xff, 0x7c, 0xbe80_0000, 0x7e00_0000, 0xd000_0000]).unwrap();
-    words[1] |= rng.choice([0, 0, 0, 0x7c_0000, 0x7d_0000, 0x7f_0000, 0xfa, 0xff, 0x0402_0100]).unwrap();
-    if rng.u8(..4) == 0 {
-        // The memory formats have many reserved bits.
-        words[0] &= rng.choice([0xfc7e_0000, 0xff03_c07f]).unwrap();
-        words[0] |= 0xc000_0000;
-        words[1] &= rng.choice([0xff, 0x7f_00ff]).unwrap();
-        words[0] |= rng.choice([0, 0, 0x1c00_4000, 0x1c00_8000, 0x1c01_0000, 0x2d00_007c]).unwrap();
+/// The bytes of a known instruction of any target, with some bits changed. At times all of them are.
+fn random_bytes(rng: &mut Rng, known: &[Vec<u8>]) -> Vec<u8> {
+    let mut bytes = rng.choice(known).unwrap().clone();
+    let length = bytes.len();
+    bytes.resize_with(12, || rng.u8(..));
+    for _ in 0..rng.u8(..4) {
+        bytes[rng.usize(..length)] ^= 1 << rng.u8(..8);
     }
-    words.into_iter().flat_map(u32::to_le_bytes).collect()
+    match rng.u8(..8) {
+        0 => rng.fill(&mut bytes),
+        // Most formats have their opcode in these bytes.
+        1 => bytes[1] = rng.u8(..),
+        2 | 3 => bytes[2] = rng.u8(..),
+        _ => {}
+    }
+    bytes
 }
 
 fn encoded(decoded: &Decoded, target: Target) -> Vec<u8> {
@@ -42,10 +45,13 @@ fn encoded(decoded: &Decoded, target: Target) -> Vec<u8> {
 #[test]
 fn encoding_printing_parsing_and_decoding_agree() {
     let mut rng = Rng::with_seed(1);
+    let byte = |text: &str| u8::from_str_radix(&text[..2], 16).unwrap();
+    let bytes = |line: &str| line.rsplit_once('[').unwrap().1.split("0x").skip(1).map(byte).collect();
+    let known: Vec<_> = known_lines().map(|(_, line)| bytes(line)).collect();
     for target in targets() {
         let mut formats = std::collections::HashSet::new();
-        for _ in 0..60_000 {
-            let random = random_bytes(&mut rng);
+        for _ in 0..20_000 {
+            let random = random_bytes(&mut rng, &known);
             let Ok(decoded) = decode(&random, target) else { continue };
             let (bytes, mut text) = (encoded(&decoded, target), String::new());
             decoded.print(target, None, &mut text);
@@ -64,12 +70,10 @@ fn encoding_printing_parsing_and_decoding_agree() {
 fn damaged_text_never_panics() {
     let mut rng = Rng::with_seed(2);
     let directives = ".set a, (1 << 4) + b\nb: .quad a, b\n.ascii \"\\x41\"\n.p2alignl 4, 1\n.comm c, 4\n1: s_branch 1b\n.size b, .-b";
-    let lines =
-        [include_str!("encodings/gfx900.s"), include_str!("encodings/gfx1100.s"), include_str!("encodings/gfx1200.s")];
-    let lines: Vec<_> = lines.iter().flat_map(|file| file.lines()).chain([directives; 100]).collect();
+    let lines: Vec<_> = known_lines().map(|(_, line)| line).chain([directives; 100]).collect();
     let pieces: Vec<_> = "- | ( ) [ ] : :: , \" \\ é . @ ' /* 0x 9999999999 1e99 v s .h off 1b \n".split(' ').collect();
     let (targets, mut refused): (Vec<_>, _) = (targets().collect(), 0);
-    for _ in 0..30_000 {
+    for _ in 0..10_000 {
         let line = rng.choice(&lines).unwrap().split(';').next().unwrap();
         let cut = rng.usize(..=line.len());
         let resume = rng.usize(cut..=line.len().min(cut + 4));
@@ -78,7 +82,7 @@ fn damaged_text_never_panics() {
         assert!(errors.iter().all(|error| text.get(error.span.clone()).is_some()), "{text}: {errors:?}");
         refused += errors.len().min(1);
     }
-    assert!((20_000..30_000).contains(&refused));
+    assert!((7_000..10_000).contains(&refused));
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! FLAT, GLOBAL and SCRATCH.
 
-use super::{Cache, NO, VMEM_HINTS, WORD, bit, cache};
+use super::{Cache, NO, WORD, bit, cache, vector_hints};
 use crate::Family::*;
 use crate::Slot::{Dst0, Src0, Src1, Src2};
 use crate::codec::decoder::{self, Decoder};
 use crate::codec::encoder::{EXEC, Encoder, VGPR};
 use crate::codec::{DecodeError, Field, Place, Result};
-use crate::{CachePolicy, Family, Format, ModifierFlags};
+use crate::{Family, Format, ModifierFlags};
 
 struct Flat {
     fixed: u32,
@@ -31,7 +31,6 @@ impl Flat {
     const SEGMENTS: [Format; 3] = [Format::Flat, Format::Scratch, Format::Global];
     /// The value of `base` for a gfx10.3 scratch access with no address at all.
     const NO_ADDRESS: u32 = 0x7f;
-    const SCALE_OFFSET: Field = bit(48);
     const GFX7: Flat = Flat {
         fixed: 0xdc00_0000,
         size: 8,
@@ -73,7 +72,7 @@ impl Flat {
         result: Field(32, 8),
         base: Field(0, 7),
         has_address: bit(49),
-        cache: VMEM_HINTS,
+        cache: vector_hints(bit(48)),
         ..Flat::GFX11
     };
 
@@ -100,14 +99,11 @@ impl Encoder<'_> {
         self.put_operand(layout.data, Src1);
         self.put(layout.result, self.code(Dst0));
         self.data_file(layout.accumulates, &[Dst0, Src1])?;
-        if self.family >= Gfx12 {
-            self.put(Flat::SCALE_OFFSET, self.left.cache.contains(CachePolicy::SCALE_OFFSET).into());
-            self.left.cache.remove(CachePolicy::SCALE_OFFSET);
-        }
         self.cache(&layout.cache)?;
         self.load_destination()?;
         let (has_address, has_base) = (self.has(Src0), self.has(Src2));
-        let is_reserved = self.code(Src2) == layout.no_base || self.code(Src2) & !1 == EXEC;
+        let is_reserved =
+            self.code(Src2) == layout.no_base || self.code(Src2) == EXEC + u32::from(format == Format::Scratch);
         Place::Operand(Src2).require(!is_reserved, "this register cannot be an address")?;
         let mut base = if has_base { self.code(Src2) } else { layout.no_base };
         if format != Format::Scratch {
@@ -143,9 +139,6 @@ impl Decoder {
         self.opcode(format, layout.opcode)?;
         self.cache(&layout.cache);
         self.flag(layout.lds, ModifierFlags::LDS);
-        if self.family >= Gfx12 && self.is_set(Flat::SCALE_OFFSET) {
-            self.inst.mods.cache |= CachePolicy::SCALE_OFFSET;
-        }
         self.inst.mods.imm = self.get_signed(layout.offset);
         let base = self.get(layout.base);
         let has_address = match format {

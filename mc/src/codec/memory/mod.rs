@@ -26,14 +26,16 @@ const fn bit(position: u8) -> Field {
 /// Where the parts of the cache policy are.
 enum Cache {
     Flags { glc: Field, slc: Field, dlc: Field, scc: Field },
-    Hints { th: Field, scope: Field, nv: Field },
+    Hints { th: Field, scope: Field, nv: Field, scale_offset: Field },
 }
 
 const fn cache(glc: Field, slc: Field, dlc: Field, scc: Field) -> Cache {
     Cache::Flags { glc, slc, dlc, scc }
 }
 
-const VMEM_HINTS: Cache = Cache::Hints { th: Field(52, 3), scope: Field(50, 2), nv: bit(7) };
+const fn vector_hints(scale_offset: Field) -> Cache {
+    Cache::Hints { th: Field(52, 3), scope: Field(50, 2), nv: bit(7), scale_offset }
+}
 
 /// The slot in the one data field of SMEM and MUBUF. An atomic has the same register in both.
 fn data_slot(info: &Info) -> Slot {
@@ -71,11 +73,12 @@ impl Encoder<'_> {
                 }
                 CachePolicy::TH | CachePolicy::SCC
             }
-            Cache::Hints { th, scope, nv } => {
+            Cache::Hints { th, scope, nv, scale_offset } => {
                 self.put_modifier(th, bits & 7, "th")?;
                 self.put(scope, bits >> 3);
                 self.put(nv, bits >> 5);
-                CachePolicy::TH | CachePolicy::SCOPE | CachePolicy::NV
+                self.put_modifier(scale_offset, bits >> 6 & 1, "scale_offset")?;
+                CachePolicy::all()
             }
         };
         Place::Modifier("cache policy").require(known.contains(policy), "has an unknown bit")
@@ -141,7 +144,9 @@ impl Decoder {
             Cache::Flags { glc, slc, dlc, scc } => {
                 self.get(glc) | self.get(slc) << 1 | self.get(dlc) << 2 | self.get(scc) << 4
             }
-            Cache::Hints { th, scope, nv } => self.get(th) | self.get(scope) << 3 | self.get(nv) << 5,
+            Cache::Hints { th, scope, nv, scale_offset } => {
+                self.get(th) | self.get(scope) << 3 | self.get(nv) << 5 | self.get(scale_offset) << 6
+            }
         };
         self.inst.mods.cache = CachePolicy::from_bits_retain(bits as u8);
     }

@@ -1,6 +1,6 @@
 //! MUBUF, which gfx12 calls VBUFFER.
 
-use super::{Cache, NO, VMEM_HINTS, bit, cache, data_slot, null_code};
+use super::{Cache, NO, bit, cache, data_slot, null_code, vector_hints};
 use crate::Family::*;
 use crate::Slot::{Dst0, Src0, Src1, Src2, Src3};
 use crate::codec::decoder::{self, Decoder};
@@ -73,7 +73,7 @@ impl Mubuf {
         resource: Field(43, 5),
         soffset: Field(0, 7),
         accumulates: NO,
-        cache: VMEM_HINTS,
+        cache: vector_hints(NO),
     };
 
     fn of(family: Family) -> &'static Mubuf {

@@ -64,7 +64,8 @@ impl Smem {
             Gfx11 | Gfx11_5 => &const { Smem { cache: cache(bit(14), NO, bit(13), NO), ..Smem::GFX10 } },
             Gfx12 => {
                 &const {
-                    let cache = Cache::Hints { th: Field(23, 2), scope: Field(21, 2), nv: bit(20) };
+                    let cache =
+                        Cache::Hints { th: Field(23, 2), scope: Field(21, 2), nv: bit(20), scale_offset: bit(56) };
                     Smem { opcode: Field(13, 6), offset: Field(32, 24), cache, ..Smem::GFX10 }
                 }
             }

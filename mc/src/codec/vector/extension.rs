@@ -113,7 +113,8 @@ impl Encoder<'_> {
         let integers = [Src0, Src1].map(|slot| self.has(slot) && !self.info.operand(slot).value.is_float());
         let extended =
             if self.inst.opcode == op::V_CNDMASK_B32 { 0 } else { u8::from(integers[0]) | u8::from(integers[1]) << 1 };
-        Place::Modifier("dst_sel").require(self.info.tied.is_none() || dst_sel == 6, "must be DWORD here")?;
+        Place::Modifier("dst_sel")
+            .require(self.info.tied.is_none() || self.family > Gfx8 || dst_sel == 6, "must be DWORD here")?;
         Place::Modifier("sext").require(sext & !extended == 0, "applies to integer sources")?;
         for (index, slot) in [Src0, Src1].into_iter().enumerate() {
             if !self.has(slot) {
