@@ -97,27 +97,45 @@ pub fn reg_name(reg: Reg) -> String {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RegSet([u64; Reg::COUNT / 64]);
+pub struct RegSet {
+    words: [u64; Reg::COUNT / 64],
+    /// All the words or-ed together, which tells most sets apart at once.
+    folded: u64,
+}
 
 impl RegSet {
-    pub const EMPTY: RegSet = RegSet([0; Reg::COUNT / 64]);
+    pub const EMPTY: RegSet = RegSet { words: [0; Reg::COUNT / 64], folded: 0 };
     pub const VCC: RegSet = RegSet::tuple(Reg::VCC, 2);
     pub const EXEC: RegSet = RegSet::tuple(Reg::EXEC, 2);
 
     pub const fn tuple(first: Reg, count: u8) -> RegSet {
-        let (mut set, mut reg) = (RegSet::EMPTY, first.0 as usize);
+        let mut set = RegSet::EMPTY;
+        set.insert(first, count);
+        set
+    }
+
+    const fn insert(&mut self, first: Reg, count: u8) {
+        let mut reg = first.0 as usize;
         while reg < first.0 as usize + count as usize && reg < Reg::COUNT && first.0 != Reg::NULL.0 {
-            set.0[reg / 64] |= 1 << (reg % 64);
+            self.words[reg / 64] |= 1 << (reg % 64);
+            self.folded |= 1 << (reg % 64);
             reg += 1;
+        }
+    }
+
+    pub fn of(operands: &[Operand]) -> RegSet {
+        let mut set = RegSet::EMPTY;
+        for &operand in operands {
+            if let Operand::Reg(first, count) = operand {
+                set.insert(first, count);
+            }
         }
         set
     }
 
-    pub fn of(operands: &[Operand]) -> RegSet {
-        operands.iter().fold(RegSet::EMPTY, |set, &operand| match operand {
-            Operand::Reg(first, count) => set | RegSet::tuple(first, count),
-            _ => set,
-        })
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.folded == 0
     }
 
     /// The set itself, or an empty one.
@@ -127,13 +145,14 @@ impl RegSet {
 
     #[inline]
     pub fn meets(&self, other: &RegSet) -> bool {
-        self.0.iter().zip(&other.0).fold(0, |common, (a, b)| common | a & b) != 0
+        self.folded & other.folded != 0
+            && self.words.iter().zip(&other.words).fold(0, |common, (a, b)| common | a & b) != 0
     }
 
     /// The SGPRs, VCC, M0 and EXEC, a bit for each.
     #[inline]
     pub fn scalar_bits(&self) -> u128 {
-        u128::from(self.0[0]) | u128::from(self.0[1]) << 64
+        u128::from(self.words[0]) | u128::from(self.words[1]) << 64
     }
 
     pub fn scalars(self) -> RegSet {
@@ -141,20 +160,25 @@ impl RegSet {
     }
 
     pub fn vectors(mut self) -> RegSet {
-        self.0[..4].fill(0);
-        self
+        self.words[..4].fill(0);
+        RegSet::new(self.words)
     }
 
     pub fn iter(self) -> impl Iterator<Item = Reg> {
-        self.0
+        self.words
             .into_iter()
             .enumerate()
             .flat_map(|(word, bits)| lanes_of(bits).map(move |bit| Reg((64 * word + bit) as u16)))
     }
 
     #[inline]
+    fn new(words: [u64; Reg::COUNT / 64]) -> RegSet {
+        RegSet { words, folded: words.iter().fold(0, |folded, word| folded | word) }
+    }
+
+    #[inline]
     fn combine(self, other: RegSet, words: impl Fn(u64, u64) -> u64) -> RegSet {
-        RegSet(std::array::from_fn(|index| words(self.0[index], other.0[index])))
+        RegSet::new(std::array::from_fn(|index| words(self.words[index], other.words[index])))
     }
 }
 

@@ -60,6 +60,7 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    #[inline(never)]
     fn take_turn(&mut self, wave: &mut Wave, steps: u64) -> Result<(), Box<Finding>> {
         match (wave.status, wave.barrier) {
             (Status::AtBarrier, Barrier::Complete) => wave.barrier = Barrier::Idle,

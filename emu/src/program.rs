@@ -42,6 +42,34 @@ pub enum Action {
     Indexed,
 }
 
+impl Action {
+    fn new(instruction: &Instruction, ieee: bool, wgp_mode: bool) -> Checked<Action> {
+        let Instruction { name, format, .. } = *instruction;
+        let accesses = instruction.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC);
+        Ok(if let Some(control) = Control::new(instruction) {
+            Action::Control(control)
+        } else if name.contains("_movrel") {
+            Action::Indexed
+        } else if instruction.is(Flags::CROSS_LANE) {
+            Action::CrossLane(CrossLane::new(instruction)?)
+        } else if instruction.is(Flags::WMMA | Flags::MFMA) {
+            Action::Matrix(Matrix::new(instruction)?)
+        } else if format == Format::Smem {
+            Action::ScalarLoad(ScalarLoad::new(instruction)?)
+        } else if format.is_vmem() && !accesses {
+            Action::Cache(CacheControl::new(instruction))
+        } else if format.is_vmem() || format == Format::Ds {
+            Action::Access(VectorAccess::new(instruction, wgp_mode)?)
+        } else if let Some(scalar) = ScalarOp::new(instruction).filter(|_| format.is_salu()) {
+            Action::Scalar(scalar)
+        } else if format.is_valu() || name.contains("_f") {
+            Action::Vector(vector::lower(instruction, ieee)?)
+        } else {
+            return Err(unsupported("this instruction"));
+        })
+    }
+}
+
 pub struct Program<'a> {
     /// Where the image is loaded.
     pub base: u64,
@@ -134,33 +162,7 @@ impl<'a> Program<'a> {
         let instruction = Instruction::new(inst, self.target, pc);
         self.declared.check(&instruction)?;
         check_errata(&instruction, self.declared.vgprs + self.declared.agprs)?;
-        Ok((instruction, self.action(&instruction)?))
-    }
-
-    fn action(&self, instruction: &Instruction) -> Checked<Action> {
-        let Instruction { name, format, .. } = *instruction;
-        let accesses = instruction.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC);
-        Ok(if let Some(control) = Control::new(instruction) {
-            Action::Control(control)
-        } else if name.contains("_movrel") {
-            Action::Indexed
-        } else if instruction.is(Flags::CROSS_LANE) {
-            Action::CrossLane(CrossLane::new(instruction)?)
-        } else if instruction.is(Flags::WMMA | Flags::MFMA) {
-            Action::Matrix(Matrix::new(instruction)?)
-        } else if format == Format::Smem {
-            Action::ScalarLoad(ScalarLoad::new(instruction)?)
-        } else if format.is_vmem() && !accesses {
-            Action::Cache(CacheControl::new(instruction))
-        } else if format.is_vmem() || format == Format::Ds {
-            Action::Access(VectorAccess::new(instruction, self.wgp_mode)?)
-        } else if let Some(scalar) = ScalarOp::new(instruction).filter(|_| format.is_salu()) {
-            Action::Scalar(scalar)
-        } else if format.is_valu() || name.contains("_f") {
-            Action::Vector(vector::lower(instruction, self.ieee)?)
-        } else {
-            return Err(unsupported("this instruction"));
-        })
+        Ok((instruction, Action::new(&instruction, self.ieee, self.wgp_mode)?))
     }
 
     /// What a `movrel`, or a VALU instruction after `s_set_gpr_idx_on`, does with the present value of M0.
@@ -191,5 +193,41 @@ impl<'a> Program<'a> {
             }
         }
         self.lower(inst, instruction.pc)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wavelift_mc::{Accepts, Opcode, OperandType};
+
+    use super::*;
+
+    /// Parts of the names of the operations that the emulator lacks: graphics, debugging, 8-bit floats and
+    /// rarities. The split barrier exists, but only for the whole work-group.
+    const MISSING: &str = "rfe_ _fork _join sendmsg_rtn barrier_ alloc_vgpr subvector setvskip setkill sendmsghalt \
+        ttracedata cdbg endpgm_ code_end s_scratch_ s_store_dword s_buffer_store atc_probe s_atomic s_buffer_atomic \
+        get_waveid screen_partition fp8 bf8 xf32 smfmac swmmac swaprel v_cube qsad pkaccum mullit addtid condxchg _src2_ \
+        gws ds_consume ds_append ordered_ gs_reg bvh _format_ _lds_ _block load_tr_";
+
+    #[test]
+    fn every_other_operation_of_the_table_has_a_meaning() {
+        let mut missing = Vec::new();
+        for opcode in Opcode::all() {
+            let Some(target) = Target::all().filter(|target| target.has(opcode)).last() else { continue };
+            let operand = |kind: OperandType| match kind.exists() {
+                false => Operand::None,
+                true if kind.accepts.intersects(Accepts::VGPR | Accepts::AGPR) => {
+                    Operand::Reg(Reg::vgpr(0), kind.dwords_on(target))
+                }
+                true => Operand::Reg(Reg::sgpr(0), kind.dwords_on(target)),
+            };
+            let info = opcode.info();
+            let inst = Inst { dst: info.dst.map(operand), src: info.src.map(operand), ..Inst::new(opcode) };
+            let supported = Action::new(&Instruction::new(inst, target, 0), true, true).is_ok();
+            if !supported && !MISSING.split_whitespace().any(|part| info.name.contains(part)) {
+                missing.push(info.name);
+            }
+        }
+        assert_eq!(missing.join(" "), "");
     }
 }

@@ -42,7 +42,7 @@ impl Spec {
         if let Some((name, count)) = kind.strip_suffix(']').and_then(|kind| kind.split_once('[')) {
             let element = Element::named(name)?;
             let bytes = element.buffer(count, values.unwrap_or("0"))?;
-            let array = Array::new(element, bytes.len() / element.1).map_err(|error| error.to_string())?;
+            let array = Array::new(element, bytes.len() / element.1);
             return Ok(Spec::Given(Arg::Buffer(bytes), Some(array)));
         }
         let value = values.ok_or("expected a value such as f32:2.5, a buffer such as 'f32[]:1,2,3', or a .npy file")?;
@@ -93,13 +93,12 @@ fn read_npy(path: &Path) -> Result<(Vec<u8>, Array), Failure> {
 }
 
 impl Array {
-    fn new(element: Element, length: usize) -> Result<Array, std::num::TryFromIntError> {
-        // Version 1 of the format: a magic string, a length, and a dictionary padded to 64 bytes.
+    fn new(element: Element, length: usize) -> Array {
+        // npyz writes only elements of a type that is known when compiling, so the header is made here: a magic
+        // string, version 1.0, the length 118, and a dictionary padded to that length.
         let Element(kind, size) = element;
         let dictionary = format!("{{'descr': '<{kind}{size}', 'fortran_order': False, 'shape': ({length},), }}");
-        let dictionary = format!("{dictionary:117}\n");
-        let length = u16::try_from(dictionary.len())?.to_le_bytes();
-        Ok(Array { header: [b"\x93NUMPY\x01\x00", &length[..], dictionary.as_bytes()].concat(), element })
+        Array { header: [b"\x93NUMPY\x01\x00\x76\x00", format!("{dictionary:117}\n").as_bytes()].concat(), element }
     }
 
     pub fn npy(&self, bytes: &[u8]) -> Vec<u8> {
@@ -121,12 +120,13 @@ impl Array {
 
 impl Element {
     fn named(name: &str) -> Result<Element, String> {
-        match name.split_at_checked(1) {
-            Some((kind @ ("i" | "u" | "f"), bits @ ("8" | "16" | "32" | "64"))) if name != "f8" => {
-                Ok(Element(kind.chars().next().unwrap_or('u'), bits.parse::<usize>().unwrap_or(8) / 8))
-            }
-            _ => Err(format!("`{name}` is not a type: use i8 to i64, u8 to u64, f16, f32 or f64")),
-        }
+        let mut all = ['i', 'u', 'f'].into_iter().flat_map(|kind| [1, 2, 4, 8].map(|size| Element(kind, size)));
+        let found = all.find(|element| element.name() == name && name != "f8");
+        found.ok_or_else(|| format!("`{name}` is not a type: use i8 to i64, u8 to u64, f16, f32 or f64"))
+    }
+
+    fn name(self) -> String {
+        format!("{}{}", self.0, 8 * self.1)
     }
 
     fn buffer(self, count: &str, values: &str) -> Result<Vec<u8>, String> {
@@ -169,7 +169,7 @@ impl Element {
             value.filter(|value| (lowest..lowest + (1 << (8 * size))).contains(value)).map(|value| value as u64)
         };
         let sum = || if step > 0 { format!(" + {step}") } else { String::new() };
-        let bits = bits.ok_or_else(|| format!("`{text}`{} is not a value of type {kind}{}", sum(), 8 * size))?;
+        let bits = bits.ok_or_else(|| format!("`{text}`{} is not a value of type {}", sum(), self.name()))?;
         Ok(bits.to_le_bytes()[..size].to_vec())
     }
 

@@ -190,7 +190,7 @@ impl State {
         let (mut loaded, own) = (false, Replayed { scalar, reads, writes, pc });
         for (distance, earlier) in self.run.iter().take_while(|earlier| earlier.scalar == scalar).enumerate() {
             (reads, writes) = (reads | earlier.reads, writes | earlier.writes);
-            loaded |= earlier.writes != RegSet::EMPTY;
+            loaded |= !earlier.writes.is_empty();
             let what = "XNACK cannot replay a run of accesses that overwrites its own source or ends in a store";
             match forbid((loaded && (stores || reads.meets(&writes))).then_some(earlier.pc), what) {
                 Err(problem) if distance >= PADDED_RUN => warnings.push(*problem),

@@ -54,10 +54,10 @@ impl Spacing {
     fn graded_rule(&mut self, what: &'static str, first: RegSet, wait_states: u64, second: RegSet, only_warns: bool) {
         let base = self.rules * Reg::COUNT;
         self.rules += 1;
-        if first != RegSet::EMPTY {
+        if !first.is_empty() {
             self.stamps.extend(first.iter().map(|reg| (base + usize::from(reg.0), wait_states)));
         }
-        if second != RegSet::EMPTY {
+        if !second.is_empty() {
             self.checks.extend(second.iter().map(|reg| Check { slot: base + usize::from(reg.0), what, only_warns }));
         }
     }

@@ -128,7 +128,7 @@ impl Waits {
     }
 
     fn hold(&mut self, pending: Pending) {
-        if pending.regs != RegSet::EMPTY {
+        if !pending.regs.is_empty() {
             self.busy = self.busy | pending.regs;
             self.pending.push(pending);
         }

@@ -5,7 +5,7 @@ use wavelift_mc::{Family, Flags, Format, ModifierFlags, Operand, Reg};
 use super::buffer::Resource;
 use super::scratch::{Scratch, check_flat_scratch};
 use super::{PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::error::{Checked, Rule, unsupported};
+use crate::error::{Checked, Problem, Rule, unsupported};
 use crate::instruction::{Instruction, vector_reg};
 use crate::wave::{LANES, Row, Scalar, Wave, lanes_of};
 
@@ -36,8 +36,31 @@ pub struct Address {
     /// The bytes that a lane accesses.
     size: u32,
     atomic: bool,
-    /// On gfx10.1 in WGP mode, LDS needs natural alignment.
-    aligned_lds: bool,
+    global: Alignment,
+    lds: Alignment,
+    private: Alignment,
+}
+
+/// The low bits of an address that the hardware ignores, and those that must be zero.
+#[derive(Clone, Copy)]
+struct Alignment {
+    ignored: u64,
+    forbidden: u64,
+}
+
+impl Alignment {
+    #[inline]
+    fn apply(self, address: u64) -> Checked<u64> {
+        if address & self.forbidden != 0 {
+            return Err(misaligned(address, self.forbidden + 1));
+        }
+        Ok(address & !self.ignored)
+    }
+}
+
+#[cold]
+fn misaligned(address: u64, alignment: u64) -> Box<Problem> {
+    Rule::Memory.broken(format_args!("the access at {address:#x} must be aligned to {alignment} bytes"))
 }
 
 impl Address {
@@ -46,16 +69,24 @@ impl Address {
         if inst.mods.flags.intersects(ModifierFlags::GDS | ModifierFlags::LDS | ModifierFlags::TFE) {
             return Err(unsupported("the gds, lds and tfe modifiers"));
         }
+        let (family, atomic) = (instruction.family(), instruction.is(Flags::ATOMIC));
+        let natural = size.next_power_of_two() as u64;
+        let alignment = |unit: u64, unaligned_from: Family, strict: bool| Alignment {
+            ignored: if family < unaligned_from { unit - 1 } else { 0 },
+            forbidden: if atomic || strict { natural - 1 } else { 0 },
+        };
         Ok(Address {
             format: instruction.format,
-            family: instruction.family(),
+            family,
             flags: inst.mods.flags,
             vector: inst.src[0],
             base: inst.src[2],
             scalar_offset: Scalar::new(instruction, 3, false),
             size: size as u32,
-            atomic: instruction.is(Flags::ATOMIC),
-            aligned_lds: wgp_mode && instruction.family() == Family::Gfx10_1,
+            atomic,
+            global: alignment(natural.min(4), Family::Gfx7, false),
+            lds: alignment(natural, Family::Gfx9, wgp_mode && family == Family::Gfx10_1 && size > 4),
+            private: alignment(natural.min(4), Family::Gfx9, false),
         })
     }
 
@@ -89,32 +120,19 @@ impl Address {
         }
     }
 
-    /// Drops the low bits that the hardware ignores below `alignment`, unless it allows unaligned accesses.
-    #[inline]
-    fn aligned(&self, address: u64, alignment: u32, unaligned: bool) -> Checked<u64> {
-        if self.atomic && address & u64::from(self.size - 1) != 0 {
-            return Err(Rule::Memory.broken(format_args!("the atomic at {address:#x} is not aligned to its size")));
-        }
-        Ok(if unaligned { address } else { address & !u64::from(alignment - 1) })
-    }
-
     #[inline]
     fn global(&self, address: u64) -> Checked<Place> {
-        self.aligned(address, self.size.min(4), self.family > Family::Gfx6).map(Place::Global)
+        self.global.apply(address).map(Place::Global)
     }
 
     #[inline]
     fn lds(&self, address: u32) -> Checked<Place> {
-        let natural = self.size.next_power_of_two();
-        let misaligned = self.aligned_lds && self.size > 4 && address & (natural - 1) != 0;
-        Rule::Memory.require(!misaligned, "on gfx10.1 in WGP mode, a wide LDS access needs natural alignment")?;
-        Ok(Place::Lds(self.aligned(address.into(), natural, self.family >= Family::Gfx9)? as u32))
+        Ok(Place::Lds(self.lds.apply(address.into())? as u32))
     }
 
     #[inline]
     fn private(&self, offset: u32, element: u32) -> Checked<Place> {
-        let offset = self.aligned(offset.into(), self.size.min(4), self.family >= Family::Gfx9)?;
-        Ok(Place::Private(offset as u32, element as u8))
+        Ok(Place::Private(self.private.apply(offset.into())? as u32, element as u8))
     }
 
     #[inline]

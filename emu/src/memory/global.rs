@@ -61,7 +61,7 @@ impl Global {
     }
 
     /// The bytes that `by` accesses. A load also learns of another wave that stored any of them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bytes(
         &mut self,
         address: u64,

@@ -3,21 +3,33 @@
 //! An access is ordered before another wave's if its own wave waited for it and then took part in a barrier.
 
 use super::{Use, dwords_touched, fill_with_junk};
+use crate::check::Counter;
 use crate::error::{Checked, Problem, Rule};
+use crate::wave::Wave;
 
 /// One wave's access of one dword.
 #[derive(Clone, Copy)]
 pub(super) struct Access {
+    pc: u64,
     /// Its number on the wave's LDS counter. 0 stands for no access.
-    pub ticket: u64,
-    pub pc: u64,
-    pub wave: u8,
+    ticket: u32,
+    wave: u8,
     /// A bit for each byte.
-    pub bytes: u8,
-    pub kind: Use,
+    bytes: u8,
+    kind: Use,
 }
 
-const NO_ACCESS: Access = Access { ticket: 0, pc: 0, wave: 0, bytes: 0, kind: Use::Read };
+impl Access {
+    const NONE: Access = Access { pc: 0, ticket: 0, wave: 0, bytes: 0, kind: Use::Read };
+
+    /// The wave's next access.
+    pub fn new(wave: &Wave, pc: u64, kind: Use) -> Access {
+        Access { pc, ticket: wave.waits.next_ticket(Counter::Lds) as u32, wave: wave.index as u8, bytes: 0, kind }
+    }
+}
+
+/// The most waves in a work-group.
+const WAVES: usize = 32;
 
 /// The last write of a dword, and the last reads by two different waves.
 #[derive(Clone, Copy)]
@@ -31,13 +43,13 @@ pub struct Lds {
     /// Empty where a group is a single wave.
     history: Vec<History>,
     /// For each wave, the last access that it had waited for at its latest barrier, and at the last complete one.
-    arrived: Vec<u64>,
-    released: Vec<u64>,
+    arrived: [u32; WAVES],
+    released: [u32; WAVES],
 }
 
 impl Lds {
     pub fn new(size: usize) -> Lds {
-        Lds { bytes: vec![0; size], history: Vec::new(), arrived: Vec::new(), released: Vec::new() }
+        Lds { bytes: vec![0; size], history: Vec::new(), arrived: [0; WAVES], released: [0; WAVES] }
     }
 
     /// Makes ready for a new work-group.
@@ -45,16 +57,16 @@ impl Lds {
         fill_with_junk(&mut self.bytes, random);
         let dwords = if waves > 1 { self.bytes.len().div_ceil(4) } else { 0 };
         self.history.clear();
-        self.history.resize(dwords, History { write: NO_ACCESS, reads: [NO_ACCESS; 2] });
-        (self.arrived, self.released) = (vec![0; waves], vec![0; waves]);
+        self.history.resize(dwords, History { write: Access::NONE, reads: [Access::NONE; 2] });
+        (self.arrived, self.released) = ([0; WAVES], [0; WAVES]);
     }
 
     pub fn arrive(&mut self, wave: usize, retired: u64) {
-        self.arrived[wave] = retired;
+        self.arrived[wave] = retired as u32;
     }
 
     pub fn complete_barrier(&mut self) {
-        self.released.clone_from(&self.arrived);
+        self.released = self.arrived;
     }
 
     #[inline]
@@ -68,19 +80,19 @@ impl Lds {
     }
 
     /// Notes an access of bytes that exist, and fails if it races with an earlier one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(&mut self, address: u32, size: usize, access: Access) -> Checked {
         let mut race = None;
         for (dword, bytes) in dwords_touched(address as usize, size) {
             let Some(history) = self.history.get_mut(dword) else { break };
             let races = |earlier: &Access| {
-                earlier.wave != access.wave
-                    && earlier.ticket > self.released[usize::from(earlier.wave)]
+                earlier.ticket > self.released[usize::from(earlier.wave) % WAVES]
+                    && earlier.wave != access.wave
                     && earlier.bytes & bytes != 0
                     && (earlier.kind, access.kind) != (Use::Atomic, Use::Atomic)
             };
             if races(&history.write) {
-                race = Some(history.write);
+                race = race.or(Some(report(address, access, history.write)));
             }
             if access.kind == Use::Read {
                 if history.reads[0].wave != access.wave {
@@ -88,11 +100,11 @@ impl Lds {
                 }
                 history.reads[0] = Access { bytes, ..access };
             } else {
-                race = race.or(history.reads.into_iter().find(races));
+                race = race.or(history.reads.into_iter().find(races).map(|read| report(address, access, read)));
                 history.write = Access { bytes, ..access };
             }
         }
-        race.map_or(Ok(()), |earlier| Err(report(address, access, earlier)))
+        race.map_or(Ok(()), Err)
     }
 }
 

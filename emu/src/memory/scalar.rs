@@ -26,15 +26,14 @@ pub struct ScalarLoad {
 
 impl ScalarLoad {
     pub fn new(instruction: &Instruction) -> Checked<ScalarLoad> {
-        let base = instruction.inst.src.iter().position(|&operand| operand != Operand::None).unwrap_or(0).min(2);
-        let (origin, kind) = match (instruction.name.split_once("load_"), instruction.inst.src[base]) {
+        let (origin, kind) = match (instruction.name.split_once("load_"), instruction.inst.src[1]) {
             (Some(("s_", kind)), Operand::Reg(base, _)) => (Origin::Pointer(base), kind),
             (Some(("s_buffer_", kind)), Operand::Reg(resource, _)) => (Origin::Buffer(resource), kind),
             _ if instruction.name.ends_with("time") => (Origin::Clock, "b64"),
             _ => return Err(unsupported("this instruction")),
         };
         let (size, signed) = access_type(kind).ok_or_else(|| unsupported("this instruction"))?;
-        Ok(ScalarLoad { origin, offset: Scalar::new(instruction, base + 1, false), size, signed })
+        Ok(ScalarLoad { origin, offset: Scalar::new(instruction, 2, false), size, signed })
     }
 
     pub fn execute(&self, instruction: &Instruction, wave: &mut Wave, memory: &mut Memory) -> Checked {

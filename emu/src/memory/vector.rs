@@ -1,15 +1,15 @@
 //! Loads, stores and atomics in each lane: buffer, flat, global, scratch and LDS instructions.
 
-use wavelift_mc::{Family, Flags, Format, Operand};
+use wavelift_mc::{Family, Flags, Format, Operand, Reg};
 
-use super::address::{Address, Place};
+use super::address::{Address, Place, Places};
 use super::atomic::{Update, atomic};
 use super::coherence::Scope;
 use super::lds::Access;
 use super::{Memory, Use};
 use crate::check::{Counter, Issued};
 use crate::cycles;
-use crate::error::{Checked, Rule, unsupported};
+use crate::error::{Checked, Problem, Rule, unsupported};
 use crate::instruction::{Instruction, RegSet, dwords};
 use crate::wave::{LANES, Row, Wave, lanes_of};
 
@@ -32,7 +32,7 @@ pub struct VectorAccess {
     /// With SRAM ECC, a D16 load zeroes the other half.
     keeps_other_half: bool,
     /// What is stored, or the operands of an atomic.
-    data: Vec<wavelift_mc::Reg>,
+    data: Vec<Reg>,
     result: Operand,
     counter: Counter,
     scope: Scope,
@@ -91,6 +91,7 @@ impl VectorAccess {
         })
     }
 
+    #[inline(never)]
     pub fn execute(&self, instruction: &Instruction, wave: &mut Wave, memory: &mut Memory) -> Checked {
         // What is stored, and then what was loaded.
         let mut rows = [[0; LANES]; 4];
@@ -104,11 +105,15 @@ impl VectorAccess {
         for (piece, &offset) in self.offsets.iter().enumerate() {
             self.address.resolve(wave, offset, &mut places)?;
             let rows = &mut rows[piece * self.size.div_ceil(4)..];
-            for lane in lanes_of(wave.exec()) {
-                reached_lds |= matches!(places[lane], Place::Lds(_));
-                self.access(places[lane], lane, rows, instruction.pc, wave, memory)
-                    .map_err(|problem| problem.in_lane(lane))?;
-            }
+            let mut lanes = Lanes { places: &places, rows, wave, memory, scope: self.scope, pc: instruction.pc };
+            // The same call, but compiled apart for the commonest accesses.
+            reached_lds |= match (self.transfer, self.size) {
+                (load @ Transfer::Load { .. }, 4) => lanes.transfer(load, 4),
+                (load @ Transfer::Load { .. }, 8) => lanes.transfer(load, 8),
+                (load @ Transfer::Load { .. }, 16) => lanes.transfer(load, 16),
+                (Transfer::Store, 4) => lanes.transfer(Transfer::Store, 4),
+                (transfer, size) => lanes.transfer(transfer, size),
+            }?;
         }
         if let Operand::Reg(first, count) = self.result {
             if let Some(shift) = self.half {
@@ -126,50 +131,61 @@ impl VectorAccess {
         let in_order = !also_lds || instruction.family() >= Family::Gfx10_1;
         wave.waits.issue(instruction, Issued { counter: self.counter, also_lds, in_order, done: wave.cycles + latency })
     }
+}
 
+/// What an access has to work with once its addresses are known.
+struct Lanes<'a> {
+    places: &'a Places,
+    rows: &'a mut [Row],
+    wave: &'a mut Wave,
+    memory: &'a mut Memory,
+    scope: Scope,
+    pc: u64,
+}
+
+impl Lanes<'_> {
+    /// Moves the data of each live lane, and returns whether any reached LDS.
     #[inline(always)]
-    fn access(
-        &self,
-        place: Place,
-        lane: usize,
-        rows: &mut [Row],
-        pc: u64,
-        wave: &mut Wave,
-        memory: &mut Memory,
-    ) -> Checked {
-        let kind = match self.transfer {
+    fn transfer(&mut self, transfer: Transfer, size: usize) -> Checked<bool> {
+        let kind = match transfer {
             Transfer::Load { .. } => Use::Read,
             Transfer::Store => Use::Write,
             Transfer::Atomic(_) => Use::Atomic,
         };
-        let mut global = |address, size| {
-            let by = memory.coherence.writer(wave, kind == Use::Atomic);
-            let (bytes, other) = memory.global.bytes(address, size, kind, by)?;
-            if let Some(doubt) = other.and_then(|store| memory.coherence.doubt(store, wave.index, self.scope)) {
-                memory.warnings.push(*Rule::Race.broken(doubt).in_lane(lane));
-            }
-            self.transfer.apply(bytes, rows, lane);
-            Ok(())
-        };
-        let bytes = match place {
-            Place::Global(address) => return global(address, self.size),
-            Place::Partial(address, size) => return global(address, size.into()),
-            Place::Lds(address) => memory.lds.bytes(address, self.size)?,
-            Place::Private(offset, element) => wave.scratch.bytes(lane, offset, self.size, element)?,
-            Place::Nowhere => {
-                rows.iter_mut().for_each(|row| row[lane] = 0);
-                return Ok(());
-            }
-        };
-        let matters = self.transfer.apply(bytes, rows, lane);
-        if let (Place::Lds(address), true) = (place, matters) {
-            let access =
-                Access { ticket: wave.waits.next_ticket(Counter::Lds), pc, wave: wave.index as u8, bytes: 0, kind };
-            if let Err(race) = memory.lds.record(address, self.size, access) {
-                memory.warnings.push(*race.in_lane(lane));
+        let Memory { global, lds, coherence, warnings } = self.memory;
+        let writer = coherence.writer(self.wave, kind == Use::Atomic);
+        let access = Access::new(self.wave, self.pc, kind);
+        let (rows, mut last_lds) = (&mut *self.rows, None);
+        for lane in lanes_of(self.wave.exec()) {
+            let in_lane = |problem: Box<Problem>| problem.in_lane(lane);
+            match self.places[lane] {
+                Place::Global(address) => {
+                    let (bytes, other) = global.bytes(address, size, kind, writer).map_err(in_lane)?;
+                    transfer.apply(bytes, rows, lane);
+                    if let Some(doubt) = other.and_then(|store| coherence.doubt(store, self.wave.index, self.scope)) {
+                        warnings.push(*Rule::Race.broken(doubt).in_lane(lane));
+                    }
+                }
+                Place::Lds(address) => {
+                    let matters = transfer.apply(lds.bytes(address, size).map_err(in_lane)?, rows, lane);
+                    let repeated = last_lds.replace(address) == Some(address) && kind == Use::Read;
+                    if matters
+                        && !repeated
+                        && let Err(race) = lds.record(address, size, access)
+                    {
+                        warnings.push(*in_lane(race));
+                    }
+                }
+                Place::Private(offset, element) => {
+                    transfer.apply(self.wave.scratch.bytes(lane, offset, size, element).map_err(in_lane)?, rows, lane);
+                }
+                Place::Partial(address, size) => {
+                    transfer.apply(global.bytes(address, size.into(), kind, writer).map_err(in_lane)?.0, rows, lane);
+                }
+                Place::Nowhere => rows.iter_mut().for_each(|row| row[lane] = 0),
             }
         }
-        Ok(())
+        Ok(last_lds.is_some())
     }
 }
 

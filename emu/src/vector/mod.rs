@@ -108,6 +108,7 @@ impl Alu {
         Alu { sources: [[[0; LANES]; 2]; 4], outputs: [Output::EMPTY; 2], approximation, random }
     }
 
+    #[inline(never)]
     pub fn execute(&mut self, parts: &[Part], wave: &mut Wave) -> Checked {
         let mut live = [0; 2];
         for (index, part) in parts.iter().enumerate() {
