@@ -256,7 +256,7 @@ impl Selection<'_> {
         let data = &self.body[self.block];
         match (data.exit, &data.edges[..]) {
             (Exit::Jump, &[edge]) => self.jump(edge, true),
-            (Exit::Branch(condition), &[taken, other]) if self.is_divergent(condition) => {
+            (Exit::Branch(condition), &[taken, other]) if self.found.divergence.blocks[self.block].splits => {
                 self.split(condition, [taken, other]);
             }
             (Exit::Branch(condition), &[taken, other]) => self.branch(condition, [taken, other]),

@@ -30,6 +30,11 @@ impl Selection<'_> {
 
     pub(super) fn float(&mut self, value: Value) -> Result<Val, Error> {
         let (op, args) = self.body.view(value);
+        if self.target.has(S_ADD_F32)
+            && let Some(result) = self.scalar_float(value)
+        {
+            return Ok(result);
+        }
         let sign = self.by_float_type(value, [1 << 15, 1 << 31, 1 << 31]);
         Ok(match (op, args) {
             (Op::FNeg | Op::FAbs, &[x]) => {
@@ -78,6 +83,29 @@ impl Selection<'_> {
             }
             _ => return Err(self.unsupported(value)),
         })
+    }
+
+    /// An `f32` operation on SGPRs, where the scalar unit has one.
+    fn scalar_float(&mut self, value: Value) -> Option<Val> {
+        let (op, args) = self.body.view(value);
+        let opcode = match (op, self.body.ty(args[0]), self.body.ty(value)) {
+            (Op::FAdd, _, Type::F32) => S_ADD_F32,
+            (Op::FSub, _, Type::F32) => S_SUB_F32,
+            (Op::FMul, _, Type::F32) => S_MUL_F32,
+            (Op::FMin, _, Type::F32) => S_MIN_F32,
+            (Op::FMax, _, Type::F32) => S_MAX_F32,
+            (Op::Round(Rounding::Floor), _, Type::F32) => S_FLOOR_F32,
+            (Op::Round(Rounding::Ceil), _, Type::F32) => S_CEIL_F32,
+            (Op::Round(Rounding::TowardZero), _, Type::F32) => S_TRUNC_F32,
+            (Op::Round(Rounding::NearestEven), _, Type::F32) => S_RNDNE_F32,
+            (Op::UToF, _, Type::F32) => S_CVT_F32_U32,
+            (Op::SToF, _, Type::F32) => S_CVT_F32_I32,
+            (Op::FToU, Type::F32, _) => S_CVT_U32_F32,
+            (Op::FToS, Type::F32, _) => S_CVT_I32_F32,
+            _ => return None,
+        };
+        let sources = [args[0], args[args.len() - 1]].map(|arg| self.get(arg));
+        self.are_scalar(&sources).then(|| self.salu(opcode, &sources[..args.len()]))
     }
 
     fn float_add(&mut self, value: Value, a: Value, b: Value, subtracts: bool) -> Val {

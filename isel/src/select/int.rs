@@ -234,7 +234,7 @@ impl Selection<'_> {
                 self.bit_select(op, [x, y], other).or_else(|| is_plain.then(|| self.try_valu(V_AND_OR_B32, sources))?)
             }
             (Op::Or, Op::Or) => self.try_valu(V_OR3_B32, sources),
-            (Op::Or, Op::Shl) => self.try_valu(V_LSHL_OR_B32, sources),
+            (Op::Or, Op::Shl) => self.load_high_half(inner, other).or_else(|| self.try_valu(V_LSHL_OR_B32, sources)),
             (Op::Xor, Op::Xor) => self.try_valu(V_XOR3_B32, sources),
             (Op::UMin, Op::UMin) => self.try_valu(V_MIN3_U32, sources),
             (Op::UMax, Op::UMax) => self.try_valu(V_MAX3_U32, sources),

@@ -1,6 +1,7 @@
 //! Patterns for 64-bit integers and pointers, which are mostly worked on a half at a time.
 
 use wavelift_ir::{Error, Op, Type, Value};
+use wavelift_mc::Opcode;
 use wavelift_mc::op::*;
 use wavelift_mir::InstFlags;
 
@@ -29,6 +30,7 @@ impl Selection<'_> {
             (Op::Add | Op::PtrAdd, &[a, b]) if is_narrow => {
                 Val::pair(self.add(self.get(a).lo(), self.get(b).lo()), Val::ZERO)
             }
+            (Op::Add | Op::PtrAdd, &[a, b]) if let Some(sum) = self.shift_add(a, b) => sum,
             (Op::Add | Op::PtrAdd, &[a, b]) => match self.multiply_add(b, a).or_else(|| self.multiply_add(a, b)) {
                 Some(sum) => sum,
                 None => self.add64(self.get(a), self.get(b)),
@@ -44,6 +46,19 @@ impl Selection<'_> {
         Ok(if is_narrow { result.with_top(Val::ZERO) } else { result })
     }
 
+    /// `base + (index << n)` for `n` up to 4, where a 64-bit vector addition is one instruction.
+    fn shift_add(&mut self, base: Value, offset: Value) -> Option<Val> {
+        if !self.target.has(V_LSHL_ADD_U64) || self.are_scalar(&[self.get(base), self.get(offset)]) {
+            return None;
+        }
+        let (index, amount) = match self.view(offset) {
+            (Op::Shl, &[index, amount]) if let Some(amount @ ..=4) = self.body.as_const(amount) => (index, amount),
+            (Op::Mul, _) => return None,
+            _ => (offset, 0),
+        };
+        Some(self.valu(V_LSHL_ADD_U64, &[self.get(index), Val::imm(amount as u32), self.get(base)]))
+    }
+
     fn sign_extend(&mut self, lo: Val) -> Val {
         Val::pair(lo, self.shift(Op::AShr, lo, Val::imm(31)))
     }
@@ -56,13 +71,7 @@ impl Selection<'_> {
         }
     }
 
-    fn with_carry(
-        &mut self,
-        scalar: [wavelift_mc::Opcode; 2],
-        vector: [wavelift_mc::Opcode; 2],
-        a: Val,
-        b: Val,
-    ) -> Val {
+    fn with_carry(&mut self, scalar: [Opcode; 2], vector: [Opcode; 2], a: Val, b: Val) -> Val {
         if self.are_scalar(&[a, b]) {
             let lo = self.salu(scalar[0], &[a.lo(), b.lo()]);
             return Val::pair(lo, self.salu(scalar[1], &[a.hi(), b.hi()]));

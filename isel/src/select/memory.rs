@@ -75,6 +75,9 @@ impl Selection<'_> {
     }
 
     fn load(&mut self, value: Value, access: Access, pointer: Value) -> Parts {
+        if matches!(access.width, Width::U16 | Width::S16) {
+            self.fresh_loads.push(value);
+        }
         let dwords = self.body.ty(value).dwords() as usize;
         let mut how = self.manner(access, pointer, Transfer::Load);
         let is_invariant = self.found.survey.is_invariant(value, access) && access.is_plain();
@@ -98,6 +101,32 @@ impl Selection<'_> {
         }
         self.after_access(access, pointer, Transfer::Load);
         parts
+    }
+
+    /// `(load << 16) | low` as one load into the high half of `low`, if the 16-bit private load has only just run.
+    pub(super) fn load_high_half(&mut self, shifted: Value, low: Value) -> Option<Val> {
+        let (Op::Shl, &[load, amount]) = self.foldable(shifted) else { return None };
+        let (Op::Load(access), &[pointer]) = self.foldable(load) else { return None };
+        let fits = matches!(access.width, Width::U16 | Width::S16)
+            && access.is_plain()
+            && self.body.ty(pointer).space() == Some(AddressSpace::Private)
+            && self.body.as_const(amount) == Some(16)
+            && self.unsigned_bits(low) <= 16
+            && self.fresh_loads.iter().rev().take(8).any(|&fresh| fresh == load)
+            && self.target.has(SCRATCH_LOAD_SHORT_D16_HI)
+            && !self.target.sramecc().may_be_on();
+        fits.then(|| {
+            let (at, low, result) =
+                (self.address(pointer, 0), self.in_vgprs(self.get(low)), self.new_val(Class::Vector, 1));
+            self.access(
+                SCRATCH_LOAD_SHORT_D16_HI,
+                at,
+                &result,
+                [&low, &[]],
+                self.manner(access, pointer, Transfer::Load),
+            );
+            result
+        })
     }
 
     /// Loads a power of two of dwords.

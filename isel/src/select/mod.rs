@@ -86,6 +86,8 @@ struct Selection<'a> {
     scc: Option<Value>,
     /// A scalar load may be reading memory that a later store writes.
     has_racing_scalar_load: bool,
+    /// The 16-bit loads since the last instruction with an effect, which may be done again.
+    fresh_loads: SmallVec<[Value; 8]>,
 }
 
 pub fn select(
@@ -116,6 +118,7 @@ pub fn select(
         current: mir::Block::from_u32(0),
         scc: None,
         has_racing_scalar_load: false,
+        fresh_loads: SmallVec::new(),
     };
     for &block in input.cfg.order() {
         selection.enter(block);
@@ -135,6 +138,9 @@ impl<'a> Selection<'a> {
         let body = self.body;
         let (op, args) = body.view(value);
         let ty = body.ty(value);
+        if !self.fresh_loads.is_empty() && op.has_effect() {
+            self.fresh_loads.clear();
+        }
         let result = match (op, args) {
             (Op::Vector, _) => {
                 let parts: Parts = args.iter().flat_map(|&lane| self.parts(lane)).collect();

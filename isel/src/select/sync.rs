@@ -61,6 +61,11 @@ impl Selection<'_> {
         if is_global && transfer != Transfer::Load {
             self.protect_scalar_loads();
         }
+        let is_for_system =
+            access.hints.contains(Hints::VOLATILE) || !access.is_plain() && access.scope == Scope::System;
+        if is_global && transfer == Transfer::Store && is_for_system && self.target.orders_system_stores_by_waiting() {
+            self.drain(Drain::VECTOR_STORES);
+        }
         if access.ordering.releases() {
             self.release(access.scope, Spaces::all());
         }
@@ -90,7 +95,7 @@ impl Selection<'_> {
     fn acquire(&mut self, scope: Scope, spaces: Spaces) {
         self.complete_accesses(scope, spaces);
         if spaces.contains(Spaces::GLOBAL) {
-            for &invalidation in self.target.acquire_invalidations(self.coherence(scope)) {
+            for invalidation in self.target.acquire_invalidations(self.coherence(scope)) {
                 self.control_cache(invalidation);
             }
         }

@@ -29,6 +29,11 @@ const NONE: CachePolicy = CachePolicy::empty();
 const GLC: CachePolicy = CachePolicy::GLC;
 const SLC: CachePolicy = CachePolicy::SLC;
 const DLC: CachePolicy = CachePolicy::DLC;
+const SC1: CachePolicy = CachePolicy::SC1;
+
+// By `Coherence`. A work-group of gfx12 spans two compute units.
+const GFX942_SCOPES: [CachePolicy; 4] = [NONE, CachePolicy::SC0, SC1, CachePolicy::SC0.union(SC1)];
+const GFX12_SCOPES: [CachePolicy; 4] = [NONE, CachePolicy::SCOPE_SE, CachePolicy::SCOPE_DEV, CachePolicy::SCOPE_SYS];
 
 impl Target {
     /// How many different SGPRs and literals a VALU instruction may read.
@@ -140,8 +145,12 @@ impl Target {
     /// The policy of an atomic access to global memory.
     pub fn atomic_policy(&self, transfer: Transfer, coherence: Coherence) -> CachePolicy {
         let is_gfx10 = matches!(self.family(), Family::Gfx10_1 | Family::Gfx10_3);
+        let returning = if transfer == (Transfer::Atomic { returns: true }) { GLC } else { NONE };
         match (transfer, coherence) {
-            (Transfer::Atomic { returns: true }, _) => GLC,
+            _ if self.family() == Family::Gfx12 => returning | GFX12_SCOPES[coherence as usize],
+            (Transfer::Atomic { .. }, Coherence::System) if self.family() == Family::Gfx942 => returning | SC1,
+            (Transfer::Atomic { .. }, _) => returning,
+            _ if self.family() == Family::Gfx942 => GFX942_SCOPES[coherence as usize],
             (Transfer::Load, Coherence::WorkGroup) if !self.group_shares_cache() => GLC,
             (Transfer::Load, Coherence::Device | Coherence::System) if is_gfx10 => GLC | DLC,
             (Transfer::Load, Coherence::Device | Coherence::System) => GLC,
@@ -153,7 +162,13 @@ impl Target {
     pub fn buffer_policy_bits(&self, transfer: Transfer) -> CachePolicy {
         let has_dlc = self.family() >= Family::Gfx11 || self.family() >= Family::Gfx10_1 && transfer == Transfer::Load;
         let first_level = if matches!(transfer, Transfer::Atomic { .. }) { NONE } else { GLC };
-        first_level | SLC | if has_dlc { DLC } else { NONE }
+        let others = match self.family() {
+            Family::Gfx12 => DLC | CachePolicy::SCOPE,
+            Family::Gfx942 => SC1,
+            _ if has_dlc => DLC,
+            _ => NONE,
+        };
+        first_level | SLC | others
     }
 
     /// The policy of a volatile load or store, which must reach memory.
@@ -166,27 +181,44 @@ impl Target {
     pub fn nontemporal_policy(&self, transfer: Transfer) -> CachePolicy {
         let last_level = if matches!(self.family(), Family::Gfx11 | Family::Gfx11_5) { DLC } else { NONE };
         let first_level = if transfer == Transfer::Load && self.family() >= Family::Gfx10_1 { NONE } else { GLC };
-        first_level | SLC | last_level
+        match self.family() {
+            Family::Gfx942 => CachePolicy::NT,
+            // Temporal hint 1.
+            Family::Gfx12 => CachePolicy::from_bits_retain(1),
+            _ => first_level | SLC | last_level,
+        }
+    }
+
+    /// Whether a store for the whole system must first wait for the earlier ones.
+    pub fn orders_system_stores_by_waiting(&self) -> bool {
+        self.family() == Family::Gfx12
     }
 
     /// What a release must write back before it waits.
     pub fn release_write_back(&self, coherence: Coherence) -> Option<CacheControl> {
         match (self.family(), coherence) {
             (Family::Gfx90a, Coherence::System) => Some((op::BUFFER_WBL2, NONE)),
+            (Family::Gfx942, Coherence::Device | Coherence::System) => {
+                Some((op::BUFFER_WBL2, GFX942_SCOPES[coherence as usize]))
+            }
+            (Family::Gfx12, Coherence::System) => Some((op::GLOBAL_WB, CachePolicy::SCOPE_SYS)),
             _ => None,
         }
     }
 
     /// What an acquire must invalidate after it waits.
-    pub fn acquire_invalidations(&self, coherence: Coherence) -> &'static [CacheControl] {
-        match (self.family(), coherence) {
-            (_, Coherence::Wave) => &[],
-            (_, Coherence::WorkGroup) if self.group_shares_cache() => &[],
-            (Family::Gfx6, _) => &[(op::BUFFER_WBINVL1, NONE)],
-            (Family::Gfx90a, Coherence::System) => &[(op::BUFFER_INVL2, NONE), (op::BUFFER_WBINVL1_VOL, NONE)],
-            _ if self.group_shares_cache() => &[(op::BUFFER_WBINVL1_VOL, NONE)],
-            (_, Coherence::WorkGroup) => &[(op::BUFFER_GL0_INV, NONE)],
-            _ => &[(op::BUFFER_GL1_INV, NONE), (op::BUFFER_GL0_INV, NONE)],
-        }
+    pub fn acquire_invalidations(&self, coherence: Coherence) -> impl Iterator<Item = CacheControl> + use<> {
+        let (opcodes, policy): (&[Opcode], _) = match (self.family(), coherence) {
+            (_, Coherence::Wave) => (&[], NONE),
+            (_, Coherence::WorkGroup) if self.group_shares_cache() => (&[], NONE),
+            (Family::Gfx6, _) => (&[op::BUFFER_WBINVL1], NONE),
+            (Family::Gfx90a, Coherence::System) => (&[op::BUFFER_INVL2, op::BUFFER_WBINVL1_VOL], NONE),
+            (Family::Gfx942, _) => (&[op::BUFFER_INV], GFX942_SCOPES[coherence as usize]),
+            (Family::Gfx12, _) => (&[op::GLOBAL_INV], GFX12_SCOPES[coherence as usize]),
+            _ if self.group_shares_cache() => (&[op::BUFFER_WBINVL1_VOL], NONE),
+            (_, Coherence::WorkGroup) => (&[op::BUFFER_GL0_INV], NONE),
+            _ => (&[op::BUFFER_GL1_INV, op::BUFFER_GL0_INV], NONE),
+        };
+        opcodes.iter().map(move |&opcode| (opcode, policy))
     }
 }
