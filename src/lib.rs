@@ -1,4 +1,40 @@
 //! A small, fast compiler back end for AMD GPUs: SSA IR in, loadable code object out.
+//!
+//! Make a module with [`ir::Builder`], or have it read from one of the [`Language`]s, and give it to a [`Compiler`].
+//! The emulator in `emu` runs the result without a GPU.
+//!
+//! ```
+//! use wavelift::emu::{Arg, Launch};
+//! use wavelift::ir::{AddressSpace, Axis, Builder, Module, Op, Type};
+//! use wavelift::{Compiler, Target};
+//!
+//! let mut module = Module::default();
+//! let mut b = Builder::kernel(&mut module, "square");
+//! let data = b.param("data", Type::ptr(AddressSpace::Global));
+//! let i = b.global_id(Axis::X);
+//! let x = b.load_element(Type::F32, data, i);
+//! let square = b.binary(Op::FMul, x, x);
+//! b.store_element(data, i, square);
+//! b.finish()?;
+//!
+//! let compiled = Compiler::new(Target::parse("gfx1100")?).compile(&module)?;
+//! assert_eq!(compiled.kernels[0].arguments[0].name, "data");
+//!
+//! let mut args = [Arg::buffer(&[1.0f32, 2.0, 3.0, 4.0])];
+//! Launch::new("square", &[4], &[4]).run(&compiled.bytes, &mut args)?;
+//! assert_eq!(args[0].to_vec::<f32>(), [1.0, 4.0, 9.0, 16.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `llvm`, `wgsl`, `spirv` | The reader of that language |
+//! | `emulator` | The module `emu` |
+//! | `cli` (default) | All of those, and the `wavelift` command |
+
+#![warn(missing_docs)]
 
 mod compiler;
 mod error;

@@ -39,7 +39,7 @@ passes! {
     Legalize "legalize",
     /// Drops dead code, shapes control flow, hoists, and merges accesses.
     Optimize "optimize",
-    /// Finds the uniform values and plans the exec masks.
+    /// Finds the uniform values and plans the exec masks. It prints as a Graphviz graph.
     Uniformity "uniformity",
     /// IR to machine IR.
     Select "select",
@@ -107,7 +107,8 @@ impl Runner<'_> {
     #[inline]
     pub fn print(&mut self, pass: Pass, what: &str, code: &dyn Display) {
         if self.options.print_after.contains(&pass) {
-            let _ = write!(self.report.listing, "; {} after {}\n{code}", what.escape_debug(), pass.name());
+            let comment = if pass == Pass::Uniformity { "//" } else { ";" };
+            let _ = write!(self.report.listing, "{comment} {} after {}\n{code}", what.escape_debug(), pass.name());
         }
     }
 }

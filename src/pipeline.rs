@@ -1,6 +1,6 @@
 //! The pipeline that each kernel goes through, from verified IR to machine code.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::passes::Preparer;
@@ -68,6 +68,7 @@ impl Pipeline {
         let (cfg, uses) = (optimizer.cfg(), optimizer.uses());
         let input = Input { module, kernel, position, arg_types, symbols, legal, cfg, uses, target };
         run.runner.time(Pass::Uniformity, || selector.analyse(input))?;
+        run.runner.print(Pass::Uniformity, &function.name, &fmt::from_fn(|out| out.write_str(&selector.graph(input))));
         let mut descriptor = run.machine(Pass::Select, machine, |it| Ok(selector.select(input, it, &mut info)?))?;
         run.machine(Pass::Addr64, machine, |it| {
             addr64::rewrite(it, target);

@@ -33,6 +33,8 @@ bitflags! {
 pub struct BlockFlow {
     /// Lanes may wait for this block while the wave runs others.
     pub awaited: bool,
+    /// Its branch may send lanes both ways.
+    pub splits: bool,
     /// The first later block that lanes may be waiting for while this one runs.
     pub resume: PackedOption<Block>,
     /// The innermost loop around the block that lanes leave at different times.
@@ -175,6 +177,7 @@ impl Divergence {
             Exit::Branch(condition) => self.read(body, cfg, condition, block).contains(Spread::DIVERGENT),
             _ => false,
         };
+        self.blocks[block].splits = splits;
         let resume = self.blocks[block].resume.expand();
         let nearest = body.successors(block).map(|target| cfg.index(target)).min();
         for edge in &body[block].edges {

@@ -16,7 +16,7 @@ mod structure;
 mod survey;
 
 use cranelift_entity::SecondaryMap;
-use wavelift_ir::cfg::Cfg;
+use wavelift_ir::cfg::{Cfg, Graph};
 use wavelift_ir::{Error, Global, Kernel, Module, Position, Type, Value};
 use wavelift_mc::Target;
 use wavelift_mc::object::{Descriptor, KernelInfo};
@@ -59,6 +59,15 @@ impl Selector {
         divergence.compute(&input.legal.body, input.cfg, survey);
         structure.compute(&input.legal.body, input.cfg, divergence);
         Ok(())
+    }
+
+    /// The control-flow graph of the kernel that was analysed last, for Graphviz. Divergent branches are red.
+    pub fn graph(&self, input: Input<'_>) -> String {
+        Graph(&input.legal.body).to_dot(|block| match () {
+            _ if !input.cfg.is_reachable(block) => "style = invis",
+            _ if self.analyses.divergence.blocks[block].splits => "color = red xlabel = divergent",
+            _ => "",
+        })
     }
 
     /// Selects the instructions of the kernel that was analysed last. Fills in its arguments and LDS in `info`, and

@@ -2,9 +2,9 @@
 
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::cfg::Cfg;
-use wavelift_ir::{Block, Body, Exit};
+use wavelift_ir::{Block, Body};
 
-use crate::divergence::{Divergence, Spread};
+use crate::divergence::Divergence;
 
 /// What EXEC becomes at the start of a block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -66,13 +66,7 @@ impl Structure {
         if self.open_edges.last().is_none_or(|&(from, _)| from < cfg.index(dominator)) {
             return Entry::Restore(dominator);
         }
-        match body[dominator].exit {
-            Exit::Branch(condition)
-                if cfg.preds(block) == [dominator] && divergence.values[condition].contains(Spread::DIVERGENT) =>
-            {
-                Entry::Remainder(dominator)
-            }
-            _ => Entry::Gather,
-        }
+        let is_else = cfg.preds(block) == [dominator] && divergence.blocks[dominator].splits;
+        if is_else { Entry::Remainder(dominator) } else { Entry::Gather }
     }
 }

@@ -74,6 +74,19 @@ enum Emit {
     Ir,
     /// Machine IR, before register allocation
     Mir,
+    /// The control-flow graph for Graphviz, with divergent branches in red
+    Dot,
+}
+
+impl Emit {
+    /// The pass whose listing this is.
+    fn pass(self) -> Option<Pass> {
+        match self {
+            Emit::Mir => Some(Pass::Addr64),
+            Emit::Dot => Some(Pass::Uniformity),
+            _ => None,
+        }
+    }
 }
 
 /// What one input gave.
@@ -128,7 +141,7 @@ impl Compile {
             wave64: self.wave64,
             jobs: if self.inputs.len() == 1 { jobs } else { 1 },
             self_check: self.self_check || Options::default().self_check,
-            print_after: if self.emit == Emit::Mir { vec![Pass::Addr64] } else { self.print_after.clone() },
+            print_after: self.emit.pass().map_or_else(|| self.print_after.clone(), |pass| vec![pass]),
             time_passes: self.time_passes,
             ..Options::default()
         };
@@ -151,6 +164,7 @@ impl Compile {
             Emit::Asm => "s",
             Emit::Ir => "wir",
             Emit::Mir => "mir",
+            Emit::Dot => "dot",
         };
         let output_of = |input: &PathBuf| match (&self.output, &self.out_dir, input.file_name()) {
             (Some(output), ..) => output.clone(),
@@ -212,7 +226,7 @@ impl Compile {
                 total.merge(&compiled.report);
             }
         }
-        let mut remarks = if self.emit == Emit::Mir { String::new() } else { listing.clone() };
+        let mut remarks = if self.emit.pass().is_some() { String::new() } else { listing.clone() };
         if self.summary {
             remarks += &summary(&compiled);
         }
@@ -221,7 +235,7 @@ impl Compile {
         }
         let bytes = match self.emit {
             Emit::Asm => compiled.assembly().map_err(failure)?.into(),
-            Emit::Mir => listing.into(),
+            Emit::Mir | Emit::Dot => listing.into(),
             _ => compiled.bytes,
         };
         Ok(Product { bytes, remarks })

@@ -7,14 +7,21 @@ mod disasm;
 mod failure;
 mod files;
 mod run;
+mod targets;
 
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+const EXAMPLES: &str = "Examples:
+  wavelift compile kernel.ll --mcpu gfx1100 --summary
+  wavelift disasm kernel.hsaco
+  wavelift run kernel.hsaco --grid 4 --block 4 --arg 'f32[]:1,2,3,4'";
 
 /// A small, fast compiler back end for AMD GPUs.
 #[derive(Parser)]
-#[command(name = "wavelift", version)]
+#[command(name = "wavelift", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -26,6 +33,13 @@ enum Command {
     Asm(asm::Asm),
     Disasm(disasm::Disasm),
     Run(run::Run),
+    /// List the GPUs that can be compiled for
+    Targets,
+    /// Print a script that completes commands in a shell
+    #[command(after_help = "Example:\n  source <(wavelift completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -34,6 +48,12 @@ fn main() -> ExitCode {
         Command::Asm(asm) => asm.run(),
         Command::Disasm(disasm) => disasm.run(),
         Command::Run(run) => run.run(),
+        Command::Targets => files::write(Path::new("-"), targets::table().as_bytes()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "wavelift", &mut script);
+            files::write(Path::new("-"), &script)
+        }
     };
     match done {
         Ok(()) => ExitCode::SUCCESS,

@@ -20,13 +20,13 @@ use crate::{Block, Body, Edge, Exit};
 pub struct Graph<'a>(pub &'a Body);
 
 impl Graph<'_> {
-    /// The graph in Graphviz's language.
-    pub fn to_dot(self) -> String {
+    /// The graph in Graphviz's language, with further attributes for each block.
+    pub fn to_dot(self, style: impl Fn(Block) -> &'static str) -> String {
         let edge_label = |_, (source, _, edge): (Block, Block, &Edge)| match self.0[source].exit {
             Exit::Branch(_) => format!("label = {} ", std::ptr::eq(edge, &self.0[source].edges[0])),
             _ => String::new(),
         };
-        let node_label = |_, (block, ()): (Block, ())| format!("label = {block} shape = box ");
+        let node_label = |_, (block, ()): (Block, ())| format!("label = {block} shape = box {} ", style(block));
         format!(
             "{:?}",
             Dot::with_attr_getters(self, &[Config::EdgeNoLabel, Config::NodeNoLabel], &edge_label, &node_label)

@@ -1,0 +1,155 @@
+//! The C API: source text in memory to a code object in memory. No panic crosses it.
+
+use std::ffi::{CStr, CString, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+
+use wavelift::{Compiled, Compiler, Language, Target};
+
+/// A compiler and the memory that it reuses. One thread may use it at a time.
+pub struct WaveliftCompiler(Compiler);
+
+/// A code object, or the reason why there is none. It does not depend on its compiler.
+pub struct WaveliftResult(Result<Output, CString>);
+
+struct Output {
+    compiled: Compiled,
+    kernels: Vec<WaveliftKernel>,
+    /// What `kernels` points to.
+    _names: Vec<CString>,
+}
+
+/// What a kernel takes. Sizes are in bytes.
+#[repr(C)]
+pub struct WaveliftKernel {
+    pub name: *const c_char,
+    pub kernarg_size: u32,
+    pub lds_size: u32,
+    pub scratch_size: u32,
+    pub sgprs: u32,
+    pub vgprs: u32,
+    /// Waves for each SIMD.
+    pub occupancy: u32,
+}
+
+/// Makes a compiler. Free it with `wavelift_compiler_free`.
+#[unsafe(no_mangle)]
+pub extern "C" fn wavelift_compiler_new() -> *mut WaveliftCompiler {
+    Box::into_raw(Box::new(WaveliftCompiler(Compiler::default())))
+}
+
+/// Frees a compiler.
+///
+/// # Safety
+///
+/// `compiler` is null, or came from `wavelift_compiler_new` and is not used again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavelift_compiler_free(compiler: *mut WaveliftCompiler) {
+    if !compiler.is_null() {
+        // SAFETY: the caller gives up a box of ours.
+        drop(unsafe { Box::from_raw(compiler) });
+    }
+}
+
+/// Compiles `size` bytes of source. Never returns null; free the result with `wavelift_result_free`.
+///
+/// `language` is a file extension: "wir" or "ll", or in builds with those features "wgsl" or "spv". `target` is such
+/// as "gfx1100", or null for the one that the source names.
+///
+/// # Safety
+///
+/// Each pointer is null or valid: the two names end in a zero byte, and no other thread is using `compiler`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavelift_compile(
+    compiler: *mut WaveliftCompiler,
+    source: *const c_char,
+    size: usize,
+    language: *const c_char,
+    target: *const c_char,
+) -> *mut WaveliftResult {
+    // SAFETY: the caller vouches for each pointer that is not null.
+    let (compiler, source, [language, target]) = unsafe {
+        let name = |text: *const c_char| (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy());
+        let source = (!source.is_null()).then(|| std::slice::from_raw_parts(source.cast::<u8>(), size));
+        (compiler.as_mut(), source, [language, target].map(name))
+    };
+    let result = match (compiler, source, language) {
+        (Some(WaveliftCompiler(compiler)), Some(source), Some(language)) => {
+            catch_unwind(AssertUnwindSafe(|| compile(compiler, source, &language, target.as_deref()))).unwrap_or_else(
+                |_| {
+                    *compiler = Compiler::default();
+                    Err("Wavelift failed by a fault of its own".into())
+                },
+            )
+        }
+        _ => Err("the compiler, the source and the language must not be null".into()),
+    };
+    Box::into_raw(Box::new(WaveliftResult(result.map_err(|message| c_string(&message)))))
+}
+
+fn compile(compiler: &mut Compiler, source: &[u8], language: &str, target: Option<&str>) -> Result<Output, String> {
+    let known = Language::ALL.iter().find(|known| known.extension() == language);
+    let language = *known.ok_or_else(|| format!("this build reads no language called `{language}`"))?;
+    compiler.options.target = target.map(Target::parse).transpose().map_err(|error| error.to_string())?;
+    let compiled = compiler.compile_source(source, language).map_err(|error| error.to_string())?;
+    let names: Vec<CString> = compiled.kernels.iter().map(|kernel| c_string(&kernel.name)).collect();
+    let kernels = compiled.kernels.iter().zip(&names).map(|(kernel, name)| WaveliftKernel {
+        name: name.as_ptr(),
+        kernarg_size: kernel.kernarg_size,
+        lds_size: kernel.lds_size,
+        scratch_size: kernel.scratch_size,
+        sgprs: kernel.sgprs,
+        vgprs: kernel.vgprs,
+        occupancy: compiled.occupancy(kernel),
+    });
+    Ok(Output { kernels: kernels.collect(), compiled, _names: names })
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\\0")).unwrap_or_default()
+}
+
+/// Why the compilation failed, starting with "line:column: " where there is a place; null if it did not fail.
+///
+/// # Safety
+///
+/// `result` came from `wavelift_compile`. The text lasts as long as it does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavelift_result_error(result: &WaveliftResult) -> *const c_char {
+    result.0.as_ref().err().map_or(ptr::null(), |message| message.as_ptr())
+}
+
+/// The code object, with its length in `size`; null and 0 if the compilation failed.
+///
+/// # Safety
+///
+/// `result` came from `wavelift_compile`. The bytes last as long as it does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavelift_result_bytes(result: &WaveliftResult, size: &mut usize) -> *const u8 {
+    let bytes = result.0.as_ref().ok().map(|output| &output.compiled.bytes);
+    *size = bytes.map_or(0, Vec::len);
+    bytes.map_or(ptr::null(), |bytes| bytes.as_ptr())
+}
+
+/// One of the kernels, counted from 0; null past the last.
+///
+/// # Safety
+///
+/// `result` came from `wavelift_compile`. The kernel lasts as long as it does.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavelift_result_kernel(result: &WaveliftResult, index: usize) -> *const WaveliftKernel {
+    result.0.as_ref().ok().and_then(|output| output.kernels.get(index)).map_or(ptr::null(), ptr::from_ref)
+}
+
+/// Frees a result.
+///
+/// # Safety
+///
+/// `result` is null, or came from `wavelift_compile` and is not used again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavelift_result_free(result: *mut WaveliftResult) {
+    if !result.is_null() {
+        // SAFETY: the caller gives up a box of ours.
+        drop(unsafe { Box::from_raw(result) });
+    }
+}

@@ -1,0 +1,114 @@
+//! The command line, as a user calls it.
+
+use std::fs;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+const SQUARE: &str = r#"kernel @"sq \"é\" x: y"(%data: ptr.global [name "- a: 'b' #"]) {
+    %id: i32 = local_id.x
+    %small: i1 = icmp.ult %id, 3
+    branch %small, work, done
+work:
+    %wide: i64 = zext %id
+    %offset: i64 = mul %wide, 4
+    %at: ptr.global = ptr_add %data, %offset
+    %x: i32 = load %at
+    %square: i32 = mul %x, %x
+    store %at, %square
+    jump done
+done:
+    return
+}
+"#;
+
+/// A folder with `square.wir` in it.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Folder {
+        let folder = Folder(TempDir::new().unwrap());
+        folder.write("square.wir", SQUARE);
+        folder
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    /// What a command prints to both streams, after checking its exit status.
+    fn call(&self, arguments: &str, status: i32) -> String {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wavelift"));
+        let output = command.args(arguments.split(' ')).current_dir(&self.0).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(output.status.code(), Some(status), "wavelift {arguments}\n{text}");
+        text
+    }
+
+    fn expect(&self, arguments: &str, status: i32, wanted: &str) {
+        let text = self.call(arguments, status);
+        assert!(text.contains(wanted), "wavelift {arguments} does not print `{wanted}`:\n{text}");
+    }
+}
+
+#[test]
+fn compiles_and_runs() {
+    let folder = Folder::new();
+    folder.expect("compile square.wir --mcpu gfx803 --summary", 0, "0 bytes of scratch, occupancy");
+    for input in ["square.hsaco", "square.wir --mcpu gfx1100 --wave64"] {
+        folder.expect(&format!("run {input} --grid 4 --block 4 --arg i32[]:2,3,4,5"), 0, "4, 9, 16, 5");
+    }
+}
+
+#[test]
+fn odd_names_survive_every_text_form() {
+    let folder = Folder::new();
+    folder.call("compile square.wir --mcpu gfx900", 0);
+    folder.call("compile square.wir --emit ir -o again.wir", 0);
+    folder.call("compile again.wir --mcpu gfx900", 0);
+    assert_eq!(folder.read("again.hsaco"), folder.read("square.hsaco"));
+    folder.call("compile square.wir --mcpu gfx900 --emit asm -o square.s", 0);
+    folder.call("asm square.s --mcpu gfx900 -o assembled.hsaco", 0);
+    assert_eq!(folder.call("disasm assembled.hsaco", 0).into_bytes(), folder.read("square.s"));
+}
+
+#[test]
+fn bad_input_names_its_place_and_leaves_the_output() {
+    let folder = Folder::new();
+    folder.write("bad.wir", &SQUARE.replace("mul %x, %x", "mul %x, %wide"));
+    folder.write("out.hsaco", "precious");
+    folder.expect("compile bad.wir --mcpu gfx803 -o out.hsaco", 1, "bad.wir:10:");
+    folder.expect("compile square.wir --mcpu gfx1100x -o out.hsaco", 1, "`gfx1100`");
+    folder.expect("compile square.wir -o out.hsaco", 1, "no target");
+    folder.expect("compile missing.wir --mcpu gfx803 -o out.hsaco", 1, "cannot read missing.wir");
+    folder.expect("compile square.wir bad.wir --mcpu gfx803 -o out.hsaco", 2, "two inputs");
+    folder.expect("compile square.wir --emit ir --out-dir .", 2, "over itself");
+    assert_eq!(folder.read("out.hsaco"), b"precious");
+}
+
+#[test]
+fn many_inputs_each_get_the_target_that_they_name() {
+    let folder = Folder::new();
+    for name in ["gfx600", "gfx1030"] {
+        folder.write(&format!("{name}.wir"), &format!("processor \"{name}\"\n{SQUARE}"));
+    }
+    folder.call("compile gfx600.wir gfx1030.wir --out-dir out", 0);
+    folder.expect("disasm out/gfx600.hsaco", 0, "amdhsa--gfx600");
+    folder.expect("disasm out/gfx1030.hsaco", 0, "amdhsa--gfx1030");
+}
+
+#[test]
+fn shows_its_work() {
+    let folder = Folder::new();
+    let expect = |flags: &str, wanted| folder.expect(&format!("compile square.wir --mcpu gfx700 {flags}"), 0, wanted);
+    expect("--emit dot", "xlabel = divergent");
+    expect("--emit mir", "buffer_load_dword");
+    expect("--print-after legalize", "kernarg_ptr");
+    expect("--time-passes --repeat 2", "regalloc");
+    folder.expect("targets", 0, "fiji");
+    folder.expect("completions bash", 0, "--print-after");
+}

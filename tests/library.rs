@@ -1,0 +1,77 @@
+//! What a program that embeds the compiler relies on.
+
+#[path = "../benches/compile/shapes.rs"]
+mod shapes;
+
+use wavelift::{Compiler, Language, Location, Target};
+
+const GEMM: &str = include_str!("../benches/compile/inputs/gemm_tiled.ll");
+
+fn compiler() -> Compiler {
+    Compiler::new(Target::parse("gfx803").unwrap())
+}
+
+#[test]
+fn eight_threads_give_the_same_bytes_as_one() {
+    let expected = compiler().compile_source(GEMM, Language::Llvm).unwrap().bytes;
+    std::thread::scope(|scope| {
+        for mut compiler in std::iter::repeat_with(compiler).take(8) {
+            let expected = &expected;
+            scope.spawn(move || assert_eq!(&compiler.compile_source(GEMM, Language::Llvm).unwrap().bytes, expected));
+        }
+    });
+}
+
+#[test]
+fn neither_jobs_nor_earlier_work_change_the_bytes() {
+    let mut used = compiler();
+    used.options.jobs = 4;
+    for (name, shape, _) in shapes::SHAPES {
+        let source = shape(40);
+        used.compile_source(&source[..source.len() / 2], Language::Wir).ok();
+        let [fresh, reused] = [&mut compiler(), &mut used].map(|it| it.compile_source(&source, Language::Wir).unwrap());
+        assert_eq!(fresh.bytes, reused.bytes, "{name}");
+    }
+}
+
+#[test]
+fn large_inputs_fit_a_small_stack_and_memory_grows_with_them() {
+    let measure = || {
+        for (name, shape, sizes) in shapes::SHAPES {
+            let [small, large] = sizes.map(|size| {
+                let (source, mut compiler) = (shape(size), compiler());
+                compiler.options.self_check = false;
+                allocation_counter::measure(|| drop(compiler.compile_source(&source, Language::Wir).unwrap())).bytes_max
+            });
+            assert!(large <= 15 * small, "{name} takes {small} bytes, and {large} at ten times the size");
+        }
+    };
+    std::thread::Builder::new().stack_size(1 << 20).spawn(measure).unwrap().join().unwrap();
+}
+
+#[test]
+fn a_warm_compiler_hardly_allocates() {
+    let mut compiler = compiler();
+    compiler.options.self_check = false;
+    let mut allocations =
+        || allocation_counter::measure(|| drop(compiler.compile_source(GEMM, Language::Llvm))).count_total;
+    let [.., warm] = [allocations(), allocations(), allocations()];
+    assert!(warm <= 20, "{warm} allocations");
+}
+
+#[test]
+fn an_error_has_its_line_and_column() {
+    let error = compiler().compile_source("kernel @k() {\n    %x: i32 = frobnicate 1\n}", Language::Wir).unwrap_err();
+    assert_eq!(error.location(), Some(Location { line: 2, column: 15 }));
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_code() {
+    let wir = compiler().read(GEMM, Language::Llvm).unwrap().to_string();
+    let wgsl = include_str!("../benches/compile/inputs/matmul16.wgsl");
+    for (clean, language) in [(GEMM, Language::Llvm), (&wir, Language::Wir), (wgsl, Language::Wgsl)] {
+        let saved = format!("\u{feff}{}", clean.trim_end().replace("  ", "\t").replace('\n', "\r\n"));
+        let [clean, saved] = [clean, &saved].map(|source| compiler().compile_source(source, language).unwrap().bytes);
+        assert_eq!(clean, saved, "{language:?}");
+    }
+}

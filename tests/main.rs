@@ -1,0 +1,5 @@
+//! The tests of the whole compiler, as one program so that it is linked once.
+
+mod cli;
+mod files;
+mod library;
