@@ -1,0 +1,109 @@
+/* The C API of Wavelift. Made by cbindgen from capi/src/lib.rs: do not edit. */
+
+#ifndef WAVELIFT_H
+#define WAVELIFT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/**
+ * A compiler and the memory that it reuses. One thread may use it at a time.
+ */
+typedef struct WaveliftCompiler WaveliftCompiler;
+
+/**
+ * A code object, or the reason why there is none. It does not depend on its compiler.
+ */
+typedef struct WaveliftResult WaveliftResult;
+
+/**
+ * What a kernel takes. Sizes are in bytes.
+ */
+typedef struct WaveliftKernel {
+  const char *name;
+  uint32_t kernarg_size;
+  uint32_t lds_size;
+  uint32_t scratch_size;
+  uint32_t sgprs;
+  uint32_t vgprs;
+  /**
+   * Waves for each SIMD.
+   */
+  uint32_t occupancy;
+} WaveliftKernel;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Makes a compiler. Free it with `wavelift_compiler_free`.
+ */
+struct WaveliftCompiler *wavelift_compiler_new(void);
+
+/**
+ * Frees a compiler.
+ *
+ * # Safety
+ *
+ * `compiler` is null, or came from `wavelift_compiler_new` and is not used again.
+ */
+void wavelift_compiler_free(struct WaveliftCompiler *compiler);
+
+/**
+ * Compiles `size` bytes of source. Never returns null; free the result with `wavelift_result_free`.
+ *
+ * `language` is a file extension: "wir" or "ll", or in builds with those features "wgsl" or "spv". `target` is such
+ * as "gfx1100", or null for the one that the source names.
+ *
+ * # Safety
+ *
+ * Each pointer is null or valid: the two names end in a zero byte, and no other thread is using `compiler`.
+ */
+struct WaveliftResult *wavelift_compile(struct WaveliftCompiler *compiler,
+                                        const char *source,
+                                        size_t size,
+                                        const char *language,
+                                        const char *target);
+
+/**
+ * Why the compilation failed, starting with "line:column: " where there is a place; null if it did not fail.
+ *
+ * # Safety
+ *
+ * `result` came from `wavelift_compile`. The text lasts as long as it does.
+ */
+const char *wavelift_result_error(const struct WaveliftResult *result);
+
+/**
+ * The code object, with its length in `size`; null and 0 if the compilation failed.
+ *
+ * # Safety
+ *
+ * `result` came from `wavelift_compile`. The bytes last as long as it does.
+ */
+const uint8_t *wavelift_result_bytes(const struct WaveliftResult *result, size_t *size);
+
+/**
+ * One of the kernels, counted from 0; null past the last.
+ *
+ * # Safety
+ *
+ * `result` came from `wavelift_compile`. The kernel lasts as long as it does.
+ */
+const struct WaveliftKernel *wavelift_result_kernel(const struct WaveliftResult *result, size_t index);
+
+/**
+ * Frees a result.
+ *
+ * # Safety
+ *
+ * `result` is null, or came from `wavelift_compile` and is not used again.
+ */
+void wavelift_result_free(struct WaveliftResult *result);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* WAVELIFT_H */
