@@ -142,24 +142,26 @@ pub struct RegisterUse {
 
 impl RegisterUse {
     /// Takes in the operands of one more instruction.
-    #[inline]
+    #[inline(always)]
     pub fn include(&mut self, inst: &Inst) {
-        for &operand in inst.dst.iter().chain(&inst.src) {
-            if let Operand::Reg(first, count) = operand {
+        let mut include = |operand: &Operand| {
+            if let Operand::Reg(first, count) = *operand {
                 self.include_tuple(first, count.into());
             }
-        }
+        };
+        inst.dst.iter().for_each(&mut include);
+        inst.src.iter().for_each(&mut include);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn include_tuple(&mut self, first: Reg, count: u32) {
         let end = u32::from(first.index()) + count;
-        if first.is_agpr() {
-            self.agprs = self.agprs.max(end);
-        } else if first.is_vector() {
+        if first.is_vector() && !first.is_agpr() {
             self.vgprs = self.vgprs.max(end);
         } else if first.is_sgpr() {
             self.sgprs = self.sgprs.max(end);
+        } else if first.is_agpr() {
+            self.agprs = self.agprs.max(end);
         } else {
             let pair = Reg(first.0 & !1);
             self.extras.vcc |= pair == Reg::VCC;

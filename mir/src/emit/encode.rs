@@ -2,12 +2,12 @@
 
 use wavelift_mc::object::{Code, Reference, RegisterUse, RelocationKind};
 use wavelift_mc::target::Hazards;
-use wavelift_mc::{Encoding, Inst, Opcode, Operand, Reg, encode, encode_dual, op};
+use wavelift_mc::{EncodeError, Encoding, Inst, Opcode, Operand, Reg, encode, encode_dual, op};
 
 use super::EmitError;
 use super::hazards::{MEMORY_SOURCES, SALU_RESULTS, wait_for_alu};
 use super::lower::read_pc;
-use super::operands::{build, control, one, with_constant, with_immediate, without_unlisted};
+use super::operands::{build, control, is_vector, one, with_constant, with_immediate, without_unlisted};
 use super::program::{Exit, Program, spare_pair, text};
 
 /// The offset that [`Hazards::BRANCH_OFFSET`] forbids.
@@ -42,6 +42,8 @@ pub(super) struct Encoder {
     forms: Vec<Form>,
     fixups: Vec<Fixup>,
     spare_pair: Option<Reg>,
+    /// The value of the last `s_getpc_b64`.
+    pc_read_at: usize,
 }
 
 impl Encoder {
@@ -63,62 +65,63 @@ impl Encoder {
         self.code.registers = RegisterUse::default();
         self.block_starts.clear();
         self.fixups.clear();
-        let reads_past_shift_amount = program.target.hazards().contains(Hazards::SHIFT_AMOUNT);
-        let mut pc_read_at = 0;
         for (index, block) in program.blocks.iter().enumerate() {
             self.block_starts.push(self.code.bytes.len());
             for (place, inst) in program.insts_of(index) {
-                match inst.opcode {
-                    op::S_GETPC_B64 => pc_read_at = self.code.bytes.len() + 4,
-                    op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64 if reads_past_shift_amount => {
-                        self.allocate_after(inst.src[0]);
-                    }
-                    _ => {}
-                }
-                if let Some((symbol, addend)) = program.reference(inst) {
-                    self.push(&[with_immediate(*inst, 0)], program)?;
-                    let offset = self.code.bytes.len() - 4;
-                    let is_low = inst.opcode == op::S_ADD_U32;
-                    let kind = if is_low { RelocationKind::RelativeLow } else { RelocationKind::RelativeHigh };
-                    let addend = i64::from(addend) + (offset - pc_read_at) as i64;
-                    self.code.references.push(Reference { offset: offset as u32, kind, symbol, addend });
-                } else if inst.encoding == Encoding::DualY {
-                    self.code.registers.include(inst);
+                // Nearly every instruction is encoded just as it is.
+                if is_special(inst) {
+                    self.push_special(&program.insts[place..], program)?;
                 } else {
-                    self.push(&program.insts[place..], program)?;
+                    self.push(inst, program)?;
                 }
             }
             for (opcode, to) in block.exit.branches(index + 1) {
                 self.push_branch(opcode, to, program)?;
             }
             if block.exit == Exit::End {
-                self.push(&[Inst::new(op::S_ENDPGM)], program)?;
+                self.push(&Inst::new(op::S_ENDPGM), program)?;
             }
         }
         Ok(())
     }
 
-    /// Makes the vector register after the last of a group of eight exist.
-    fn allocate_after(&mut self, amount: Operand) {
-        if let Operand::Reg(reg, _) = amount
-            && reg.is_vector()
-            && reg.index() % 8 == 7
-        {
-            self.code.registers.include_tuple(reg.plus(1), 1);
-        }
+    #[inline(always)]
+    fn push(&mut self, inst: &Inst, program: &Program) -> Result<(), EmitError> {
+        self.code.registers.include(inst);
+        encode(inst, program.target, &mut self.code.bytes).map_err(|error| refusal(&[*inst], program, error))
     }
 
     /// Encodes the first of these instructions, or the pair that it starts.
-    #[inline]
-    fn push(&mut self, insts: &[Inst], program: &Program) -> Result<(), EmitError> {
-        self.code.registers.include(&insts[0]);
-        let encoded = match insts {
-            [x, y, ..] if x.encoding == Encoding::DualX => encode_dual(x, y, program.target, &mut self.code.bytes),
-            _ => {
-                encode(without_unlisted(&insts[0]).as_ref().unwrap_or(&insts[0]), program.target, &mut self.code.bytes)
+    #[inline(never)]
+    fn push_special(&mut self, insts: &[Inst], program: &Program) -> Result<(), EmitError> {
+        let inst = &insts[0];
+        if inst.encoding == Encoding::DualX {
+            insts[..2].iter().for_each(|half| self.code.registers.include(half));
+            let encoded = encode_dual(inst, &insts[1], program.target, &mut self.code.bytes);
+            return encoded.map_err(|error| refusal(insts, program, error));
+        } else if inst.encoding == Encoding::DualY {
+            return Ok(());
+        } else if let Some((symbol, addend)) = program.reference(inst) {
+            self.push(&with_immediate(*inst, 0), program)?;
+            let offset = self.code.bytes.len() - 4;
+            let is_low = inst.opcode == op::S_ADD_U32;
+            let kind = if is_low { RelocationKind::RelativeLow } else { RelocationKind::RelativeHigh };
+            let addend = i64::from(addend) + (offset - self.pc_read_at) as i64;
+            self.code.references.push(Reference { offset: offset as u32, kind, symbol, addend });
+            return Ok(());
+        }
+        match (inst.opcode, inst.src[0]) {
+            (op::S_GETPC_B64, _) => self.pc_read_at = self.code.bytes.len() + 4,
+            (op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64, Operand::Reg(amount, _))
+                if amount.is_vector()
+                    && amount.index() % 8 == 7
+                    && program.target.hazards().contains(Hazards::SHIFT_AMOUNT) =>
+            {
+                self.code.registers.include_tuple(amount.plus(1), 1);
             }
-        };
-        encoded.map_err(|error| EmitError { instruction: text(insts, program.target), reason: error.to_string() })
+            _ => {}
+        }
+        self.push(&without_unlisted(inst), program)
     }
 
     fn push_branch(&mut self, opcode: Opcode, to: usize, program: &Program) -> Result<(), EmitError> {
@@ -128,9 +131,9 @@ impl Encoder {
         let form = self.forms[self.fixups.len()];
         let start = self.code.bytes.len();
         if form != Form::Long {
-            self.push(&[Inst::new(opcode)], program)?;
+            self.push(&Inst::new(opcode), program)?;
             self.fixups.push(Fixup { to, origin: start + 4, field: start });
-            return if form == Form::Padded { self.push(&[control(op::S_NOP, 0)], program) } else { Ok(()) };
+            return if form == Form::Padded { self.push(&control(op::S_NOP, 0), program) } else { Ok(()) };
         }
 
         let skip = match opcode {
@@ -146,7 +149,7 @@ impl Encoder {
         let between = hazards.intersects(Hazards::SGPR_READ | Hazards::MASK_WRITE).then(|| wait_for_alu(SALU_RESULTS));
         let pair = self.spare_pair.expect("a spare pair is chosen when a branch becomes long");
         for inst in skip.map(Inst::new).into_iter().chain(before) {
-            self.push(&[inst], program)?;
+            self.push(&inst, program)?;
         }
         let origin = self.code.bytes.len() + 4;
         let sign = if to < self.block_starts.len() { u32::MAX } else { 0 };
@@ -155,14 +158,14 @@ impl Encoder {
             with_constant(op::S_ADDC_U32, pair.plus(1), Some(pair.plus(1)), sign, program.target),
         ];
         for inst in read_pc(pair, program.target).chain(additions) {
-            self.push(&[inst], program)?;
+            self.push(&inst, program)?;
             if inst.opcode == op::S_ADD_U32 {
                 self.fixups.push(Fixup { to, origin, field: self.code.bytes.len() - 4 });
             } else if let Some(wait) = between {
-                self.push(&[wait], program)?;
+                self.push(&wait, program)?;
             }
         }
-        self.push(&[build(op::S_SETPC_B64, Operand::None, &[Operand::Reg(pair, 2)])], program)?;
+        self.push(&build(op::S_SETPC_B64, Operand::None, &[Operand::Reg(pair, 2)]), program)?;
         if skip.is_some() {
             self.code.bytes[start] = ((self.code.bytes.len() - start) / 4 - 1) as u8;
         }
@@ -203,4 +206,19 @@ impl Encoder {
             }
         }
     }
+}
+
+/// Whether an instruction may need more than its own encoding.
+#[inline(always)]
+fn is_special(inst: &Inst) -> bool {
+    let is_shift = matches!(inst.opcode, op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64);
+    is_shift
+        || matches!(inst.opcode, op::S_GETPC_B64 | op::S_ADD_U32 | op::S_ADDC_U32)
+        || matches!(inst.encoding, Encoding::DualX | Encoding::DualY)
+        || is_vector(inst.src[3])
+}
+
+#[cold]
+fn refusal(insts: &[Inst], program: &Program, error: EncodeError) -> EmitError {
+    EmitError { instruction: text(insts, program.target), reason: error.to_string() }
 }

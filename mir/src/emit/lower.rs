@@ -69,10 +69,10 @@ fn lower_inst(function: &Function, inst: &mir::Inst, slots: &mut Slots, program:
         _ => Err("it needs a physical register"),
     };
     match inst.op {
-        Op::Real(_) | Op::Buffer(..) => {
-            let mut real = real_instruction(inst, &function.operands[inst.start as usize..], program.target)?;
-            add_unlisted(&mut real);
-            program.insts.push(real);
+        Op::Real(opcode) | Op::Buffer(opcode, _) => {
+            let real = program.insts.push_mut(Inst::new(opcode));
+            complete(real, inst, &function.operands[inst.start as usize..], program.target)?;
+            add_unlisted(real);
         }
         Op::Spill => return slots.access(function, register(inst.src(1))?, inst.mods.imm, true, program),
         Op::Reload => return slots.access(function, register(inst.dst(0))?, inst.mods.imm, false, program),
@@ -110,61 +110,78 @@ pub(super) fn read_pc(pair: Reg, target: Target) -> impl Iterator<Item = Inst> {
 }
 
 /// An operation of the table in its shortest encoding. `operands` starts with its own.
-#[inline]
 pub(crate) fn real_instruction(inst: &mir::Inst, operands: &[mir::Operand], target: Target) -> Lowered<Inst> {
-    let mut real = Inst { mods: inst.mods, ..Inst::new(inst.opcode().ok_or("it is a pseudo-instruction")?) };
+    let mut real = Inst::new(inst.opcode().ok_or("it is a pseudo-instruction")?);
+    complete(&mut real, inst, operands, target).map(|()| real)
+}
+
+/// Gives a bare operation its operands, modifiers and encoding.
+#[inline(always)]
+fn complete(real: &mut Inst, inst: &mir::Inst, operands: &[mir::Operand], target: Target) -> Lowered<()> {
+    let variant = real.opcode.on(target).ok_or("the target lacks this operation")?;
+    real.mods = inst.mods;
     if let Op::Buffer(_, form) = inst.op {
         real.mods.flags |= form_bits(form, target)?;
     }
-    let info = real.opcode.info();
-    let variant = real.opcode.on(target).ok_or("the target lacks this operation")?;
     let mut literal = None;
-    let mut start = 0;
-    for (slot, &end) in inst.ends.iter().enumerate() {
-        let dwords = &operands[std::mem::replace(&mut start, usize::from(end))..usize::from(end)];
-        let source = slot.checked_sub(mir::Inst::RESULT_SLOTS);
-        let kind = source.map_or_else(|| &info.dst[slot], |source| &info.src[source]);
-        let operand = match *dwords {
-            [] => continue,
-            // The old value of a DPP result is a source to the allocator alone.
-            _ if !kind.exists() && source == Some(2) && inst.mods.extension != Extension::None => continue,
-            [mir::Operand::Phys(first), ..] => Operand::Reg(first, dwords.len() as u8),
-            _ if source.is_some() && source == info.tied.map(usize::from) && real.dst[0] != Operand::None => {
-                real.dst[0]
-            }
-            _ => constant_or_undefined(dwords, kind, &mut literal, target)?,
-        };
-        match source {
-            None => real.dst[slot] = operand,
-            Some(source) => real.src[source] = operand,
+    let mut fill = |real: &mut Inst, slot: usize, start: u8| {
+        let (start, count) = (usize::from(start), inst.ends[slot].wrapping_sub(start));
+        match operands.get(start) {
+            _ if count == 0 => Ok(Operand::None),
+            Some(&mir::Operand::Phys(first)) => Ok(Operand::Reg(first, count)),
+            _ => constant_or_undefined(real, slot, &operands[start..][..count.into()], &mut literal, target),
         }
+    };
+    real.dst[0] = fill(real, 0, 0)?;
+    real.dst[1] = fill(real, 1, inst.ends[0])?;
+    real.src[0] = fill(real, 2, inst.ends[1])?;
+    real.src[1] = fill(real, 3, inst.ends[2])?;
+    real.src[2] = fill(real, 4, inst.ends[3])?;
+    real.src[3] = fill(real, 5, inst.ends[4])?;
+    // The old value of a DPP result is a source to the allocator alone.
+    if !matches!(inst.mods.extension, Extension::None) && !real.opcode.info().src[2].exists() {
+        real.src[2] = Operand::None;
     }
     real.literal = literal.unwrap_or(0);
     if variant.format.is_valu() {
-        shrink::vector(&mut real, variant, target);
+        shrink::vector(real, variant, target);
     } else if literal.is_some() && variant.format.is_salu() {
-        shrink::scalar(&mut real, target);
+        shrink::scalar(real, target);
     } else if variant.format == Format::Mubuf && real.src[3] == ZERO {
         real.src[3] = zero_soffset(target);
     } else if variant.format == Format::Flat && inst.flags.contains(InstFlags::NOT_LDS) {
         real.literal = NOT_LDS;
     }
-    Ok(real)
+    Ok(())
 }
 
-const ZERO: Operand = Operand::Inline(128);
+/// The code of the inline constant 0, which those up to 64 follow.
+const FIRST_INLINE: u8 = 128;
+const ZERO: Operand = Operand::Inline(FIRST_INLINE);
 
 pub(super) fn zero_soffset(target: Target) -> Operand {
     if target.allows_constant_soffset() { ZERO } else { one(Reg::NULL) }
 }
 
 /// A slot that does not start with a register.
+#[inline(never)]
 fn constant_or_undefined(
+    real: &Inst,
+    slot: usize,
     dwords: &[mir::Operand],
-    kind: &OperandType,
     literal: &mut Option<u32>,
     target: Target,
 ) -> Lowered<Operand> {
+    let info = real.opcode.info();
+    let source = slot.checked_sub(mir::Inst::RESULT_SLOTS).ok_or("a result is not a physical register")?;
+    let kind = &info.src[source];
+    if let [mir::Operand::Imm(small @ 0..=64)] = *dwords
+        && kind.accepts.contains(Accepts::INLINE)
+    {
+        return Ok(Operand::Inline(FIRST_INLINE + small as u8));
+    } else if info.tied == Some(source as u8) && real.dst[0] != Operand::None {
+        return Ok(real.dst[0]);
+    }
     let count = dwords.len() as u8;
     let mut bits = None;
     for (&dword, index) in dwords.iter().zip(0..) {

@@ -39,6 +39,7 @@ pub struct Emitter {
     waits: waits::Inserter,
     hazards: hazards::Avoider,
     encoder: encode::Encoder,
+    trial_bytes: Vec<u8>,
 }
 
 impl Emitter {
@@ -59,7 +60,7 @@ impl Emitter {
 
     /// Pairs vector instructions for dual issue, where the target has it. Optional.
     pub fn pair(&mut self) {
-        pair::pair(&mut self.program);
+        pair::pair(&mut self.program, &mut self.trial_bytes);
     }
 
     /// Keeps apart the instructions that the hardware does not interlock.

@@ -1,6 +1,6 @@
 //! Making real instructions, and asking what registers they touch.
 
-use wavelift_mc::{Extension, Inst, Opcode, Operand, Reg, Target, ValueType, inline_constant, op};
+use wavelift_mc::{Extension, Inst, Modifiers, Opcode, Operand, Reg, Target, ValueType, inline_constant, op};
 
 pub(super) fn one(reg: Reg) -> Operand {
     Operand::Reg(reg, 1)
@@ -37,7 +37,7 @@ pub(super) fn with_constant(opcode: Opcode, dst: Reg, first: Option<Reg>, consta
 pub(super) fn add_unlisted(inst: &mut Inst) {
     if inst.opcode == op::V_SWAP_B32 {
         (inst.dst[1], inst.src[3]) = (inst.src[0], inst.dst[0]);
-    } else if inst.mods.extension != Extension::None && keeps_old_value(inst) {
+    } else if !matches!(inst.mods.extension, Extension::None) && keeps_old_value(inst) {
         inst.src[3] = inst.dst[0];
     }
 }
@@ -47,15 +47,22 @@ fn keeps_old_value(inst: &Inst) -> bool {
     is_vector(inst.dst[0]) && !matches!(inst.mods.extension, Extension::Sdwa { dst_unused: ..PRESERVE, .. })
 }
 
-/// An instruction as the table has it, if [`add_unlisted`] may have changed it.
-#[inline]
-pub(super) fn without_unlisted(inst: &Inst) -> Option<Inst> {
-    is_vector(inst.src[3]).then(|| {
-        let mut listed = *inst;
+/// An instruction as the table has it. [`add_unlisted`] has changed it if its last source is a vector.
+pub(super) fn without_unlisted(inst: &Inst) -> Inst {
+    let mut listed = *inst;
+    if is_vector(inst.src[3]) {
         listed.src[3] = Operand::None;
         listed.dst[1] = if inst.opcode == op::V_SWAP_B32 { Operand::None } else { inst.dst[1] };
-        listed
-    })
+    }
+    listed
+}
+
+/// Whether an instruction has no modifier. Quicker than comparing them with the default.
+#[inline]
+pub(super) fn is_plain(inst: &Inst) -> bool {
+    let Modifiers { imm, flags, cache, neg, abs, op_sel, op_sel_hi, omod, extension } = inst.mods;
+    let bytes = cache.bits() | neg | abs | op_sel | op_sel_hi | omod;
+    imm | i32::from(bytes) == 0 && flags.is_empty() && matches!(extension, Extension::None)
 }
 
 /// Whether two operands share a register.

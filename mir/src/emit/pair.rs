@@ -5,7 +5,7 @@
 
 use wavelift_mc::{Encoding, Flags, Inst, Operand, Target, encode_dual};
 
-use super::operands::{EXEC, any_overlap, is_vector};
+use super::operands::{EXEC, any_overlap, is_plain, is_vector};
 use super::program::Program;
 
 /// How far ahead a partner is sought.
@@ -13,17 +13,17 @@ const WINDOW: usize = 8;
 /// Operations with a VOPD number from this on can only be the second half.
 const FIRST_Y_ONLY: u8 = 16;
 
-pub(super) fn pair(program: &mut Program) {
+/// `bytes` is room for trial encodings.
+pub(super) fn pair(program: &mut Program, bytes: &mut Vec<u8>) {
     if !program.target.has_dual_issue() {
         return;
     }
-    let mut bytes = Vec::new();
     for block in &program.blocks {
         let insts = &mut program.insts[block.insts.clone()];
         for first in 0..insts.len() {
             if is_candidate(&insts[first]) {
                 let end = insts.len().min(first + 1 + WINDOW);
-                pair_first(&mut insts[first..end], program.target, &mut bytes);
+                pair_first(&mut insts[first..end], program.target, bytes);
             }
         }
     }
@@ -31,7 +31,7 @@ pub(super) fn pair(program: &mut Program) {
 
 #[inline]
 fn is_candidate(inst: &Inst) -> bool {
-    inst.opcode.info().dual.is_some() && inst.encoding == Encoding::Native && inst.mods == Default::default()
+    inst.opcode.info().dual.is_some() && inst.encoding == Encoding::Native && is_plain(inst)
 }
 
 /// Pairs the first of these instructions with another, if one fits.

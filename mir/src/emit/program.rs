@@ -245,5 +245,5 @@ impl fmt::Display for Program {
 /// The assembly text of the first of these instructions, or of the pair that it starts.
 pub(super) fn text(insts: &[Inst], target: Target) -> String {
     let count = 1 + usize::from(insts[0].encoding == Encoding::DualX);
-    insts.iter().take(count).map(|inst| without_unlisted(inst).unwrap_or(*inst).display(target).to_string()).collect()
+    insts.iter().take(count).map(|inst| without_unlisted(inst).display(target).to_string()).collect()
 }

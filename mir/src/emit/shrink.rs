@@ -4,7 +4,7 @@ use wavelift_mc::{
     Encoding, Extension, Format, Forms, Inst, Opcode, Operand, Reg, Target, ValueType, Variant, inline_constant, op,
 };
 
-use super::operands::{build, is_vector, with_immediate};
+use super::operands::{build, is_plain, is_vector, with_immediate};
 
 /// A multiply-add, then its forms that accumulate, that add a literal, and that multiply by one.
 fn short_multiply_adds(opcode: Opcode) -> Option<[Opcode; 3]> {
@@ -40,15 +40,15 @@ pub(super) fn vector(inst: &mut Inst, variant: Variant, target: Target) {
 }
 
 /// Whether a VOP1, VOP2 or VOPC operation can have that encoding. Only the rare cases ask the encoder.
-#[inline]
+#[inline(always)]
 fn fits_short(inst: &Inst, target: Target) -> bool {
     let info = inst.opcode.info();
     let has_halves = info.dst[0].value.is_16_bit() || info.src[0].value.is_16_bit();
-    if inst.mods != Default::default() || has_halves || info.src[1].is_mandatory_literal() {
+    if !is_plain(inst) || has_halves || info.src[1].is_mandatory_literal() {
         return inst.fits_native(target);
     }
     let is_implied = |mask: Operand| matches!(mask, Operand::None | Operand::Reg(Reg::VCC, _));
-    (inst.src[1] == Operand::None || is_vector(inst.src[1]))
+    (matches!(inst.src[1], Operand::None) || is_vector(inst.src[1]))
         && (info.format != Format::Vopc || is_implied(inst.dst[0]))
         && is_implied(inst.dst[1])
         && (info.src[2].value != ValueType::Mask || is_implied(inst.src[2]))
@@ -56,8 +56,8 @@ fn fits_short(inst: &Inst, target: Target) -> bool {
 
 /// Exchanges the first two sources if the instruction then fits its short encoding.
 fn commute_to_fit(inst: &mut Inst, target: Target) -> bool {
-    let is_plain = inst.mods.neg | inst.mods.abs == 0 && inst.mods.extension == Extension::None;
-    let Some(opcode) = inst.opcode.commuted().filter(|_| is_plain && is_vector(inst.src[0])) else { return false };
+    let is_bare = inst.mods.neg | inst.mods.abs == 0 && inst.mods.extension == Extension::None;
+    let Some(opcode) = inst.opcode.commuted().filter(|_| is_bare && is_vector(inst.src[0])) else { return false };
     let mut commuted = Inst { opcode, ..*inst };
     commuted.src.swap(0, 1);
     let fits = opcode.on(target).is_some_and(|variant| variant.format.is_short_valu()) && fits_short(&commuted, target);
@@ -93,7 +93,7 @@ fn move_constant(inst: &mut Inst, opcodes: impl IntoIterator<Item = Opcode>, tar
     let sources = [inst.literal.reverse_bits(), !inst.literal];
     for (opcode, source) in opcodes.into_iter().zip(sources) {
         if let Some(code) = inline_constant(source.into(), ValueType::I32, target)
-            && inst.mods == Default::default()
+            && is_plain(inst)
         {
             *inst = build(opcode, inst.dst[0], &[Operand::Inline(code)]);
             return;

@@ -1,6 +1,6 @@
 //! The kinds of instruction that the rules of spacing name.
 
-use wavelift_mc::{Accepts, Extension, Flags, Format, Inst, ModifierFlags, Opcode, ValueType, op};
+use wavelift_mc::{Accepts, Extension, Flags, Format, Inst, ModifierFlags, Modifiers, Opcode, ValueType, op};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,19 @@ bitflags::bitflags! {
 }
 
 impl Kind {
+    #[inline]
+    fn of_modifiers(mods: &Modifiers) -> Kind {
+        const WHOLE_DWORD: u8 = 6;
+        match mods.extension {
+            Extension::None if mods.op_sel & 0b1000 != 0 => Kind::PARTIAL,
+            Extension::None if mods.flags.intersects(ModifierFlags::GDS | ModifierFlags::LDS) => Kind::READS_M0,
+            Extension::None | Extension::Sdwa { dst_sel: WHOLE_DWORD, .. } => Kind::empty(),
+            Extension::Sdwa { .. } => Kind::PARTIAL,
+            Extension::Dpp { .. } | Extension::Dpp8 { .. } => Kind::DPP,
+        }
+    }
+
+    #[cold]
     fn of(opcode: Opcode) -> Kind {
         let info = opcode.info();
         let is_mfma = opcode.is(Flags::MFMA);
@@ -68,36 +81,29 @@ impl Kind {
     }
 }
 
-/// The kind of each operation that has been met. It is empty for the others.
 #[derive(Debug, Default)]
-pub(in crate::emit) struct Kinds(Vec<Kind>);
+pub(in crate::emit) struct Kinds {
+    /// Empty for an operation that has not been met yet.
+    of_opcode: Vec<Kind>,
+    /// By place in the program.
+    pub(super) of_inst: Vec<Kind>,
+}
 
 impl Kinds {
-    /// Meets these instructions, and returns all their kinds.
-    pub(super) fn meet(&mut self, insts: &[Inst]) -> Kind {
-        self.0.resize(Opcode::COUNT, Kind::empty());
+    /// Finds the kind of each instruction, and returns them all together.
+    pub(super) fn find(&mut self, insts: &[Inst]) -> Kind {
+        self.of_opcode.resize(Opcode::COUNT, Kind::empty());
+        self.of_inst.clear();
         let mut all = Kind::empty();
-        for inst in insts {
-            let kind = &mut self.0[inst.opcode.index()];
-            if kind.is_empty() {
-                *kind = Kind::of(inst.opcode);
+        self.of_inst.extend(insts.iter().map(|inst| {
+            let known = &mut self.of_opcode[inst.opcode.index()];
+            if known.is_empty() {
+                *known = Kind::of(inst.opcode);
             }
-            all |= self.of(inst);
-        }
+            let kind = *known | Kind::of_modifiers(&inst.mods);
+            all |= kind;
+            kind
+        }));
         all
-    }
-
-    /// The kind of an instruction that has been met.
-    #[inline]
-    pub(super) fn of(&self, inst: &Inst) -> Kind {
-        const WHOLE_DWORD: u8 = 6;
-        let by_modifiers = match inst.mods.extension {
-            Extension::None if inst.mods.op_sel & 0b1000 != 0 => Kind::PARTIAL,
-            Extension::None if inst.mods.flags.intersects(ModifierFlags::GDS | ModifierFlags::LDS) => Kind::READS_M0,
-            Extension::None | Extension::Sdwa { dst_sel: WHOLE_DWORD, .. } => Kind::empty(),
-            Extension::Sdwa { .. } => Kind::PARTIAL,
-            Extension::Dpp { .. } | Extension::Dpp8 { .. } => Kind::DPP,
-        };
-        self.0[inst.opcode.index()] | by_modifiers
     }
 }

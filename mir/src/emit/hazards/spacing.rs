@@ -166,7 +166,7 @@ pub(super) fn pad(program: &mut Program, kinds: &mut Kinds, flow: &mut Flow<Rece
     if !RULES.iter().any(|rule| hazards.contains(rule.on)) {
         return;
     }
-    let present = kinds.meet(&program.insts);
+    let present = kinds.find(&program.insts);
     let applies =
         |rule: &&Rule| hazards.contains(rule.on) && present.intersects(rule.first) && present.intersects(rule.second);
     let rules: SmallVec<[&Rule; 32]> = RULES.iter().filter(applies).collect();
@@ -178,7 +178,7 @@ pub(super) fn pad(program: &mut Program, kinds: &mut Kinds, flow: &mut Flow<Rece
 
     flow.run(program, |program, block, recent, edits| {
         for (place, inst) in program.insts_of(block) {
-            let kind = kinds.of(inst);
+            let kind = kinds.of_inst[place];
             if !recent.0.is_empty() {
                 let missing = if kind.intersects(seconds) { shortfall(program, &rules, recent, inst, kind) } else { 0 };
                 for states in (1..=missing).rev().step_by(MAX_NOP.into()) {
