@@ -68,7 +68,7 @@ fn an_error_has_its_line_and_column() {
 #[test]
 fn files_as_people_save_them_give_the_same_code() {
     let wir = compiler().read(GEMM, Language::Llvm).unwrap().to_string();
-    let wgsl = include_str!("../benches/compile/inputs/matmul16.wgsl");
+    let wgsl = include_str!("../frontends/tests/shaders/matmul16.wgsl");
     for (clean, language) in [(GEMM, Language::Llvm), (&wir, Language::Wir), (wgsl, Language::Wgsl)] {
         let saved = format!("\u{feff}{}", clean.trim_end().replace("  ", "\t").replace('\n', "\r\n"));
         let [clean, saved] = [clean, &saved].map(|source| compiler().compile_source(source, language).unwrap().bytes);

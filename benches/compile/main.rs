@@ -14,8 +14,8 @@ const GEMM: &[u8] = include_bytes!("inputs/gemm_tiled.ll");
 const FRONT_ENDS: [(&str, Language, &[u8]); 4] = [
     ("llvm", Language::Llvm, GEMM),
     ("llvm_unoptimised", Language::Llvm, include_bytes!("inputs/gemm_tiled_O0.ll")),
-    ("wgsl", Language::Wgsl, include_bytes!("inputs/matmul16.wgsl")),
-    ("spirv", Language::Spirv, include_bytes!("inputs/matmul16.spv")),
+    ("wgsl", Language::Wgsl, include_bytes!("../../frontends/tests/shaders/matmul16.wgsl")),
+    ("spirv", Language::Spirv, include_bytes!("../../frontends/tests/shaders/matmul16.spv")),
 ];
 
 fn compiler() -> Compiler {
