@@ -96,6 +96,6 @@ fn the_first_successor_comes_first_and_the_return_last() {
 
 #[test]
 fn graphviz_has_every_block_and_edge() {
-    let dot = Graph(&body_of(&[vec![1], vec![1, 2], vec![]])).to_dot();
+    let dot = Graph(&body_of(&[vec![1], vec![1, 2], vec![]])).to_dot(|_| "");
     assert_eq!((dot.matches("label = block").count(), dot.matches(" -> ").count()), (3, 3), "{dot}");
 }
