@@ -43,13 +43,13 @@ pub(super) fn encode(x: &Inst, y: &Inst, target: Target) -> Result<Bits> {
     let has_vopd = target.family() >= Family::Gfx11 && target.wave_size() == 32;
     Place::Instruction.require(has_vopd, "VOPD needs gfx11 or later, and wave32")?;
     let (mut first, second) = (encode_half(x, &X, target)?, encode_half(y, &Y, target)?);
-    // From gfx12 the halves may share a register, and of two moves the second reads through the third port.
+    // From gfx12 the second of two moves reads through the third port.
     let is_relaxed = target.family() >= Family::Gfx12;
     let are_moves = x.opcode == op::V_MOV_B32 && y.opcode == op::V_MOV_B32;
     for (slot, banks) in [(Dst0, 2), (Src0, 4), (Src1, 4), (Src2, 2)] {
         let codes = [&first, &second].map(|half| half.code(if half.info.is_tied(slot) { Dst0 } else { slot }));
         let are_vgprs = codes.iter().all(|code| (VGPR..NONE).contains(code));
-        let is_exempt = is_relaxed && slot != Dst0 && (are_moves || codes[0] == codes[1]);
+        let is_exempt = is_relaxed && are_moves && slot == Src0;
         let reason = if banks == 2 { "one must be even and the other odd" } else { "must use different VGPR banks" };
         Place::Operand(slot).require(!are_vgprs || is_exempt || codes[0] % banks != codes[1] % banks, reason)?;
     }

@@ -3,7 +3,7 @@
 //! A later operation moves up to its partner past other arithmetic only. Waits are in place by now, so no result of a
 //! load is needed any sooner.
 
-use wavelift_mc::{Encoding, Flags, Inst, Operand, Target, encode_dual};
+use wavelift_mc::{Encoding, Flags, Inst, Operand, Target, encode_dual, op};
 
 use super::operands::{EXEC, any_overlap, is_plain, is_vector};
 use super::program::Program;
@@ -81,10 +81,11 @@ fn as_pair(first: &Inst, second: &Inst, target: Target, bytes: &mut Vec<u8>) -> 
         bytes.clear();
         let pair = [Inst { encoding: Encoding::DualX, ..x }, Inst { encoding: Encoding::DualY, ..y }];
         // The encoder decides, but most failures are quicker to see.
-        let clash = |slot: usize| {
-            x.src[slot] != y.src[slot] && is_vector(x.src[slot]) && bank(x.src[slot], 4) == bank(y.src[slot], 4)
-        };
-        (!clash(0) && !clash(1) && encode_dual(&x, &y, target, bytes).is_ok()).then_some(pair)
+        let clash = |slot: usize| is_vector(x.src[slot]) && bank(x.src[slot], 4) == bank(y.src[slot], 4);
+        ((x.opcode == op::V_MOV_B32 && y.opcode == x.opcode || !clash(0))
+            && !clash(1)
+            && encode_dual(&x, &y, target, bytes).is_ok())
+        .then_some(pair)
     };
     fit(*x, *y).or_else(|| fit(*x, commuted(y)?)).or_else(|| fit(commuted(x)?, *y))
 }
