@@ -40,6 +40,12 @@ impl Walk<'_> {
         use Op::*;
         let Inst { op, ty, flags, .. } = self.source[value];
         let args = self.source.args(value);
+        if ty.lane() == Type::F32
+            && matches!(op, FAdd | FSub | FMul | Fma | FMulAdd)
+            && self.target.has(op::V_PK_FMA_F32)
+        {
+            return (0..usize::from(ty.lanes / 2)).flat_map(|pair| self.float_pair(value, pair)).collect();
+        }
         let has_packed_form = match op {
             FAdd | FSub | FMul | Fma | FMulAdd | FMin | FMax | FNeg | FAbs => ty.lane() == Type::F16,
             Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr | UMin | UMax | SMin | SMax => true,
@@ -66,6 +72,21 @@ impl Walk<'_> {
             results.push(result, 32);
         }
         self.cut_lanes(&results, 0, ty.by(ty.lanes & !1))
+    }
+
+    /// Two lanes of `f32` arithmetic as one instruction on register pairs.
+    fn float_pair(&mut self, value: Value, pair: usize) -> [Value; 2] {
+        let (Inst { op, flags, .. }, ty) = (self.source[value], Type::F32.by(2));
+        let mut args = Lanes::new();
+        for &arg in self.source.args(value) {
+            let lanes = [0, 1].map(|lane| self.lanes(arg)[2 * pair + lane]);
+            args.push(self.e.emit(Op::Vector, ty, Flags::empty(), &lanes));
+        }
+        let result = self.e.emit(if op == Op::FMulAdd { Op::Fma } else { op }, ty, flags, &args);
+        [0, 1].map(|lane| {
+            let index = self.e.constant(Type::I32, lane);
+            self.e.emit(Op::Extract, Type::F32, Flags::empty(), &[result, index])
+        })
     }
 
     fn packed_arithmetic(&mut self, op: Op, ty: Type, flags: Flags, mut args: Lanes) -> Value {

@@ -1,8 +1,8 @@
 //! Patterns for floats, and for pairs of 16-bit values.
 
 use wavelift_ir::{Error, Flags, Native, Op, Rounding, Scalar, Type, Value};
+use wavelift_mc::Opcode;
 use wavelift_mc::op::*;
-use wavelift_mc::{Modifiers, Opcode};
 use wavelift_mir::{self as mir, Class};
 
 use super::{Selection, Val};
@@ -197,49 +197,6 @@ impl Selection<'_> {
         };
         let opcode = [V_CVT_F32_UBYTE0, V_CVT_F32_UBYTE1, V_CVT_F32_UBYTE2, V_CVT_F32_UBYTE3][offset as usize % 32 / 8];
         (offset % 8 == 0 && self.body.ty(value) == Type::F32).then(|| self.valu(opcode, &[self.get(word)]))
-    }
-
-    /// Constants go through an SGPR, because each generation spreads them over the two halves in its own way.
-    pub(super) fn packed_source(&mut self, source: Val) -> Val {
-        if source.as_const().is_some_and(|bits| bits != 0) { self.in_sgprs(source) } else { source }
-    }
-
-    /// An operation on `<2 x f16>` or `<2 x i16>`.
-    pub(super) fn packed(&mut self, value: Value) -> Result<Val, Error> {
-        let (op, args) = self.body.view(value);
-        let mut mods = Modifiers { op_sel_hi: 0b111, ..Modifiers::default() };
-        let mut sources = [Val::NONE; 3];
-        for (index, &arg) in args.iter().enumerate().take(sources.len()) {
-            let source = self.float_source(arg);
-            sources[index] = self.packed_source(source);
-            if std::mem::take(&mut sources[index].neg) {
-                mods.neg |= 1 << index;
-                mods.abs |= 1 << index;
-            }
-        }
-        let opcode = match op {
-            Op::FNeg => return Ok(self.bitwise(Op::Xor, self.get(args[0]), Val::imm(0x8000_8000))),
-            Op::FAdd => V_PK_ADD_F16,
-            Op::FMul => V_PK_MUL_F16,
-            Op::Fma | Op::FMulAdd => V_PK_FMA_F16,
-            Op::FMin => V_PK_MIN_F16,
-            Op::FMax => V_PK_MAX_F16,
-            Op::Add => V_PK_ADD_U16,
-            Op::Sub => V_PK_SUB_U16,
-            Op::Mul => V_PK_MUL_LO_U16,
-            Op::Shl => V_PK_LSHLREV_B16,
-            Op::LShr => V_PK_LSHRREV_B16,
-            Op::AShr => V_PK_ASHRREV_I16,
-            Op::UMin => V_PK_MIN_U16,
-            Op::UMax => V_PK_MAX_U16,
-            Op::SMin => V_PK_MIN_I16,
-            Op::SMax => V_PK_MAX_I16,
-            _ => return Err(self.unsupported(value)),
-        };
-        if matches!(op, Op::Shl | Op::LShr | Op::AShr) {
-            sources.swap(0, 1);
-        }
-        Ok(self.valu_with(opcode, &sources[..args.len()], Some(mods)).0)
     }
 }
 

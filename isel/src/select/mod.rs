@@ -16,6 +16,7 @@ mod int;
 mod int64;
 mod memory;
 mod moves;
+mod packed;
 mod sync;
 mod val;
 mod wave;
@@ -296,6 +297,9 @@ impl<'a> Selection<'a> {
     #[cold]
     fn unsupported(&self, value: Value) -> Error {
         let inst = &self.body[value];
-        Error::new(inst.position, format!("{} has no instruction for `{:?}` on {}", self.target, inst.op, inst.ty))
+        Error::new(
+            inst.position,
+            format!("{} has no instruction for `{}` on {}", self.target, inst.op.mnemonic(), inst.ty),
+        )
     }
 }
