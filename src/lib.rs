@@ -36,6 +36,10 @@
 
 #![warn(missing_docs)]
 
+#[cfg(all(doctest, feature = "emulator"))]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 mod compiler;
 mod error;
 mod options;
