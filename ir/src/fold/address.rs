@@ -2,18 +2,30 @@
 
 use super::{Draft, Emitter};
 use crate::eval::{mask, sign_extend};
-use crate::{Flags, Op, Value};
+use crate::{Flags, Op, Type, Value};
 
 /// How many instructions deep the search for a constant goes.
-const SEARCH_DEPTH: u32 = 5;
+const SEARCH_DEPTH: u32 = 7;
+const NO_WRAP: Flags = Flags::NUW.union(Flags::NSW);
 
 /// An integer as `rest + offset`.
 #[derive(Clone, Copy)]
 struct Split {
     rest: Value,
     offset: u64,
-    /// The sum has no unsigned wrap.
-    is_exact: bool,
+    /// The ways in which the sum does not wrap.
+    exact: Flags,
+}
+
+impl Split {
+    fn whole(rest: Value) -> Split {
+        Split { rest, offset: 0, exact: NO_WRAP }
+    }
+
+    fn new(ty: Type, rest: Value, offset: i128, exact: Flags) -> Split {
+        let fits = i128::from(sign_extend(offset as u64, ty.bits())) == offset;
+        Split { rest, offset: offset as u64 & mask(ty.bits()), exact: if fits { exact } else { exact - Flags::NSW } }
+    }
 }
 
 impl Emitter {
@@ -33,70 +45,74 @@ impl Emitter {
             Some(k) => return (base != a).then(|| self.flagged(Op::PtrAdd, flags, base, outer.wrapping_add(k))),
             None => {}
         }
-        let unsplit = (base != a).then_some(Split { rest: b, offset: 0, is_exact: true });
-        let split = self.split(b, false, SEARCH_DEPTH).or(unsplit)?;
+        let unsplit = (base != a).then_some(Split::whole(b));
+        let split = self.split(b, SEARCH_DEPTH).or(unsplit)?;
         // The pointer in between is inside the object only if both steps go upwards.
-        if !split.is_exact || !flags.contains(Flags::NUW) {
+        if !(split.exact & flags).contains(Flags::NUW) {
             flags = Flags::empty();
         }
         let between = self.flagged(Op::PtrAdd, flags, base, split.rest);
         Some(self.flagged(Op::PtrAdd, flags, between, outer.wrapping_add(split.offset)))
     }
 
-    fn split(&mut self, value: Value, must_be_exact: bool, depth: u32) -> Option<Split> {
+    /// `None` if no constant is found. Otherwise the rest is emitted, perhaps in vain.
+    fn split(&mut self, value: Value, depth: u32) -> Option<Split> {
         let depth = depth.checked_sub(1)?;
         let (ty, flags) = (self.ty(value), self.body[value].flags);
-        let unsigned_flags = |is_exact| if is_exact { Flags::NUW } else { Flags::empty() };
-        if let Some((x, y, flags)) = self.as_sum(value) {
-            let is_exact = flags.contains(Flags::NUW);
-            if must_be_exact && !is_exact {
-                return None;
-            }
-            let whole = |rest| Split { rest, offset: 0, is_exact: true };
-            let left = self.split(x, must_be_exact, depth);
+        let signed = |bits| i128::from(sign_extend(bits, ty.bits()));
+        // `stays_above` says that the rest cannot fall below the least signed value.
+        let (op, [x, y], offset, mut exact, stays_above) = if let Some((x, y, flags)) = self.as_sum(value) {
+            let left = self.split(x, depth);
             if let Some(k) = self.body.as_const(y) {
-                let left = left.unwrap_or(whole(x));
-                return Some(Split {
-                    offset: left.offset.wrapping_add(k),
-                    is_exact: is_exact && left.is_exact,
-                    ..left
-                });
+                let left = left.unwrap_or(Split::whole(x));
+                return Some(Split::new(ty, left.rest, signed(left.offset) + signed(k), left.exact & flags));
             }
-            let right = self.split(y, must_be_exact, depth);
+            let right = self.split(y, depth);
             left.or(right)?;
-            let (left, right) = (left.unwrap_or(whole(x)), right.unwrap_or(whole(y)));
-            let is_exact = is_exact && left.is_exact && right.is_exact;
-            let rest = self.flagged(Op::Add, unsigned_flags(is_exact), left.rest, right.rest);
-            return Some(Split { rest, offset: left.offset.wrapping_add(right.offset), is_exact });
-        }
-        match self.body.view(value) {
-            (op @ (Op::Shl | Op::Mul), &[x, y]) if flags.contains(Flags::NUW) || !must_be_exact => {
-                let k = self.body.as_const(y)?;
-                let factor = if op == Op::Mul { k } else { (k < ty.bits().into()).then(|| 1 << k)? };
-                let inner = self.split(x, must_be_exact, depth)?;
-                let is_exact = inner.is_exact && flags.contains(Flags::NUW);
-                let rest = self.flagged(op, unsigned_flags(is_exact), inner.rest, y);
-                Some(Split { rest, offset: inner.offset.wrapping_mul(factor), is_exact })
-            }
-            (op @ (Op::ZExt | Op::SExt), &[x]) => {
-                let bits = self.ty(x).bits();
-                if op == Op::ZExt
-                    && let Some(inner) = self.split(x, true, depth)
-                {
-                    let rest = self.convert(op, ty, inner.rest);
-                    return Some(Split { rest, offset: inner.offset & mask(bits), is_exact: true });
+            let (left, right) = (left.unwrap_or(Split::whole(x)), right.unwrap_or(Split::whole(y)));
+            let stays_above = self.known[left.rest].is_non_negative() || self.known[right.rest].is_non_negative();
+            let offset = signed(left.offset) + signed(right.offset);
+            (Op::Add, [left.rest, right.rest], offset, flags & left.exact & right.exact, stays_above)
+        } else {
+            match self.body.view(value) {
+                (op @ (Op::Shl | Op::Mul), &[x, y]) => {
+                    let k = self.body.as_const(y)?;
+                    let factor = if op == Op::Mul { signed(k) } else { (k < ty.bits().into()).then(|| 1 << k)? };
+                    let inner = self.split(x, depth)?;
+                    let stays_above = factor > 0 && self.known[inner.rest].is_non_negative();
+                    (op, [inner.rest, y], signed(inner.offset) * factor, flags & inner.exact, stays_above)
                 }
-                // A zero extension of a value that is not negative is also a sign extension.
-                let (rest, k, sum_flags) = self.as_sum(x)?;
-                let offset = sign_extend(self.body.as_const(k)?, bits) as u64;
-                let is_signed = op == Op::SExt || flags.contains(Flags::NUW);
-                (is_signed && sum_flags.contains(Flags::NSW) && !must_be_exact).then(|| Split {
-                    rest: self.convert(Op::SExt, ty, rest),
-                    offset,
-                    is_exact: false,
-                })
+                (op @ (Op::ZExt | Op::SExt), &[x]) => return self.split_extended(op, ty, flags, x, depth),
+                _ => return None,
             }
-            _ => None,
+        };
+        if offset < 0 || !stays_above {
+            exact -= Flags::NSW;
         }
+        let rest = self.flagged(op, exact, x, y);
+        Some(Split::new(ty, rest, offset, exact))
+    }
+
+    /// A constant leaves an extension if adding it does not wrap in the extension's own sense.
+    fn split_extended(&mut self, op: Op, ty: Type, flags: Flags, x: Value, depth: u32) -> Option<Split> {
+        let bits = self.ty(x).bits();
+        // A zero extension of a value that is not negative is also a sign extension.
+        let is_signed = op == Op::SExt || flags.contains(Flags::NUW) || self.known[x].is_non_negative();
+        for depth in [depth, 1] {
+            let Split { rest, offset, mut exact } = self.split(x, depth)?;
+            let known = self.known[rest];
+            let has_no_carry = offset & known.possible_bits() == 0;
+            if has_no_carry || known.max().saturating_add(offset) <= mask(bits - 1) {
+                exact = NO_WRAP;
+            }
+            if op == Op::ZExt && exact.contains(Flags::NUW) {
+                return Some(Split { rest: self.convert(op, ty, rest), offset, exact: NO_WRAP });
+            }
+            if is_signed && exact.contains(Flags::NSW) {
+                let (rest, offset) = (self.convert(Op::SExt, ty, rest), sign_extend(offset, bits));
+                return Some(Split::new(ty, rest, offset.into(), Flags::NSW));
+            }
+        }
+        None
     }
 }

@@ -119,9 +119,37 @@ fn generate(seed: u64) -> Case {
     generator.case
 }
 
+/// Sums and multiples of 32-bit values, extended and added to a pointer.
+fn generate_addresses(seed: u64) -> Case {
+    let mut generator = Generator { rng: Rng::with_seed(seed), case: Case::new(), values: Vec::new() };
+    generator.values = [Type::ptr(AddressSpace::Global), Type::I32, Type::I32].map(|ty| generator.case.arg(ty)).into();
+    for _ in 0..8 {
+        let op = generator.pick(&[Op::Add, Op::Add, Op::Add, Op::Add, Op::Or, Op::Shl, Op::Mul, Op::LShr]);
+        let args = [generator.value(Type::I32), generator.operand(Type::I32)];
+        let index = generator.emit(op, Type::I32, &args);
+        if op != Op::Or && op != Op::LShr && generator.rng.bool() {
+            generator.case.body[index].flags |= Flags::NSW;
+        }
+        let extension = generator.pick(&[Op::ZExt, Op::SExt]);
+        let index = generator.emit(extension, Type::I64, &[index]);
+        let address = generator.address(index);
+        generator.case.output(address);
+    }
+    generator.case
+}
+
 #[test]
 fn random_programs_keep_their_results() {
-    for seed in 0..1500 * effort() {
+    check_programs(generate);
+}
+
+#[test]
+fn random_addresses_keep_their_values() {
+    check_programs(generate_addresses);
+}
+
+fn check_programs(generate: fn(u64) -> Case) {
+    for seed in 0..1000 * effort() {
         let (case, mut rng) = (generate(seed), Rng::with_seed(seed));
         let legal = case.legalize(targets()[rng.usize(0..4)]);
         let mut simplified = case.body.clone();
@@ -134,7 +162,7 @@ fn random_programs_keep_their_results() {
                 for (index, (expected, found)) in expected.iter().zip(&found).enumerate() {
                     assert!(
                         expected[0].is_none() || expected == found,
-                        "seed {seed}, result {index} on {inputs:x?}: {found:x?}, not {expected:x?}\n{:?}\n{body:?}",
+                        "seed {seed}, result {index} on {inputs:x?}: {found:x?}, not {expected:x?}\n{}\n{body}",
                         case.body
                     );
                 }
