@@ -46,13 +46,24 @@ impl Emitter {
             None => {}
         }
         let unsplit = (base != a).then_some(Split::whole(b));
-        let split = self.split(b, SEARCH_DEPTH).or(unsplit)?;
+        let Some(split) = self.split(b, SEARCH_DEPTH).or(unsplit) else { return self.gather_offsets(flags, a, b) };
         // The pointer in between is inside the object only if both steps go upwards.
         if !(split.exact & flags).contains(Flags::NUW) {
             flags = Flags::empty();
         }
         let between = self.flagged(Op::PtrAdd, flags, base, split.rest);
         Some(self.flagged(Op::PtrAdd, flags, between, outer.wrapping_add(split.offset)))
+    }
+
+    /// The address of a local variable or a slot becomes a constant too, so all that is added to it is summed first.
+    fn gather_offsets(&mut self, flags: Flags, pointer: Value, offset: Value) -> Option<Value> {
+        let (Op::PtrAdd, &[object, first]) = self.body.view(pointer) else { return None };
+        let is_fixed = self.ty(object).bits() == 32 && matches!(self.body[object].op, Op::GlobalAddr(_) | Op::SlotAddr(_));
+        is_fixed.then(|| {
+            let flags = flags & self.body[pointer].flags;
+            let sum = self.flagged(Op::Add, flags & Flags::NUW, first, offset);
+            self.flagged(Op::PtrAdd, flags, object, sum)
+        })
     }
 
     /// `None` if no constant is found. Otherwise the rest is emitted, perhaps in vain.

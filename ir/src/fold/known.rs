@@ -69,7 +69,8 @@ impl Known {
         Known { possible: mask(width), max: mask(width), width: width as u8, sign_bits: 1, quiet: false }
     }
 
-    pub(super) fn constant(ty: Type, bits: u64) -> Known {
+    #[inline]
+pub(super) fn constant(ty: Type, bits: u64) -> Known {
         let known = Known::nothing(ty);
         let signed = sign_extend(bits, known.width.into());
         let sign_bits = ((signed ^ signed >> 63).leading_zeros() + u32::from(known.width) - 64) as u8;
@@ -77,7 +78,8 @@ impl Known {
     }
 
     /// For an operation whose operands tell nothing.
-    pub(super) fn of_opaque(op: Op, ty: Type) -> Known {
+    #[inline]
+pub(super) fn of_opaque(op: Op, ty: Type) -> Known {
         let known = Known::nothing(ty);
         let width = match op {
             Op::Load(access) => access.width,

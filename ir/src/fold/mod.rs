@@ -124,11 +124,23 @@ impl Emitter {
                     self.number(op, ty, flags, args, known)
                 })
             }
-            _ => self.emit_scalar(op, ty, flags, args),
+            _ => self.simplify(op, ty, flags, args),
         }
     }
 
-    fn emit_scalar(&mut self, mut op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
+    /// [`Emitter::emit`] for a pure operation on one to three scalars.
+    #[inline]
+    pub fn emit_scalar(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
+        // Every rule for these needs a constant.
+        if matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::FMulAdd)
+            && args.iter().all(|&arg| self.body.as_const(arg).is_none())
+        {
+            return self.number(op, ty, flags, args, Known::nothing(ty).quiet_if(true));
+        }
+        self.simplify(op, ty, flags, args)
+    }
+
+    fn simplify(&mut self, mut op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
         let last = args.len() - 1;
         let (mut a, mut b, c) = (args[0], args[last.min(1)], args[last]);
         if let Some(first) = self.body.as_const(a) {

@@ -33,9 +33,10 @@ pub(super) fn lay_out(kernel: &Kernel, body: &Body, slots: &mut Vec<ArgSlot>) ->
 
 impl Walk<'_> {
     pub(super) fn load_arguments(&mut self, slots: &[ArgSlot]) {
-        for ((&param, arg), slot) in self.source.params(Block::ENTRY).iter().zip(&self.kernel.args).zip(slots) {
+        let base = self.builtin(Builtin::KernargPtr, CONSTANT_POINTER);
+for ((&param, arg), slot) in self.source.params(Block::ENTRY).iter().zip(&self.kernel.args).zip(slots) {
             self.e.body_mut().position = self.source[param].position;
-            let (ty, base) = (self.source.ty(param), self.builtin(Builtin::KernargPtr, CONSTANT_POINTER));
+            let ty = self.source.ty(param);
             if arg.in_place.is_some() {
                 let pointer = self.offset_within(base, slot.offset.into());
                 self.define(param, &[pointer]);

@@ -1,7 +1,7 @@
 //! Splits loads and stores into the accesses that their address space allows.
 
 use wavelift_ir::eval::mask;
-use wavelift_ir::{Access, AddressSpace, BufferAccess, Error, Flags, Hints, Op, Ordering, Type, Value, Width};
+use wavelift_ir::{Access, AddressSpace, BufferAccess, Error, Flags, Hints, Inst, Op, Ordering, Type, Value, Width};
 use wavelift_mc::target::{AccessLimits, Memory};
 
 use super::bits::BitString;
@@ -72,6 +72,25 @@ impl Walk<'_> {
         }
     }
 
+    /// Emits the commonest kind of access without more ado: an aligned dword of global or local memory.
+    pub(super) fn plain_access(&mut self, value: Value) -> Option<Value> {
+        let Inst { mut op, ty, args, .. } = self.source[value];
+        let args = self.source.list(args);
+        let (Op::Load(access) | Op::Store(access)) = &mut op else { return None };
+        let is_plain = matches!(args.get(1).map_or(ty, |&data| self.source.ty(data)), Type::I32 | Type::F32)
+            && matches!(self.source.ty(args[0]).space(), Some(AddressSpace::Global | AddressSpace::Local));
+        if !is_plain || access.width != Width::Whole || access.align() < 4 {
+            return None;
+        }
+        let legal = [self.scalar(args[0]), self.scalar(args[args.len() - 1])];
+        access.align_log2 = access.align_log2.max(self.known_align_log2(legal[0]));
+        Some(self.e.emit(op, ty, Flags::empty(), &legal[..args.len()]))
+    }
+
+    fn known_align_log2(&self, pointer: Value) -> u8 {
+        self.e.known(pointer).trailing_zeros().min(4) as u8
+    }
+
     /// The place that a source instruction accesses, and its remaining arguments.
     pub(super) fn place(&mut self, value: Value) -> Result<(Place, Lanes), Error> {
         let (op, args) = self.source.view(value);
@@ -102,7 +121,7 @@ impl Walk<'_> {
         match place {
             Place::Pointer(pointer, mut access) => {
                 let pointer = self.offset_within(pointer, offset.into());
-                let known = self.e.known(pointer).trailing_zeros().min(4) as u8;
+                let known = self.known_align_log2(pointer);
                 access.align_log2 = access.align_log2.min(offset.trailing_zeros() as u8).max(known);
                 Place::Pointer(pointer, access)
             }

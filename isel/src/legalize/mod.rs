@@ -137,6 +137,21 @@ fn register_type(ty: Type) -> Type {
     }
 }
 
+/// Most instructions need no rewriting, and are worth a short cut.
+#[inline]
+fn is_legal_everywhere(inst: &Inst) -> bool {
+    use Op::*;
+    let has_legal_type = match inst.op {
+        Add | Sub | Mul | Shl | LShr | AShr => matches!(inst.ty.scalar, Scalar::Int(32 | 64)),
+        And | Or | Xor => matches!(inst.ty.scalar, Scalar::Int(1 | 32 | 64)),
+        FAdd | FSub | FMul | Fma | FMulAdd => matches!(inst.ty.scalar, Scalar::F32 | Scalar::F64),
+        Select => matches!(inst.ty.scalar, Scalar::Int(1 | 32 | 64) | Scalar::F32),
+        PtrAdd => true,
+        _ => false,
+    };
+    has_legal_type && !inst.ty.is_vector()
+}
+
 impl Walk<'_> {
     fn run(&mut self, args: &[ArgSlot]) -> Result<(), Error> {
         self.prepare_slots();
@@ -158,8 +173,13 @@ impl Walk<'_> {
                 self.enter_params(block);
             }
             for &value in self.source.insts(block) {
-                self.e.body_mut().position = self.source[value].position;
-                self.instruction(value)?;
+                let inst = &self.source[value];
+self.e.body_mut().position = inst.position;
+                if is_legal_everywhere(inst) {
+ self.copy(value, inst);
+ } else {
+ self.instruction(value)?;
+ }
             }
             self.exit(block);
         }
@@ -224,6 +244,22 @@ impl Walk<'_> {
         self.tables.edge_args = args;
     }
 
+    #[inline]
+    fn copy(&mut self, value: Value, &Inst { op, ty, flags, args, .. }: &Inst) {
+        let legal = match *self.source.list(args) {
+            [a, b] => {
+                let args = [self.scalar(a), self.scalar(b)];
+                self.e.emit_scalar(op, ty, flags, &args)
+            }
+            [a, b, c] => {
+                let args = [self.scalar(a), self.scalar(b), self.scalar(c)];
+                self.e.emit_scalar(op, ty, flags, &args)
+            }
+            _ => unreachable!("{op:?} has two or three operands"),
+        };
+        self.tables.scalars[value.index()] = legal;
+    }
+
     fn instruction(&mut self, value: Value) -> Result<(), Error> {
         let Inst { op, ty, .. } = self.source[value];
         let args = self.source.args(value);
@@ -231,7 +267,8 @@ impl Walk<'_> {
             Op::Builtin(builtin) => self.builtin(builtin, ty),
             Op::GlobalAddr(_) | Op::SlotAddr(_) => self.address_of(op, ty),
             Op::Fence(..) | Op::Barrier | Op::Trap => self.e.emit(op, ty, Flags::empty(), &[]),
-            Op::Load(_) | Op::BufferLoad(_) => return self.load(value),
+            Op::Load(_) | Op::Store(_) if let Some(access) = self.plain_access(value) => access,
+Op::Load(_) | Op::BufferLoad(_) => return self.load(value),
             Op::Store(_) | Op::BufferStore(_) => return self.store(value),
             Op::Atomic(kind, _) | Op::BufferAtomic(kind, _) => return self.atomic(value, kind),
             Op::Wave(kind) => return self.wave(value, kind),
@@ -270,7 +307,7 @@ impl Walk<'_> {
             Op::FToU | Op::FToS => self.float_to_int(op, args[0], from, ty.bits()),
             Op::UToF | Op::SToF => self.int_to_float(op, args[0], from.bits(), ty),
             Op::ICmp(cond) => self.compare(cond, from, args[0], args[1]),
-            Op::Math(_) if from == Type::F64 => return Err(self.lacks(format_args!("{op:?} on f64"))),
+            Op::Math(function) if from == Type::F64 => return Err(self.lacks(format_args!("{function:?} on f64"))),
             Op::FDiv if let Some(result) = self.reciprocal_sqrt(value, lane) => result,
             _ if from.is_float() => self.any_float(op, from, flags, args),
             _ => self.any_integer(op, from.bits(), flags, args),
@@ -301,12 +338,13 @@ impl Walk<'_> {
         &self.tables.lanes[end - usize::from(ty.lanes)..end]
     }
 
-    #[inline]
+    #[inline(always)]
     fn scalar(&mut self, value: Value) -> Value {
         self.tables.scalar(value).unwrap_or_else(|| self.constant(value))
     }
 
     /// Constants are in no block, so each is made when first used.
+    #[inline(never)]
     fn constant(&mut self, value: Value) -> Value {
         let ty = register_type(self.source.ty(value));
         let legal = match self.source.as_const(value) {

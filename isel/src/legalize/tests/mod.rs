@@ -1,12 +1,13 @@
 //! Kernels are run before and after legalization, and the result is held against the contract.
 
 mod contract;
+mod kernels;
 mod machine;
 mod operations;
 mod programs;
 
 use wavelift_ir::eval::{from_f64, mask};
-use wavelift_ir::{Access, AddressSpace, Block, Body, Exit, Flags, Kernel, KernelArg, Module, Op, Type, Value};
+use wavelift_ir::{Access, AddressSpace, Block, Body, Exit, Flags, Kernel, KernelArg, Module, Op, Type, Value, Verifier};
 use wavelift_mc::Target;
 
 use super::{Legal, Legalizer};
@@ -57,7 +58,8 @@ impl Case {
     fn legalize(&self, target: Target) -> Legal {
         let mut legal = Legal::default();
         Legalizer::default().legalize(&Module::default(), &self.kernel, &self.body, target, &mut legal).unwrap();
-        contract::check(&legal, target);
+        Verifier::default().body(&Module::default(), &legal.body, &[]).unwrap();
+contract::check(&legal, target);
         legal
     }
 
