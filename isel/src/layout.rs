@@ -21,7 +21,7 @@ impl Layout {
     pub fn compute(&mut self, input: Input<'_>, survey: &mut Survey) -> Result<(), Error> {
         let (globals, slots, target) = (&input.module.globals, &input.legal.body.slots, input.target);
         // So that neighbouring accesses can merge into wide ones.
-        let align = |it: Global| globals[it].align.max(if globals[it].size >= 16 { 16 } else { 1 });
+        let align = |it: Global| crate::legalize::placed_align(&globals[it]);
         survey.globals.retain(|&global| globals[global].space == AddressSpace::Local);
         // The most aligned go first, which needs no padding, and dynamic LDS last.
         survey.globals.sort_unstable_by_key(|&it| (globals[it].size == 0, Reverse(align(it)), it));

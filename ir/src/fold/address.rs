@@ -58,7 +58,8 @@ impl Emitter {
     /// The address of a local variable or a slot becomes a constant too, so all that is added to it is summed first.
     fn gather_offsets(&mut self, flags: Flags, pointer: Value, offset: Value) -> Option<Value> {
         let (Op::PtrAdd, &[object, first]) = self.body.view(pointer) else { return None };
-        let is_fixed = self.ty(object).bits() == 32 && matches!(self.body[object].op, Op::GlobalAddr(_) | Op::SlotAddr(_));
+        let is_fixed =
+            self.ty(object).bits() == 32 && matches!(self.body[object].op, Op::GlobalAddr(_) | Op::SlotAddr(_));
         is_fixed.then(|| {
             let flags = flags & self.body[pointer].flags;
             let sum = self.flagged(Op::Add, flags & Flags::NUW, first, offset);

@@ -70,7 +70,7 @@ impl Known {
     }
 
     #[inline]
-pub(super) fn constant(ty: Type, bits: u64) -> Known {
+    pub(super) fn constant(ty: Type, bits: u64) -> Known {
         let known = Known::nothing(ty);
         let signed = sign_extend(bits, known.width.into());
         let sign_bits = ((signed ^ signed >> 63).leading_zeros() + u32::from(known.width) - 64) as u8;
@@ -79,7 +79,7 @@ pub(super) fn constant(ty: Type, bits: u64) -> Known {
 
     /// For an operation whose operands tell nothing.
     #[inline]
-pub(super) fn of_opaque(op: Op, ty: Type) -> Known {
+    pub(super) fn of_opaque(op: Op, ty: Type) -> Known {
         let known = Known::nothing(ty);
         let width = match op {
             Op::Load(access) => access.width,

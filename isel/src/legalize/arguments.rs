@@ -34,7 +34,7 @@ pub(super) fn lay_out(kernel: &Kernel, body: &Body, slots: &mut Vec<ArgSlot>) ->
 impl Walk<'_> {
     pub(super) fn load_arguments(&mut self, slots: &[ArgSlot]) {
         let base = self.builtin(Builtin::KernargPtr, CONSTANT_POINTER);
-for ((&param, arg), slot) in self.source.params(Block::ENTRY).iter().zip(&self.kernel.args).zip(slots) {
+        for ((&param, arg), slot) in self.source.params(Block::ENTRY).iter().zip(&self.kernel.args).zip(slots) {
             self.e.body_mut().position = self.source[param].position;
             let ty = self.source.ty(param);
             if arg.in_place.is_some() {

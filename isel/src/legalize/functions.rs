@@ -125,7 +125,7 @@ impl Walk<'_> {
         let (Op::Sqrt, &[x]) = self.source.view(root) else { return None };
         let flags = self.source[division].flags & self.source[root].flags;
         let one = self.lanes(one)[lane];
-        if self.e.ty(one) != Type::F32 || !self.is_one(one) || !flags.contains(Flags::CONTRACT) {
+        if self.e.ty(one) != Type::F32 || !self.is_one(one) || !flags.intersects(Flags::CONTRACT | Flags::APPROXIMATE) {
             return None;
         }
         let x = self.lanes(x)[lane];

@@ -37,6 +37,7 @@ use wavelift_ir::{Block, Body, Error, Exit, Flags, Inst, Kernel, Module, Op, Sca
 use wavelift_mc::Target;
 
 pub use packed::dot_opcode;
+pub(crate) use pointers::placed_align;
 
 /// A kernel that the selector can take.
 #[derive(Default)]
@@ -174,12 +175,12 @@ impl Walk<'_> {
             }
             for &value in self.source.insts(block) {
                 let inst = &self.source[value];
-self.e.body_mut().position = inst.position;
+                self.e.body_mut().position = inst.position;
                 if is_legal_everywhere(inst) {
- self.copy(value, inst);
- } else {
- self.instruction(value)?;
- }
+                    self.copy(value, inst);
+                } else {
+                    self.instruction(value)?;
+                }
             }
             self.exit(block);
         }
@@ -268,7 +269,7 @@ self.e.body_mut().position = inst.position;
             Op::GlobalAddr(_) | Op::SlotAddr(_) => self.address_of(op, ty),
             Op::Fence(..) | Op::Barrier | Op::Trap => self.e.emit(op, ty, Flags::empty(), &[]),
             Op::Load(_) | Op::Store(_) if let Some(access) = self.plain_access(value) => access,
-Op::Load(_) | Op::BufferLoad(_) => return self.load(value),
+            Op::Load(_) | Op::BufferLoad(_) => return self.load(value),
             Op::Store(_) | Op::BufferStore(_) => return self.store(value),
             Op::Atomic(kind, _) | Op::BufferAtomic(kind, _) => return self.atomic(value, kind),
             Op::Wave(kind) => return self.wave(value, kind),

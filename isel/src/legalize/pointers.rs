@@ -1,17 +1,22 @@
 //! Addresses, and casts between address spaces.
 
-use wavelift_ir::{AddressSpace, Error, Flags, IntCond, Op, Type, Value};
+use wavelift_ir::{AddressSpace, Error, Flags, GlobalData, IntCond, Op, Type, Value};
 
 use super::Walk;
 
 /// No target has LDS or private addresses beyond this.
 pub(super) const SMALL_ADDRESS_MAX: u64 = (1 << 22) - 1;
 
+/// The alignment that a variable gets. More than it asks for lets LDS accesses be wider.
+pub(crate) fn placed_align(data: &GlobalData) -> u32 {
+    if data.space == AddressSpace::Local && data.size >= 16 { data.align.max(16) } else { data.align }
+}
+
 impl Walk<'_> {
     /// `GlobalAddr` and `SlotAddr`.
     pub(super) fn address_of(&mut self, op: Op, ty: Type) -> Value {
         let align = match op {
-            Op::GlobalAddr(global) => self.module.globals[global].align,
+            Op::GlobalAddr(global) => placed_align(&self.module.globals[global]),
             Op::SlotAddr(slot) => self.e.body().slots[slot].align,
             _ => 1,
         };

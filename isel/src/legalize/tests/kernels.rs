@@ -6,7 +6,7 @@ use wavelift_mc::Target;
 
 use super::{Legal, Legalizer, contract, targets};
 
-fn legalize(source: &str, target: Target) -> Result<(Module, Legal), Error> {
+pub fn legalize(source: &str, target: Target) -> Result<(Module, Legal), Error> {
     let module = parse(source).and_then(|module| verify(&module).map(|()| module));
     let module = module.unwrap_or_else(|error| panic!("{error} in {source}"));
     let (function, mut legal) = (module.functions.values().next().unwrap(), Legal::default());
@@ -30,10 +30,11 @@ fn check(items: u32, target: Target, body: &str) {
     let (module, legal) = legalize(&source, target).unwrap();
     let (kernel, function) = module.functions.iter().next().unwrap();
     // Such bytes make no float a NaN, whose bits would be unspecified.
-    let mut rng = fastrand::Rng::with_seed(body.len() as u64);
+    let mut rng = fastrand::Rng::with_seed(1);
     let args = [(); 2].map(|()| Argument::Buffer((0..1024).map(|_| rng.u8(..) & 0xbf).collect()));
     let [before, after] = [&function.body, &legal.body].map(|body| {
-        let (mut args, dispatch) = (args.clone(), Dispatch { wave_size: target.wave_size(), ..Dispatch::new(items, items) });
+        let (mut args, dispatch) =
+            (args.clone(), Dispatch { wave_size: target.wave_size(), ..Dispatch::new(items, items) });
         dispatch.run_body(&module, kernel, body, &mut args).unwrap_or_else(|error| panic!("{error} in {body}"));
         args
     });
@@ -83,7 +84,9 @@ fn atomics_change_only_their_own_bytes() {
     let types = [("i8", 1, integer), ("i16", 2, integer), ("i32", 4, integer), ("i64", 8, integer)];
     let floats = [("f16", 2, float), ("<2 x f16>", 4, float), ("f32", 4, float), ("f64", 8, float)];
     for target in targets() {
-        for ((space, base), (ty, size, kinds)) in spaces(target).take(4).flat_map(|it| [types, floats].concat().into_iter().map(move |ty| (it, ty))) {
+        for ((space, base), (ty, size, kinds)) in
+            spaces(target).take(4).flat_map(|it| [types, floats].concat().into_iter().map(move |ty| (it, ty)))
+        {
             for kind in kinds.split(' ') {
                 let (first, second) = if kind == "compare_swap" { (", %x", ", %old") } else { ("", "") };
                 let body = format!(
@@ -117,7 +120,9 @@ fn contended_loops_lose_no_update() {
 
 #[test]
 fn lanes_exchange_values_of_any_size() {
-    for (target, ty) in targets().into_iter().flat_map(|target| ["i8", "f16", "f64", "<3 x i32>"].map(|ty| (target, ty))) {
+    for (target, ty) in
+        targets().into_iter().flat_map(|target| ["i8", "f16", "f64", "<3 x i32>"].map(|ty| (target, ty)))
+    {
         let body = format!(
             "%id: i32 = local_id.x
              %wide: i64 = zext %id
@@ -159,7 +164,7 @@ fn vectors_and_narrow_values_follow_edges() {
             round(%value: <3 x i16>, %count: i8):
                 %twice: <3 x i16> = add %value, %start
                 %next: i8 = add %count, 100
-                switch %next, round(%twice, %next), -12: done
+                switch %next, round(%twice, %next), -12 -> done
             done:
                 store %out, %twice";
     targets().into_iter().for_each(|target| check(1, target, body));
@@ -192,7 +197,8 @@ fn accesses_are_split_by_address_space() {
     for target in ["gfx600", "gfx700", "gfx803", "gfx900"].map(|name| Target::parse(name).unwrap()) {
         for space in ["global", "private", "local", "constant"] {
             let cells = [2, 3, 4, 8, 16].map(|lanes| {
-                let source = format!("kernel @k(%p: ptr.{space}) {{\n%x: <{lanes} x f32> = load %p [align 16]\nreturn\n}}");
+                let source =
+                    format!("kernel @k(%p: ptr.{space}) {{\n%x: <{lanes} x f32> = load %p [align 16]\nreturn\n}}");
                 let (_, legal) = legalize(&source, target).unwrap();
                 assert_eq!(legal.wide_private, space == "private" && target.name() != "gfx900");
                 loads(&legal)

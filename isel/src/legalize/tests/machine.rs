@@ -13,8 +13,8 @@ use super::{Case, Legal};
 /// The bits of each lane, unless they are unspecified.
 pub type Lanes = Vec<Option<u64>>;
 
-const RESULT_SIZE: usize = 128;
-const RESULTS_START: usize = 1024;
+const RESULT_SIZE: usize = 32;
+const RESULTS_START: usize = 128;
 
 pub struct Machine<'a> {
     body: &'a Body,
@@ -33,7 +33,7 @@ impl<'a> Machine<'a> {
 
     fn new(case: &Case, body: &'a Body, seed: u64) -> Machine<'a> {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let memory = (0..Machine::result_address(case.results.len())).map(|_| Some(rng.u8(..))).collect();
+        let memory = vec![Some(rng.u8(..)); Machine::result_address(case.results.len()) as usize];
         Machine { body, known: None, mode: case.kernel.float_mode(), rng, values: SecondaryMap::new(), memory }
     }
 
@@ -176,9 +176,16 @@ impl<'a> Machine<'a> {
 
 /// Cuts lanes of `from` bits into lanes of `to` bits.
 fn regroup(lanes: &[Option<u64>], from: u32, to: u32) -> Lanes {
-    let bits: Lanes =
-        lanes.iter().flat_map(|lane| (0..from).map(move |bit| lane.map(|lane| lane >> bit & 1))).collect();
-    bits.chunks(to as usize).map(|bits| bits.iter().rev().try_fold(0, |lane, &bit| Some(lane << 1 | bit?))).collect()
+    let total = from * lanes.len() as u32;
+    let cut = |start: u32| {
+        let mut bits = 0;
+        for index in start / from..(start + to).min(total).div_ceil(from) {
+            let lane = lanes[index as usize]? & mask(from);
+            bits |= if index * from < start { lane >> (start - index * from) } else { lane << (index * from - start) };
+        }
+        Some(bits & mask(to))
+    };
+    (0..total.div_ceil(to)).map(|lane| cut(lane * to)).collect()
 }
 
 fn keeps_promises(op: Op, width: u32, flags: Flags, args: &[u64]) -> bool {

@@ -1,13 +1,16 @@
 //! Kernels are run before and after legalization, and the result is held against the contract.
 
 mod contract;
+mod folds;
 mod kernels;
 mod machine;
 mod operations;
 mod programs;
 
 use wavelift_ir::eval::{from_f64, mask};
-use wavelift_ir::{Access, AddressSpace, Block, Body, Exit, Flags, Kernel, KernelArg, Module, Op, Type, Value, Verifier};
+use wavelift_ir::{
+    Access, AddressSpace, Block, Body, Exit, Flags, Kernel, KernelArg, Module, Op, Type, Value, Verifier,
+};
 use wavelift_mc::Target;
 
 use super::{Legal, Legalizer};
@@ -59,7 +62,7 @@ impl Case {
         let mut legal = Legal::default();
         Legalizer::default().legalize(&Module::default(), &self.kernel, &self.body, target, &mut legal).unwrap();
         Verifier::default().body(&Module::default(), &legal.body, &[]).unwrap();
-contract::check(&legal, target);
+        contract::check(&legal, target);
         legal
     }
 

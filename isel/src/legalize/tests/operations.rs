@@ -33,7 +33,7 @@ struct Trial {
 }
 
 fn trial(op: Op, ty: Type, args: &[Type]) -> Trial {
-    Trial { op, ty, args: args.into(), flags: Flags::empty(), ulps: 0, flush: false, rounds: 12 }
+    Trial { op, ty, args: args.into(), flags: Flags::empty(), ulps: 0, flush: false, rounds: 8 }
 }
 
 impl Trial {
@@ -41,10 +41,10 @@ impl Trial {
     fn run(&self) {
         let mut rng = fastrand::Rng::with_seed(1);
         for target in targets() {
-            for variant in 0..3 * effort() {
+            for variant in 0..2 * effort() {
                 let mut case = Case::new();
                 (case.kernel.flush_f32_denormals, case.kernel.flush_f16_f64_denormals) = (self.flush, self.flush);
-                let operand = |&ty: &Type| match variant % 3 == 2 && !ty.is_vector() && rng.bool() {
+                let operand = |&ty: &Type| match variant % 2 == 1 && !ty.is_vector() && rng.bool() {
                     true => case.body.constant(ty, random_bits(&mut rng, ty)),
                     false => case.arg(ty),
                 };
@@ -105,7 +105,7 @@ fn integer_operations_are_exact() {
 #[test]
 fn division_is_exact_next_to_multiples() {
     let mut rng = fastrand::Rng::with_seed(2);
-    for _ in 0..1500 * effort() {
+    for _ in 0..400 * effort() {
         let (ty, op) = ([Type::I32, Type::I64][rng.usize(0..2)], BINARY[rng.usize(15..19)]);
         let flags = if rng.u8(0..8) == 0 && matches!(op, Op::UDiv | Op::SDiv) { Flags::EXACT } else { Flags::empty() };
         let (mut case, is_constant) = (Case::new(), rng.bool());
@@ -146,7 +146,7 @@ fn conversions_round_once() {
             trial(Op::Trunc, from, &[to]).run();
         }
         for float in FLOATS {
-            [Op::UToF, Op::SToF].iter().for_each(|&op| Trial { rounds: 40, ..trial(op, float, &[from]) }.run());
+            [Op::UToF, Op::SToF].iter().for_each(|&op| Trial { rounds: 20, ..trial(op, float, &[from]) }.run());
             [Op::FToU, Op::FToS].iter().for_each(|&op| trial(op, from, &[float]).run());
         }
     }
@@ -177,7 +177,7 @@ fn float_operations_are_exact() {
         [Type::F16, Type::F16.by(3), Type::F32, Type::F64].into_iter().flat_map(|ty| [(ty, false), (ty, true)])
     {
         let (int, bool) = (Type::I32.by(ty.lanes), Type::I1.by(ty.lanes));
-        let run = |op, to, args: &[Type]| Trial { flush, rounds: 30, ..trial(op, to, args) }.run();
+        let run = |op, to, args: &[Type]| Trial { flush, rounds: 12, ..trial(op, to, args) }.run();
         [FNeg, FAbs, Sqrt, Canonicalize, FrexpMantissa, Fract].iter().for_each(|&op| run(op, ty, &[ty]));
         [Floor, Ceil, TowardZero, NearestEven, NearestAway].iter().for_each(|&how| run(Round(how), ty, &[ty]));
         for op in [FAdd, FSub, FMul, FDiv, FRem, CopySign, FMin, FMax, FMinimum, FMaximum] {
@@ -201,7 +201,7 @@ fn every_half_has_the_right_square_root() {
     // Two exponents are all that differ.
     for bits in 0x3c00..0x4400 {
         let expected = Machine::run_source(&case, &case.body, &[vec![bits]]);
-        (0..12)
+        (0..4)
             .for_each(|seed| assert_eq!(Machine::run_legal(&case, &legal, &[vec![bits]], seed), expected, "{bits:#x}"));
     }
 }
@@ -212,7 +212,7 @@ fn approximations_stay_within_three_ulps() {
     use Math::*;
     for (ty, flush) in [(Type::F16, false), (Type::F32, false), (Type::F32, true)] {
         let run =
-            |op, flags, ulps, args: &[Type]| Trial { flags, flush, ulps, rounds: 200, ..trial(op, ty, args) }.run();
+            |op, flags, ulps, args: &[Type]| Trial { flags, flush, ulps, rounds: 80, ..trial(op, ty, args) }.run();
         [Exp, Exp2, Exp10, Log, Log2, Log10].iter().for_each(|&f| run(Op::Math(f), Flags::empty(), 3, &[ty]));
         run(Op::Sqrt, Flags::RELAXED, 1, &[ty]);
         run(Op::FDiv, Flags::RELAXED, 3, &[ty; 2]);

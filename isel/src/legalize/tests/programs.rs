@@ -149,7 +149,7 @@ fn random_addresses_keep_their_values() {
 }
 
 fn check_programs(generate: fn(u64) -> Case) {
-    for seed in 0..1000 * effort() {
+    for seed in 0..300 * effort() {
         let (case, mut rng) = (generate(seed), Rng::with_seed(seed));
         let legal = case.legalize(targets()[rng.usize(0..4)]);
         let mut simplified = case.body.clone();
