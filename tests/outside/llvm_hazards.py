@@ -11,12 +11,14 @@ Needs llvm-mc-22 and llc-22; `WAVELIFT` names the compiler.
 """
 
 import argparse
-import difflib
+import functools
 import glob
+import operator
 import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -170,7 +172,11 @@ def machine_ir(blocks: list[list[Instruction]], labels: dict[str, int], opcodes:
 def instructions(mir: str) -> list[str]:
     """Each instruction in a form that printing leaves alone: its opcode, and a wait's or a nop's count."""
     found = (INSTRUCTION.match(line) for line in mir[mir.index("body:") :].splitlines())
-    return [match[1] + (match[2].split(", implicit")[0].rstrip() if PADDING.match(match[1].lower()) else "") for match in found if match]
+    return [
+        match[1] + (match[2].split(", implicit")[0].rstrip() if PADDING.match(match[1].lower()) else "")
+        for match in found
+        if match
+    ]
 
 
 def rejected(errors: str) -> list[str]:
@@ -197,13 +203,40 @@ def findings(lines: list[str], flags: list[str], opcodes: Opcodes) -> list[str]:
             raise Failure("\n".join(re.findall(r"^(?:\*\*\*|- instr|error).*", done.stderr, re.MULTILINE)[:6]))
         else:
             break
-    ours, theirs = instructions(before), instructions(done.stdout)
-    texts = [instruction.text for block in blocks for instruction in block] + ["the end"]
+    texts = [instruction.text for block in blocks for instruction in block]
+    return additions(instructions(before), instructions(done.stdout), [t for t in texts if not PADDING.match(t)])
+
+
+def gaps(listing: list[str], anchors: list[str]) -> list[list[str]]:
+    """What comes before each of the anchors in a listing, and after the last."""
+    found: list[list[str]] = [[]]
+    for instruction in listing:
+        if [instruction] == anchors[len(found) - 1 : len(found)]:
+            found.append([])
+        else:
+            found[-1].append(instruction)
+    return found
+
+
+def alu_waits(gap: list[str]) -> int:
+    """The bits of the fields that a gap's `s_waitcnt_depctr`s wait on."""
+    masks = (~int(instruction.split()[1]) & 0xFF1F for instruction in gap if "DEPCTR" in instruction)
+    return functools.reduce(operator.or_, masks, 0)
+
+
+def additions(ours: list[str], theirs: list[str], texts: list[str]) -> list[str]:
+    anchors = [instruction for instruction in ours if not PADDING.match(instruction.lower())]
     found = []
-    for kind, start, end, first, last in difflib.SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
+    # LLVM repeats an ALU wait that is already there, and may move one on to join a later one.
+    moved = 0
+    for our, their, text in zip(gaps(ours, anchors), gaps(theirs, anchors), [*texts, "the end"], strict=True):
+        added = [one for one in (Counter(their) - Counter(our)).elements() if "DEPCTR" not in one]
+        if alu_waits(their) & ~(alu_waits(our) | moved):
+            added += [one for one in their if "DEPCTR" in one]
+        moved = (moved | alu_waits(our)) & ~alu_waits(their)
         # Freeing the VGPRs before the end is optional.
-        if kind in ("insert", "replace") and "S_SENDMSG" not in theirs[first:last]:
-            found.append(f"{'; '.join(theirs[first:last])} at instruction {start}: {'; '.join(texts[start : end + 1])}")
+        if added and "S_SENDMSG" not in added:
+            found.append(f"{'; '.join(added)} before `{text}`")
     return found
 
 

@@ -117,7 +117,7 @@ impl Items {
 
     #[inline]
     fn set(&mut self, item: Item, is_written: bool) {
-        self.present = self.present & !item.bit() | item.bit() * u8::from(is_written);
+        self.present = self.present & !item.bit() | (item.bit() * u8::from(is_written));
     }
 
     fn contains(self, item: Item) -> bool {
