@@ -150,7 +150,7 @@ def machine_instruction(instruction: Instruction, labels: dict[str, int], opcode
     implicit = opcodes.implicit.setdefault(name, usual_implicit_operands(name))
     if re.search(r"LOAD_\w+_D16|LOAD_D16", name):
         operands[-1] = operands[0]  # The assembler leaves a zero for the tied source.
-    elif re.match(r"S_(MOV|CMOV|ADD|MUL|CMP)K_.*I32", name):
+    elif re.match(r"S_(MOV|CMOV|ADD|MUL|CMP)K_.*I32|S_[SG]ETREG", name):
         operands[-1] = str((int(operands[-1]) + 0x8000) % 0x10000 - 0x8000)
     elif name.startswith("BUFFER_ATOMIC"):
         operands.pop()  # It also adds a swizzle bit, which atomics lack.
