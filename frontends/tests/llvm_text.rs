@@ -37,6 +37,35 @@ fn spacing_and_reuse_change_nothing() {
     }
 }
 
+#[test]
+fn the_fast_path_agrees_with_the_general_parser() {
+    let instructions = [
+        "getelementptr inbounds nuw i16, ptr addrspace(1) %0, i32 %1",
+        "getelementptr ptr addrspace(3), ptr addrspace(1) %0, i64 5",
+        "getelementptr inbounds i1, ptr addrspace(1) %0, i32 -5",
+        "load i128, ptr addrspace(1) %0, align 4",
+        "load i8, ptr addrspace(1) %0, align 2, !tbaa !1, !amdgpu.noclobber !2, !nontemporal !3",
+        "store float -1.5e+00, ptr addrspace(1) %0, align 8, !tbaa !1",
+        "zext nneg i32 %1 to i64",
+        "sext i32 %1 to i160",
+        "trunc i32 %1 to i1",
+        "or disjoint i32 %1, -7",
+        "shl nuw nsw i32 1234567, %1",
+        "tail call float @llvm.fmuladd.f32(float %2, float 0x3FB99999A0000000, float 2.0)",
+        "tail call i32 @llvm.fshl.i32(i32 %1, i32 %1, i32 3)",
+    ];
+    let ints = ["add", "sub", "mul", "and", "xor", "lshr", "icmp eq", "icmp ult", "icmp ugt", "icmp slt", "icmp sgt"];
+    let floats = ["fadd", "fsub", "fmul"].map(|op| format!("{op} float 1.0, %2"));
+    for code in instructions.map(String::from).into_iter().chain(ints.map(|op| format!("{op} i32 %1, 9"))).chain(floats)
+    {
+        let read = |code: &str| {
+            let header = "define void @f(ptr addrspace(1) %0, i32 %1, float %2)";
+            llvm(&format!("{header} {{\n  {code}\n  ret void\n}}{}", " ".repeat(300))).to_string()
+        };
+        assert_eq!(read(&code), read(&code.replace(' ', "\t")), "{code}");
+    }
+}
+
 fn first(module: &Module) -> &Function {
     module.functions.values().next().unwrap()
 }

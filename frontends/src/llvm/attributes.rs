@@ -51,7 +51,8 @@ impl KernelAttributes {
 /// Attribute groups follow the kernels that use them, so they are applied last.
 #[derive(Default)]
 pub struct Groups {
-    defined: Vec<(u64, KernelAttributes)>,
+    /// Each with its number and place, and what it says once a kernel has needed that.
+    defined: Vec<(u64, Position, Option<KernelAttributes>)>,
     /// Each kernel with the attributes that it spells out.
     pub kernels: Vec<(Func, KernelAttributes)>,
     /// An index in `kernels`, and a group that it names.
@@ -203,13 +204,27 @@ impl Parser<'_> {
         self.text.sigil(b'#')?;
         let number = self.text.number()?;
         self.text.expect(b'=')?;
-        self.text.expect(b'{')?;
-        let mut found = KernelAttributes::default();
-        while !self.text.eat(b'}') {
-            self.kernel_attribute(&mut found)?;
+        self.groups.defined.push((number, self.text.position(), None));
+        self.text.skip_braces()
+    }
+
+    fn group(&mut self, number: u64, used: Position) -> Result<KernelAttributes> {
+        let Ok(index) = self.groups.defined.binary_search_by_key(&number, |group| group.0) else {
+            fail!(used, "the attribute group `#{number}` is never defined");
+        };
+        if let (_, _, Some(found)) = self.groups.defined[index] {
+            return Ok(found);
         }
-        self.groups.defined.push((number, found));
-        Ok(())
+        let mut found = KernelAttributes::default();
+        self.detour(self.groups.defined[index].1, |parser| {
+            parser.text.expect(b'{')?;
+            while !parser.text.eat(b'}') {
+                parser.kernel_attribute(&mut found)?;
+            }
+            Ok(())
+        })?;
+        self.groups.defined[index].2 = Some(found);
+        Ok(found)
     }
 
     #[inline]
@@ -264,17 +279,14 @@ impl Parser<'_> {
     }
 
     pub fn apply_attribute_groups(&mut self) -> Result<()> {
-        let Groups { defined, kernels, uses } = &mut *self.groups;
-        defined.sort_by_key(|&(number, _)| number);
-        for &(kernel, number, position) in uses.iter() {
-            let Ok(index) = defined.binary_search_by_key(&number, |&(number, _)| number) else {
-                fail!(position, "the attribute group `#{number}` is never defined");
-            };
-            kernels[kernel].1 = kernels[kernel].1.or(defined[index].1);
+        self.groups.defined.sort_by_key(|group| group.0);
+        for index in 0..self.groups.uses.len() {
+            let (kernel, number, position) = self.groups.uses[index];
+            self.groups.kernels[kernel].1 = self.groups.kernels[kernel].1.or(self.group(number, position)?);
         }
         let mut shared = KernelAttributes::default();
         let name = |attributes: KernelAttributes| attributes.processor.map(|span| span.of(self.text.source));
-        for &(func, found) in kernels.iter() {
+        for &(func, found) in &self.groups.kernels {
             let function = &mut self.module.functions[func];
             shared = shared.or(found);
             if name(found.or(shared)) != name(shared) || found.or(shared).wave_size != shared.wave_size {

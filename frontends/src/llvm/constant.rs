@@ -255,7 +255,7 @@ fn hex(digits: &str) -> Option<u64> {
     u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
 }
 
-fn float_bits(literal: &str, ty: Type) -> Option<u64> {
+pub fn float_bits(literal: &str, ty: Type) -> Option<u64> {
     let own_bits = |digits: &str| hex(digits).filter(|bits| bits.unbounded_shr(ty.bits()) == 0);
     let (double, is_exact) = match (literal.as_bytes(), ty.scalar) {
         ([b'0', b'x', b'H', ..], Scalar::F16)

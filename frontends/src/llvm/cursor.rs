@@ -1,6 +1,6 @@
 //! A place in the text. It always rests on the first byte of a token: taking one skips the blanks after it.
 
-use memchr::{memchr, memchr2, memmem};
+use memchr::{memchr, memchr2, memchr3, memmem};
 use wavelift_ir::{Error, Position};
 
 use super::{Result, error, fail};
@@ -113,6 +113,12 @@ impl<'a> Cursor<'a> {
         self.source.as_bytes().get(self.at).copied().unwrap_or(0)
     }
 
+    /// Steps to where a token is known to start.
+    #[inline(always)]
+    pub fn skip(&mut self, length: usize) {
+        self.at += length;
+    }
+
     /// Steps over a token of `length` bytes and the blanks after it.
     #[inline(always)]
     pub fn advance(&mut self, length: usize) {
@@ -131,6 +137,8 @@ impl<'a> Cursor<'a> {
             && !is(BLANK, next)
         {
             self.at += 3;
+        } else if let Some([b'\n', b'!' | b'a']) = self.window() {
+            self.at += 1;
         } else {
             self.at = self.source.len() - without_blanks(self.rest()).len();
         }
@@ -315,6 +323,19 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// The same, quickly, for braces that hold no others and end their line.
+    #[inline]
+    pub fn skip_braces(&mut self) -> Result<()> {
+        if let [b'{', inside @ ..] = self.rest()
+            && let Some(length) = memchr3(b'}', b'{', b'\n', inside)
+            && inside[length..].starts_with(b"}\n")
+        {
+            self.advance(length + 2);
+            return Ok(());
+        }
+        self.skip_brackets()
+    }
+
     /// Steps over a word, and its arguments in parentheses if it has any.
     #[inline]
     pub fn skip_word_with_arguments(&mut self, word: &str) -> Result<()> {
@@ -362,7 +383,8 @@ pub fn short_number(window: &[u8; 6]) -> Option<(u64, usize)> {
 fn without_blanks(mut rest: &[u8]) -> &[u8] {
     loop {
         rest = match rest {
-            [b' ', b' ', b' ', b' ', rest @ ..] | [b' ' | b'\n' | b'\t' | b'\r', rest @ ..] => rest,
+            [b' ', ..] if let Some(rest) = rest.strip_prefix(b"        ") => rest,
+            [b'\n' | b' ' | b'\t' | b'\r', rest @ ..] => rest,
             [b';', ..] => &rest[memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())..],
             [b'/', b'*', comment @ ..] => match memmem::find(comment, b"*/") {
                 Some(length) => &comment[length + 2..],

@@ -42,6 +42,15 @@ pub struct Flow {
 
 impl Parser<'_> {
     pub fn declaration(&mut self) -> Result<()> {
+        // A whole one on a line of its own, as LLVM writes it.
+        let rest = self.text.rest();
+        if let Some(end) = memchr::memchr3(b'\n', b'{', b'=', rest)
+            && let [.., b')', b' ', b'#', b'0'..=b'9', b'\n'] = rest[..=end]
+            && rest.get(end + 1) == Some(&b'\n')
+        {
+            self.text.advance(end);
+            return Ok(());
+        }
         while self.text.peek() == b'!' {
             self.attachment()?;
         }
@@ -251,18 +260,17 @@ impl Parser<'_> {
         self.out.body.position = self.text.position();
         let first = self.out.body.insts.next_key();
         let name = match self.text.peek() {
-            b'%' => {
-                let name = self.local_name()?;
-                self.text.expect(b'=')?;
-                Some(name)
-            }
+            b'%' => Some(self.result_name()?),
             b'#' if self.text.rest().starts_with(b"#dbg_") => {
                 self.text.sigil(b'#')?;
                 return self.text.skip_word_with_arguments(self.text.peek_word());
             }
             _ => None,
         };
-        let result = if self.text.eat_word("phi") {
+        let result = if let Some(result) = self.usual_instruction() {
+            *phis = None;
+            result
+        } else if self.text.eat_word("phi") {
             let Some(count) = phis else { return self.invalid("a phi must start a block other than the first") };
             *count += 1;
             Some(self.phi(block, *count)?)
@@ -281,7 +289,7 @@ impl Parser<'_> {
         self.check_size()
     }
 
-    #[inline]
+    #[inline(never)]
     fn instruction(&mut self) -> Result<Option<Parts>> {
         if self.text.eat_word("getelementptr") {
             let flags = self.address_flags()?;
@@ -384,6 +392,7 @@ impl Parser<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn phi(&mut self, to: Block, phi: u32) -> Result<Parts> {
         self.flags();
         let ty = self.ty()?;

@@ -15,9 +15,9 @@ use crate::emitter::Emitter;
 #[derive(Clone, Copy)]
 pub struct AddressFlags {
     /// About scaling an index.
-    scaling: Flags,
+    pub scaling: Flags,
     /// About adding an offset to the pointer.
-    adding: Flags,
+    pub adding: Flags,
 }
 
 /// The access to a part that lies `offset` bytes into a value.
@@ -28,7 +28,7 @@ pub fn access_at(access: Access, offset: u64) -> Access {
 impl Emitter {
     /// `pointer + index * size`
     #[inline]
-    fn add_scaled(&mut self, pointer: Value, index: Value, size: u64, flags: AddressFlags) -> Value {
+    pub fn add_scaled(&mut self, pointer: Value, index: Value, size: u64, flags: AddressFlags) -> Value {
         let ty = self.body.ty(pointer);
         let mut bytes = self.resize(index, ty.lane_bits(), true);
         if size != 1 {

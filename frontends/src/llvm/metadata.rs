@@ -66,7 +66,7 @@ impl<'a> Parser<'a> {
         if self.text.peek() != b'{' {
             self.text.word();
         }
-        self.text.skip_brackets()
+        self.text.skip_braces()
     }
 
     #[inline(always)]

@@ -21,6 +21,7 @@ mod names;
 mod parts;
 mod top_level;
 mod types;
+mod usual;
 mod wave;
 mod wide;
 

@@ -94,6 +94,9 @@ struct Local {
     awaited: Position,
 }
 
+/// The numbers below this always have a place in the dense table.
+const DENSE: u64 = 65536;
+
 const UNSET: Local = Local { meaning: Meaning::Unset, function: 0, awaited: Position::UNKNOWN };
 
 #[derive(Default)]
@@ -194,7 +197,7 @@ impl Parser<'_> {
     pub fn bare_name(&mut self) -> Result<Name> {
         // Numbers beyond these would make the dense table larger than the text warrants; they count as names.
         match self.text.peek_digits() {
-            Some((number, length @ ..10)) if number < self.text.source.len() as u64 / 4 + 65536 => {
+            Some((number, length @ ..10)) if number < self.text.source.len() as u64 / 4 + DENSE => {
                 self.text.advance(length);
                 Ok(Name::Number(number as u32))
             }
@@ -212,14 +215,31 @@ impl Parser<'_> {
     #[inline]
     pub fn common_value(&mut self, ty: Type) -> Option<Value> {
         let [b'%', digits @ ..] = self.text.window::<7>()? else { return None };
-        let (number, length) = short_number(digits)?;
-        let local = self.locals.numbered.get(number as usize)?;
-        let Meaning::Value(Parts::One(value)) = local.meaning else { return None };
-        if local.function != self.locals.function || self.out.body.insts.get(value)?.ty != ty || self.depth != 0 {
-            return None;
-        }
+        let (number, length) = short_number(digits).filter(|_| self.depth == 0)?;
+        let value = self.known_value(number, ty)?;
         self.text.advance(1 + length);
         Some(value)
+    }
+
+    #[inline(always)]
+    pub fn known_value(&self, number: u64, ty: Type) -> Option<Value> {
+        let local = self.locals.numbered.get(number as usize)?;
+        let Meaning::Value(Parts::One(value)) = local.meaning else { return None };
+        (local.function == self.locals.function && self.out.body.insts.get(value)?.ty == ty).then_some(value)
+    }
+
+    /// `%name =`
+    #[inline(always)]
+    pub fn result_name(&mut self) -> Result<Name> {
+        if let Some([b'%', rest @ ..]) = self.text.window::<12>()
+            && let Some((number @ ..DENSE, length)) = rest.first_chunk().and_then(short_number)
+            && let [b' ', b'=', b' ', b'a'..=b'z', ..] = rest[length..]
+        {
+            self.text.skip(length + 4);
+            return Ok(Name::Number(number as u32));
+        }
+        let name = self.local_name()?;
+        self.text.expect(b'=').map(|()| name)
     }
 
     /// A use of a value. One that is defined further on gets a placeholder for each part: a `Param` of no block.

@@ -226,6 +226,29 @@ impl Types {
     }
 }
 
+/// The common scalar type that some bytes start with, and its length. What follows may yet make it another type.
+#[inline(always)]
+pub fn scalar_at(bytes: &[u8; 16]) -> Option<(Type, usize)> {
+    Some(match bytes[0] {
+        b'i' if bytes.starts_with(b"i32") => (Type::I32, 3),
+        b'i' if bytes.starts_with(b"i64") => (Type::I64, 3),
+        b'i' if bytes.starts_with(b"i8") => (Type::I8, 2),
+        b'i' if bytes.starts_with(b"i16") => (Type::I16, 3),
+        b'i' if bytes.starts_with(b"i1") => (Type::I1, 2),
+        b'f' if bytes.starts_with(b"float") => (Type::F32, 5),
+        b'p' if bytes.starts_with(b"ptr addrspace(") && bytes[15] == b')' => {
+            (Type::ptr(address_space(bytes[14].wrapping_sub(b'0').into())?), 16)
+        }
+        _ => return None,
+    })
+}
+
+/// The distance between the elements of an array.
+#[inline]
+pub fn size_of(ty: Type) -> u64 {
+    ty.bytes().next_power_of_two().into()
+}
+
 #[inline]
 fn address_space(number: u64) -> Option<AddressSpace> {
     use AddressSpace::*;
@@ -280,20 +303,9 @@ impl Parser<'_> {
 
     /// The fast path: takes a scalar type that is common and is spaced as LLVM spaces it.
     #[inline]
-    pub fn common_ty(&mut self) -> Option<Type> {
+    fn common_ty(&mut self) -> Option<Type> {
         let window = self.text.window::<18>()?;
-        let (ty, length) = match window.first_chunk()? {
-            [b'i', b'3', b'2', _] => (Type::I32, 3),
-            [b'i', b'6', b'4', _] => (Type::I64, 3),
-            [b'i', b'1', b'6', _] => (Type::I16, 3),
-            [b'i', b'1', ..] => (Type::I1, 2),
-            [b'i', b'8', ..] => (Type::I8, 2),
-            _ if window.starts_with(b"float") => (Type::F32, 5),
-            _ if window.starts_with(b"ptr addrspace(") && window[15] == b')' => {
-                (Type::ptr(address_space(window[14].wrapping_sub(b'0').into())?), 16)
-            }
-            _ => return None,
-        };
+        let (ty, length) = scalar_at(window.first_chunk()?)?;
         self.text.advance_tightly(length, [window[length], window[length + 1]]).then_some(ty)
     }
 
