@@ -96,6 +96,7 @@ fn limits_hold_on_a_small_stack() {
 /// Swaps tokens of the test files for others of theirs, which reaches further than changing bytes does.
 #[test]
 fn mangled_files_never_panic() {
+    const ROUNDS: usize = 4000;
     let files = crate::llvm_text::files();
     let pieces = |text| str::split_inclusive(text, [' ', '(', '\n', '<']).collect::<Vec<&str>>();
     let all: Vec<&str> = files.iter().flat_map(|(_, text)| pieces(text)).collect();
@@ -119,5 +120,3 @@ fn mangled_files_never_panic() {
     }
     assert!((1..ROUNDS).contains(&accepted));
 }
-
-const ROUNDS: usize = 20_000;

@@ -143,6 +143,19 @@ fn memory_metadata_carries_over() {
 }
 
 #[test]
+fn only_tags_with_a_path_name_a_field() {
+    let load = |(number, tag)| format!("\n  %{number} = load i32, ptr addrspace(1) %0, align 4, !tbaa !{tag}");
+    let loads: String = [(2, 3), (3, 11), (4, 3)].map(load).concat();
+    let tags = "!3 = !{!7, !1, i64 4}\n!11 = !{!1, !1, i64 0}";
+    // With room after it, the function is read on the fast path.
+    for room in [0, 300] {
+        let module = llvm(&format!("define void @f(ptr addrspace(1) %0) {{{loads}\n  ret void\n}}{tags}{:room$}", ""));
+        let field = |inst: &Inst| if let Op::Load(access) = inst.op { Some(access.field) } else { None };
+        assert!(first(&module).body.insts.values().filter_map(field).eq([Some([7, 4]), None, Some([7, 4])]));
+    }
+}
+
+#[test]
 fn kernels_keep_their_attributes() {
     let module = llvm(
         r#"define amdgpu_kernel void @"a \22k\C3\A9\22"(ptr noalias readonly align 8 %in, ptr addrspace(4) byref([3 x i16]) align 4 %"by ref", {i8, i64} %0) #7 !reqd_work_group_size !0 {

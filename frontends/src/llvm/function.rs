@@ -267,7 +267,7 @@ impl Parser<'_> {
             }
             _ => None,
         };
-        let result = if let Some(result) = self.usual_instruction() {
+        let result = if let Some(result) = self.usual_instruction(func) {
             *phis = None;
             result
         } else if self.text.eat_word("phi") {

@@ -28,6 +28,8 @@ pub struct Metadata {
     /// The number of each node, and where it is written.
     nodes: Vec<(u64, Position)>,
     pub uses: Vec<(Func, Use, Node)>,
+    /// The number of the `!tbaa` node of each access that has one.
+    pub tags: Vec<(Func, Value, u64)>,
     /// A use of the implicit arguments, whose layout depends on the version of the code object.
     pub implicit_arguments: Option<Position>,
     has_old_version: bool,
@@ -37,6 +39,7 @@ impl Metadata {
     pub fn clear(&mut self) {
         self.nodes.clear();
         self.uses.clear();
+        self.tags.clear();
         (self.implicit_arguments, self.has_old_version) = (None, false);
     }
 }
@@ -91,7 +94,7 @@ impl<'a> Parser<'a> {
     pub fn instruction_attachments(&mut self, func: Func, first: Value, result: Option<Parts>) -> Result<()> {
         while self.text.eat(b',') {
             // The most common ones, which say nothing that is used.
-            if self.text.eat_word("!tbaa") || self.text.eat_word("!amdgpu.noclobber") || self.text.eat_word("!dbg") {
+            if self.text.eat_word("!amdgpu.noclobber") || self.text.eat_word("!dbg") {
                 self.node()?;
                 continue;
             }
@@ -108,6 +111,10 @@ impl<'a> Parser<'a> {
                 "nontemporal" => Hints::NONTEMPORAL,
                 "fpmath" => {
                     self.metadata.uses.extend(values.map(|value| (func, Use::Accuracy(value), node)));
+                    continue;
+                }
+                "tbaa" if let Node::Numbered(number, _) = node => {
+                    self.metadata.tags.extend(values.map(|value| (func, value, number)));
                     continue;
                 }
                 "mmra" => {
@@ -130,6 +137,7 @@ impl<'a> Parser<'a> {
             fail!(position, "these implicit arguments are those of an old code object; use `-mcode-object-version=5`");
         }
         self.metadata.nodes.sort_by_key(|&(number, _)| number);
+        self.apply_tags();
         for index in 0..self.metadata.uses.len() {
             let (func, user, node) = self.metadata.uses[index];
             match user {
@@ -185,6 +193,39 @@ impl<'a> Parser<'a> {
             fail!(position, "a work-group must have 1 to 1024 work-items");
         }
         Ok(size)
+    }
+
+    /// Says which field of which record each access reaches. A tag of any other form only makes no promise.
+    fn apply_tags(&mut self) {
+        // A kernel has few tags and uses each often.
+        let mut recent = [None; 8];
+        for index in 0..self.metadata.tags.len() {
+            let (func, value, number) = self.metadata.tags[index];
+            let entry = &mut recent[number as usize % 8];
+            let field = match *entry {
+                Some((known, field)) if known == number => field,
+                _ => {
+                    self.within(Node::Numbered(number, Position::UNKNOWN), |parser| Ok(parser.field())).unwrap_or(None)
+                }
+            };
+            *entry = Some((number, field));
+            if field.is_some()
+                && let Op::Load(access) | Op::Store(access) = &mut self.module.functions[func].body[value].op
+            {
+                access.field = field;
+            }
+        }
+    }
+
+    /// `!record, !type, i64 offset}`, unless the two types are one scalar.
+    fn field(&mut self) -> Option<[u16; 2]> {
+        let mut numbered = || match self.node() {
+            Ok(Node::Numbered(number, _)) if self.text.expect(b',').is_ok() => Some(number),
+            _ => None,
+        };
+        let (record, accessed) = (numbered()?, numbered()?);
+        let offset = (record != accessed && self.text.eat_word("i64")).then(|| self.text.number().ok())??;
+        self.text.eat(b'}').then_some([record.try_into().ok()?, offset.try_into().ok()?])
     }
 
     fn ulps(&mut self) -> Result<f32> {

@@ -3,7 +3,7 @@
 //! It matches a fixed window of the text, so it checks no bounds and builds no errors. At anything unusual it gives up,
 //! and the general parser reads the instruction from its start.
 
-use wavelift_ir::{Access, Flags, IntCond, Op, Scalar, Type, Value};
+use wavelift_ir::{Access, Flags, Func, IntCond, Op, Scalar, Type, Value};
 
 use super::Parser;
 use super::constant::float_bits;
@@ -76,7 +76,7 @@ impl<'a> Line<'a> {
 impl Parser<'_> {
     /// Reads and emits an instruction, and gives its result if it has one.
     #[inline(always)]
-    pub fn usual_instruction(&mut self) -> Option<Option<Parts>> {
+    pub fn usual_instruction(&mut self, func: Func) -> Option<Option<Parts>> {
         let line = &mut Line { bytes: self.text.window()?, at: 0 };
         let result = match line.look::<1>()[0] {
             b'g' if line.eat(b"getelementptr ") => self.usual_address(line)?,
@@ -84,14 +84,14 @@ impl Parser<'_> {
                 let ty = line.ty()?;
                 line.expect(b", ")?;
                 let (pointer, access) = (self.usual_pointer(line)?, line.alignment()?);
-                self.usual_end(line)?;
+                self.usual_access_end(line, func)?;
                 self.out.flagged(Op::Load(access), ty, Flags::empty(), &[pointer])
             }
             b's' if line.eat(b"store ") => {
                 let (_, value) = self.usual_operand(line)?;
                 line.expect(b", ")?;
                 let (pointer, access) = (self.usual_pointer(line)?, line.alignment()?);
-                self.usual_end(line)?;
+                self.usual_access_end(line, func)?;
                 self.out.flagged(Op::Store(access), Type::VOID, Flags::empty(), &[pointer, value]);
                 return Some(None);
             }
@@ -107,15 +107,23 @@ impl Parser<'_> {
         Some(Some(Parts::One(result)))
     }
 
-    /// Takes the instruction, if it ends here, with the attachments that say nothing of use.
+    /// The same as [`Parser::usual_end`] for a load or a store, which is the next value to be created.
+    #[inline(always)]
+    fn usual_access_end(&mut self, line: &mut Line, func: Func) -> Option<()> {
+        let tag = if line.eat(b", !tbaa !") { Some(line.number()?) } else { None };
+        if line.eat(b", !amdgpu.noclobber !") {
+            line.number()?;
+        }
+        self.usual_end(line)?;
+        if let Some(tag) = tag {
+            self.metadata.tags.push((func, self.out.body.insts.next_key(), tag));
+        }
+        Some(())
+    }
+
+    /// Takes the instruction, if it ends here.
     #[inline(always)]
     fn usual_end(&mut self, line: &mut Line) -> Option<()> {
-        if line.eat(b", !tbaa !") {
-            line.number()?;
-            if line.eat(b", !amdgpu.noclobber !") {
-                line.number()?;
-            }
-        }
         match line.look() {
             [b'\n', b' ', b' ', b'%' | b'a'..=b'z'] => line.skip(3),
             [b',', b' ', b'!', _] => {}
