@@ -22,6 +22,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+COMPILER = os.environ.get("WAVELIFT", "target/release/wavelift")
 TRIPLE = "amdgcn-amd-amdhsa"
 PASSES = "si-insert-waitcnts,post-RA-hazard-rec,amdgpu-wait-sgpr-hazards"
 HEADER = """--- |
@@ -241,7 +242,7 @@ def additions(ours: list[str], theirs: list[str], texts: list[str]) -> list[str]
 
 
 def check(path: str, mcpu: str, arguments: argparse.Namespace, opcodes: Opcodes) -> list[str]:
-    wavelift = [os.environ.get("WAVELIFT", "wavelift"), "compile", path, "--mcpu", mcpu, "--emit", "asm", "-o", "-"]
+    wavelift = [COMPILER, "compile", path, "--mcpu", mcpu, "--emit", "asm", "-o", "-"]
     assembly = Path(path).read_text() if path.endswith(".s") else output(*wavelift, *["--wave64"] * arguments.wave64)
     flags = [f"-mcpu={mcpu}", *["-mattr=+wavefrontsize64"] * (".amdhsa_wavefront_size32 0" in assembly)]
     lines = code_lines(assembly)
@@ -251,9 +252,17 @@ def check(path: str, mcpu: str, arguments: argparse.Namespace, opcodes: Opcodes)
     return [] if bare == lines or findings(bare, flags, opcodes) else ["nothing is found with every wait and nop gone"]
 
 
+def corpus_files(mcpu: str) -> list[str]:
+    # Imported late: it needs clang, libclc and NumPy, and checking given files does not.
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "yardstick"))
+    import corpus
+
+    return [str(kernel.llvm_ir(mcpu)) for kernel in corpus.load(corpus.HERE / "kernels", [])]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("inputs", nargs="+", help="files or patterns")
+    parser.add_argument("inputs", nargs="*", help="files or patterns (default: the yardstick's kernels)")
     parser.add_argument("--mcpu", required=True, help="targets, with commas between them")
     parser.add_argument("--wave64", action="store_true")
     parser.add_argument("--generic-flat", action="store_true", help="FLAT may reach LDS on gfx7 and gfx8 too")
@@ -262,7 +271,7 @@ def main() -> int:
     passed = total = 0
     for mcpu in arguments.mcpu.split(","):
         opcodes = Opcodes(flat_is_global=mcpu.startswith(("gfx7", "gfx8")) and not arguments.generic_flat)
-        for pattern in (pattern.replace("{mcpu}", mcpu) for pattern in arguments.inputs):
+        for pattern in [pattern.replace("{mcpu}", mcpu) for pattern in arguments.inputs] or corpus_files(mcpu):
             for path in sorted(glob.glob(pattern)) or [pattern]:
                 try:
                     found = check(path, mcpu, arguments, opcodes)
