@@ -50,6 +50,9 @@ impl Asm {
         let output = match &self.output {
             Some(output) => output.clone(),
             None if files::is_stream(&self.input) => self.input.clone(),
+            None if self.input.extension().is_some_and(|extension| extension == "hsaco") => {
+                return Err(Failure::usage("the output would replace the input; name it with -o"));
+            }
             None => self.input.with_extension("hsaco"),
         };
         files::write(&output, &assemble(&source, target).map_err(failure)?)

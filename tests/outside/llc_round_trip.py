@@ -58,7 +58,8 @@ def main() -> int:
     parser.add_argument("--mcpu", default=TARGETS, help="targets, with commas between")
     parser.add_argument("--clang-opt", default="2", help="Clang's optimisation level")
     options = parser.parse_args()
-    cases = [(kernel, mcpu) for mcpu in options.mcpu.split(",") for kernel in corpus.load(corpus.HERE / "kernels", options.only)]
+    kernels = corpus.load(corpus.HERE / "kernels", options.only)
+    cases = [(kernel, mcpu) for mcpu in options.mcpu.split(",") for kernel in kernels]
     failed = 0
     for kernel, mcpu in cases:
         try:

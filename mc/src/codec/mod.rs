@@ -7,6 +7,7 @@ mod decoder;
 mod dual;
 mod encoder;
 mod memory;
+mod plain;
 mod registers;
 mod scalar;
 mod vector;
@@ -87,7 +88,7 @@ pub struct Decoded {
 
 /// A run of bits in an instruction: its lowest bit and its width.
 #[derive(Clone, Copy, PartialEq)]
-struct Field(u8, u8);
+pub(crate) struct Field(u8, u8);
 
 impl Field {
     /// A field that a generation lacks. It holds only zero.
@@ -105,7 +106,7 @@ impl Field {
 }
 
 /// The bits of one instruction.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Bits {
     value: u128,
     size: usize,
@@ -122,6 +123,7 @@ impl Bits {
 }
 
 /// Appends the bytes of `inst`. On an error nothing is appended.
+#[inline]
 pub fn encode(inst: &Inst, target: Target, out: &mut Vec<u8>) -> Result {
     Encoder::encode(inst, target).map(|bits| bits.append_to(out))
 }

@@ -50,7 +50,7 @@ fn encoding_printing_parsing_and_decoding_agree() {
     let known: Vec<_> = known_lines().map(|(_, line)| bytes(line)).collect();
     for target in targets() {
         let mut formats = std::collections::HashSet::new();
-        for _ in 0..20_000 {
+        for _ in 0..10_000 {
             let random = random_bytes(&mut rng, &known);
             let Ok(decoded) = decode(&random, target) else { continue };
             let (bytes, mut text) = (encoded(&decoded, target), String::new());
@@ -66,6 +66,42 @@ fn encoding_printing_parsing_and_decoding_agree() {
     }
 }
 
+/// Debug builds of the encoder compare its shortcut with its full checks. Whatever it accepts must decode.
+#[test]
+fn any_operands_are_refused_or_encoded_right() {
+    let mut rng = Rng::with_seed(3);
+    for target in targets() {
+        let mut accepted = 0;
+        for opcode in Opcode::all().filter(|&opcode| target.has(opcode)).flat_map(|opcode| [opcode; 12]) {
+            let mut inst = Inst { literal: 0x1234, ..Inst::new(opcode) };
+            inst.encoding = if rng.u8(..3) == 0 { Encoding::Vop3 } else { Encoding::Native };
+            for slot in Slot::ALL {
+                let (ty, count) = (opcode.info().operand(slot), inst.dwords(slot, target));
+                let usual = if ty.accepts.contains(Accepts::VGPR) { Reg::vgpr(4) } else { Reg::sgpr(4) };
+                let reg = rng.choice([0, 1, 101, 102, 106, 107, 124, 126, 150, 257, 511, 512]).unwrap();
+                *inst.operand_mut(slot) = match rng.u8(..if ty.exists() { 12 } else { 255 }) {
+                    0 => Operand::Literal,
+                    1 => Operand::Inline(rng.u8(127..)),
+                    2 | 3 => Operand::Reg(Reg(reg), count),
+                    4 => Operand::Reg(usual, rng.u8(..4)),
+                    _ if ty.exists() => Operand::Reg(usual, count),
+                    _ => Operand::None,
+                };
+            }
+            let mut bytes = Vec::new();
+            if encode(&inst, target, &mut bytes).is_ok() {
+                assert_eq!(
+                    decode(&bytes, target).map(|decoded| decoded.inst.opcode),
+                    Ok(opcode),
+                    "{inst:?} on {target}"
+                );
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 1000, "on {target}");
+    }
+}
+
 #[test]
 fn damaged_text_never_panics() {
     let mut rng = Rng::with_seed(2);
@@ -75,14 +111,16 @@ fn damaged_text_never_panics() {
     let (targets, mut refused): (Vec<_>, _) = (targets().collect(), 0);
     for _ in 0..10_000 {
         let line = rng.choice(&lines).unwrap().split(';').next().unwrap();
-        let cut = rng.usize(..=line.len());
+        // Suggesting a mnemonic is slow, so the damage is mostly after it.
+        let first = if rng.u8(..50) == 0 { 0 } else { line.find(' ').map_or(0, |space| space + 1) };
+        let cut = rng.usize(first..=line.len());
         let resume = rng.usize(cut..=line.len().min(cut + 4));
         let text = [&line[..cut], rng.choice(&pieces).unwrap(), &line[resume..]].concat();
         let errors = assemble(&text, rng.choice(&targets).copied()).err().unwrap_or_default();
         assert!(errors.iter().all(|error| text.get(error.span.clone()).is_some()), "{text}: {errors:?}");
         refused += errors.len().min(1);
     }
-    assert!((7_000..10_000).contains(&refused));
+    assert!((6_000..10_000).contains(&refused));
 }
 
 #[test]

@@ -13,11 +13,11 @@ use crate::{
     Encoding, Extension, Family, Flags, Format, Forms, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Variant,
 };
 
-const DST: Field = Field(0, 8);
-const CARRY: Field = Field(8, 7);
+pub const DST: Field = Field(0, 8);
+pub const CARRY: Field = Field(8, 7);
 const ABS: Field = Field(8, 3);
 const OP_SEL: Field = Field(11, 4);
-const SOURCES: [Field; 3] = [Field(32, 9), Field(41, 9), Field(50, 9)];
+pub const SOURCES: [Field; 3] = [Field(32, 9), Field(41, 9), Field(50, 9)];
 const OMOD: Field = Field(59, 2);
 const NEG: Field = Field(61, 3);
 
@@ -28,7 +28,8 @@ const PACKED_CLAMP: Field = Field(15, 1);
 const OP_SEL_HI: [Field; 3] = [Field(59, 1), Field(60, 1), Field(14, 1)];
 
 /// Where VOP3 numbers a short format's operations from.
-fn vop3_base(format: Format, family: Family) -> u32 {
+#[inline]
+pub fn vop3_base(format: Format, family: Family) -> u32 {
     match (format, family) {
         (Format::Vop2, _) => 0x100,
         (Format::Vop1, Gfx8 | Gfx9 | Gfx90a | Gfx942) => 0x140,
@@ -38,7 +39,8 @@ fn vop3_base(format: Format, family: Family) -> u32 {
 }
 
 /// VOP3's fixed bits, opcode field and `clamp` bit.
-fn vop3_layout(family: Family, has_carry: bool) -> (u32, Field, Field) {
+#[inline]
+pub fn vop3_layout(family: Family, has_carry: bool) -> (u32, Field, Field) {
     match family {
         Gfx6 | Gfx7 => (0xd000_0000, Field(17, 9), if has_carry { Field::ABSENT } else { Field(11, 1) }),
         Gfx8 | Gfx9 | Gfx90a | Gfx942 => (0xd000_0000, Field(16, 10), Field(15, 1)),
