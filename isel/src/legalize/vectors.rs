@@ -128,7 +128,7 @@ impl Walk<'_> {
 
     /// The dwords that hold a vector whole; `None` for a scalar.
     fn registers_for(&self, ty: Type) -> Result<Option<Type>, Error> {
-        if ty.is_vector() && (ty.bits() % 32 != 0 || ty.dwords() > Type::MAX_LANES.into()) {
+        if ty.is_vector() && (!ty.bits().is_multiple_of(32) || ty.dwords() > Type::MAX_LANES.into()) {
             return Err(self.error(format!("a vector of {} bits does not fill 1 to 16 registers", ty.bits())));
         }
         Ok(ty.is_vector().then(|| Type::I32.by(ty.dwords() as u8)))

@@ -110,7 +110,7 @@ fn generate(seed: u64) -> Case {
         generator.values.push(arg);
     }
     for step in 0..16 {
-        if step == 8 && seed % 4 == 0 {
+        if step == 8 && seed.is_multiple_of(4) {
             generator.counting_loop(types[0]);
         }
         let value = generator.instruction(&types);
