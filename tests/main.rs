@@ -3,3 +3,4 @@
 mod cli;
 mod files;
 mod library;
+mod random;

@@ -28,6 +28,8 @@ mod lanes;
 mod memory;
 mod scalar;
 mod setup;
+#[cfg(test)]
+mod tests;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;

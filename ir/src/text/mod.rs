@@ -9,5 +9,7 @@ mod names;
 mod parse;
 mod parse_body;
 mod print;
+#[cfg(test)]
+mod tests;
 
 pub use parse::{parse, parse_into};

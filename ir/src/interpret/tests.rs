@@ -1,0 +1,31 @@
+use super::{Argument, Dispatch};
+use crate::{Func, parse};
+
+#[test]
+fn stops_at_what_is_not_defined() {
+    let cases = [
+        ("%q: ptr.global = ptr_add %p, 8\nstore %q, i8 1", "outside every object"),
+        ("%q: ptr.global = ptr_add %p, 2\nstore %q, i32 1", "promises an alignment of 4"),
+        ("jump again\nagain:\njump again\nnever:", "step limit"),
+        ("trap", "stopped the kernel"),
+    ];
+    for (code, expected) in cases {
+        let module = parse(&format!("kernel @k(%p: ptr.global) {{\n{code}\nreturn\n}}")).unwrap();
+        let dispatch = Dispatch { step_limit: 100, ..Dispatch::new(1, 1) };
+        let error = dispatch.run(&module, Func::from_u32(0), &mut [Argument::Buffer(vec![0; 8])]).unwrap_err();
+        assert!(error.message.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn what_is_unspecified_changes_with_the_seed() {
+    for code in ["udiv 1, 0", "add 0x7fffffff, 1 [nsw]", "ftou f32 -2.0", "or undef, 0"] {
+        let text = format!("kernel @k(%p: ptr.global) {{\n%x: i32 = {code}\nstore %p, %x\nreturn\n}}");
+        let results = [1, 2].map(|seed| {
+            let mut args = [Argument::Buffer(vec![0; 4])];
+            Dispatch { seed, ..Dispatch::new(1, 1) }.run(&parse(&text).unwrap(), Func::from_u32(0), &mut args).unwrap();
+            args
+        });
+        assert_ne!(results[0], results[1], "{code}");
+    }
+}

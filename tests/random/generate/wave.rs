@@ -1,0 +1,48 @@
+//! Operations between lanes, in the forms that the target has and that read no inactive lane.
+
+use wavelift::ir::{Op, Type, WaveOp};
+
+use super::Generator;
+
+impl Generator<'_> {
+    pub(super) fn wave_operation(&mut self) {
+        let (target, mut ty, is_uniform) = (self.plan.target, self.any_type(), self.rng.u8(..4) == 0);
+        let value = self.pick(ty, is_uniform);
+        let any = self.rng.u16(..0x100);
+        let control = self
+            .choose(&[any, 0x101, 0x10f, 0x111, 0x114, 0x123, 0x130, 0x134, 0x138, 0x13c, 0x140, 0x141, 0x153, 0x165]);
+        let (kind, args) = match self.rng.u8(..9) {
+            0 => {
+                ty = self.choose(&[Type::I64, Type::int(target.wave_size() as u8)]);
+                (WaveOp::Ballot, vec![self.pick(Type::I1, is_uniform)])
+            }
+            1 => {
+                ty = Type::I32;
+                let args = vec![self.operand(ty, false), self.operand(ty, false)];
+                (self.choose(&[WaveOp::MaskCountLow, WaveOp::MaskCountHigh]), args)
+            }
+            2 => (WaveOp::Swizzle(if self.rng.bool() { self.rng.u16(..0x8000) } else { 0x8000 | any }), vec![value]),
+            // From gfx10, these stay within each half of a wave64.
+            3 if target.has_lane_permute() && (target.wave_size() == 32 || !target.has_wave32()) => {
+                let address = self.small(4 * target.wave_size() - 4, false);
+                (self.choose(&[WaveOp::Permute, WaveOp::BackPermute]), vec![address, value])
+            }
+            4 | 5 if target.has_dpp_control(control) => {
+                let [row_mask, bank_mask] = [(); 2].map(|()| if self.rng.bool() { 15 } else { self.rng.u8(..16) });
+                let kind = WaveOp::Dpp { control, row_mask, bank_mask, bound_ctrl: self.rng.bool() };
+                (kind, vec![self.operand(ty, false), value])
+            }
+            6 if target.has_permlane16() => {
+                let kind =
+                    WaveOp::PermLane16 { cross: self.rng.bool(), fetch_inactive: false, bound_ctrl: self.rng.bool() };
+                (kind, vec![self.operand(ty, false), value, self.constant(Type::I32), self.constant(Type::I32)])
+            }
+            7 if self.divergence == 0 && self.plan.group % 32 == 0 => {
+                (WaveOp::ReadLane, vec![value, self.small(31, true)])
+            }
+            _ => (WaveOp::ReadFirstLane, vec![value]),
+        };
+        let result = self.b.emit(Op::Wave(kind), ty, &args);
+        self.add(result, false);
+    }
+}

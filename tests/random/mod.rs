@@ -1,0 +1,112 @@
+//! Compiled kernels on the emulator against the same kernels on the interpreter. See `docs/testing.md`.
+
+mod case;
+mod damage;
+mod exact;
+mod generate;
+mod shrink;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{env, fs};
+
+use wavelift::ir::{parse, verify};
+
+use self::case::{Case, targets};
+use self::generate::generate;
+
+fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+fn case_of(seed: u64) -> Case {
+    let targets = targets();
+    generate(seed, targets[seed as usize % targets.len()])
+}
+
+/// Writes a failing case to a file, and describes it.
+fn keep(case: Case, prefix: &str, seed: u64) -> String {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{prefix}-{seed}.wir"));
+    fs::write(&path, case.to_string()).unwrap();
+    format!("{}: {}", path.display(), case.check().unwrap_err().details)
+}
+
+/// Keeps the first few failures of each kind, shrunk, as files that `regressions` can run.
+#[test]
+fn programs() {
+    let (first, count) = (setting("WAVELIFT_FIRST_SEED", 0), setting("WAVELIFT_PROGRAMS", 200));
+    let mut failures = BTreeMap::<String, Vec<u64>>::new();
+    for seed in first..first + count {
+        let case = case_of(seed);
+        let Err(failure) = case.check() else { continue };
+        let kind = if verify(&case.module).is_ok() && case.is_well_defined() { &*failure.kind } else { "ill defined" };
+        let seeds = failures.entry(kind.to_owned()).or_default();
+        seeds.push(seed);
+        if seeds.len() as u64 <= setting("WAVELIFT_SHRINK", 1) {
+            let case = if kind == failure.kind { shrink::shrink(case, kind) } else { case };
+            println!("{}", keep(case, "random", seed));
+        }
+    }
+    assert!(failures.is_empty(), "the seeds that fail, by kind: {failures:?}");
+}
+
+/// Each file runs as its first line says.
+#[test]
+fn regressions() {
+    let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/random/regressions");
+    let directory = env::var_os("WAVELIFT_CASES").map_or(own, Into::into);
+    let mut failures = Vec::new();
+    for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
+        let case = Case::parse(&fs::read_to_string(&path).unwrap());
+        failures.extend(case.check().err().map(|failure| format!("{}: {}", path.display(), failure.details)));
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn programs_are_well_defined_and_survive_printing() {
+    for case in (0..40).map(case_of) {
+        let text = case.to_string();
+        let module = parse(&text).unwrap();
+        assert_eq!(verify(&module), Ok(()), "{text}");
+        let reread = Case { module, ..case.clone() };
+        assert_eq!(reread.to_string(), text);
+        assert!(case.is_well_defined(), "{text}");
+        assert!(reread.interpret(case.arguments(), 0) == case.interpret(case.arguments(), 0), "{text}");
+    }
+}
+
+/// Whatever the verifier accepts, the passes must compile or refuse.
+#[test]
+fn damaged_programs_never_panic() {
+    let (first, mut faults) = (setting("WAVELIFT_FIRST_SEED", 0), BTreeMap::new());
+    for seed in first..first + setting("WAVELIFT_PROGRAMS", 40) {
+        let (mut case, mut rng) = (case_of(seed), fastrand::Rng::with_seed(seed));
+        // Damage that still verifies is kept, so it adds up.
+        for _ in 0..100 {
+            let mut module = case.module.clone();
+            damage::damage(&mut module, &mut rng);
+            if verify(&module).is_ok() {
+                case.module = module;
+            }
+        }
+        if let Some(failure) = case.compile().err().filter(|failure| failure.is_own_fault()) {
+            faults
+                .entry(failure.kind.clone())
+                .or_insert_with(|| keep(shrink::shrink(case, &failure.kind), "damaged", seed));
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn examples_agree_with_the_interpreter() {
+    for (text, group) in [(include_str!("../../examples/saxpy.wir"), 64), (include_str!("../../examples/sum.wir"), 128)]
+    {
+        for target in targets() {
+            let case =
+                Case { module: parse(text).unwrap(), target, budget: Default::default(), grid: 256, group, seed: 1 };
+            case.check().unwrap();
+        }
+    }
+}
