@@ -54,7 +54,7 @@ fn check(target: Target, code: &str, operands: &[(Type, Vec<u64>)], result: Type
 /// Calls `test` for each target and each way in which the emulator perturbs approximations, which the seed chooses.
 fn for_each_setting(test: impl Fn(Target, &mut Rng, u64)) {
     for (index, name) in (0..).zip(TARGETS) {
-        for seed in (0..setting("WAVELIFT_ROUNDS", 1) * 3).map(|round| round / 3 * 4 + round % 3 + 1) {
+        for seed in 0..4 * setting("WAVELIFT_ROUNDS", 1) {
             test(Target::parse(name).unwrap(), &mut Rng::with_seed(seed * 8 + index), seed);
         }
     }
@@ -108,12 +108,22 @@ fn integer_division() {
     });
 }
 
+/// Newton's steps cannot repair a reciprocal that is off for a divisor whose mantissa is all ones. LLVM's division,
+/// which has the same steps, also needs the hardware to round that one correctly.
+fn avoid_full_mantissa(ty: Type, divisor: &mut u64) {
+    let fraction = from_f64(ty, 1.0).trailing_zeros();
+    *divisor -= u64::from(divisor.trailing_ones() >= fraction);
+}
+
 #[test]
 fn float_division_remainder_and_square_root() {
     for_each_setting(|target, rng, seed| {
         for ty in [Type::F16, Type::F32, Type::F64] {
             for code in ["fdiv %a, %b", "fdiv 1.0, %b", "frem %a, %b", "sqrt %a"] {
-                let operands = [values(rng, ty), values(rng, ty)];
+                let mut operands = [values(rng, ty), values(rng, ty)];
+                if code.starts_with("fdiv") && ty != Type::F16 && seed % 4 != 0 {
+                    operands[1].1.iter_mut().for_each(|divisor| avoid_full_mantissa(ty, divisor));
+                }
                 check(target, &format!("%x: {ty} = {code}\n{}", without_nan(ty)), &operands, ty, seed);
             }
         }
@@ -191,12 +201,13 @@ fn matrix_products() {
         // On gfx11, each group of 16 lanes holds the same factors.
         let copies = if name == "gfx1100" { lanes / 16 } else { 1 };
         let [a, b] = [(); 2].map(|()| (factor, whole_numbers(rng, factor, lanes / copies).1.repeat(copies as usize)));
-        check(
-            target,
-            &format!("%r: {sum} = matrix %a, %b, %c [{attributes}]"),
-            &[a, b, whole_numbers(rng, sum, lanes)],
-            sum,
-            0,
-        );
+        let code = if attributes == "high_half" {
+            let high_halves =
+                "%words: <8 x i32> = bitcast %x\n%m: <8 x i32> = vector -65536".to_owned() + &", -65536".repeat(7);
+            format!("%x: {sum} = matrix %a, %b, %c [high_half]\n{high_halves}\n%r: <8 x i32> = and %words, %m")
+        } else {
+            format!("%r: {sum} = matrix %a, %b, %c [{attributes}]")
+        };
+        check(target, &code, &[a, b, whole_numbers(rng, sum, lanes)], sum, 0);
     }
 }

@@ -10,8 +10,10 @@ use super::case::Case;
 enum Edit {
     /// Ends a block with only one of its edges.
     Jump(Block, usize),
-    /// Removes the effects among some instructions of a block.
-    Drop(Block, usize, usize),
+    /// Moves the block that a block jumps to into it.
+    Merge(Block),
+    /// Removes one effect from a block, or else all.
+    Drop(Block, Option<Value>),
     /// Puts an operand, or else zero, in the place of a value.
     Replace(Value, Option<usize>),
     /// Puts what one edge passes in the place of a parameter.
@@ -43,7 +45,7 @@ pub fn shrink(mut case: Case, kind: &str) -> Case {
             }
         }
     }
-    let tidy = Case { module: tidy(&case.module), ..case.clone() };
+    let tidy = Case { module: tidy(&tidy(&case.module)), ..case.clone() };
     if still_fails(&tidy) { tidy } else { case }
 }
 
@@ -55,10 +57,11 @@ fn edits(body: &Body) -> Vec<Edit> {
         .keys()
         .flat_map(|block| (0..body[block].edges.len()).map(move |edge| Edit::Jump(block, edge)))
         .collect();
-    edits.extend(blocks().map(|block| Edit::Drop(block, 0, usize::MAX)));
+    edits.extend(blocks().map(|block| Edit::Drop(block, None)));
+    edits.extend(blocks().map(Edit::Merge));
     let values = || blocks().flat_map(|block| body.insts(block).iter().rev().chain(body.params(block)).copied());
     let effects = values().filter(|&value| body[value].op.has_effect());
-    edits.extend(effects.map(|value| Edit::Drop(body[value].block.unwrap(), value.as_u32() as usize, 1)));
+    edits.extend(effects.map(|value| Edit::Drop(body[value].block.unwrap(), Some(value))));
     edits.extend(
         values().flat_map(|value| [None, Some(0), Some(1), Some(2)].map(|operand| Edit::Replace(value, operand))),
     );
@@ -78,10 +81,20 @@ fn apply(body: &mut Body, edit: Edit) -> bool {
             true
         }
         Edit::Jump(..) => false,
-        Edit::Drop(block, first, count) => {
+        Edit::Merge(block) => {
+            let [edge] = body[block].edges[..] else { return false };
+            if edge.target == block || !edge.args.is_empty() {
+                return false;
+            }
+            let next = body[edge.target].clone();
+            body.insts(edge.target).to_vec().into_iter().for_each(|value| body.place(block, value));
+            (body[block].exit, body[block].edges, body[edge.target].insts) = (next.exit, next.edges, ValueList::new());
+            body.end(edge.target, Exit::Unreachable, &[]);
+            body.blocks.keys().all(|other| body.successors(other).all(|target| target != edge.target))
+        }
+        Edit::Drop(block, only) => {
             let uses = uses(body);
-            let is_chosen =
-                |value: Value| (value.as_u32() as usize).checked_sub(first).is_some_and(|index| index < count);
+            let is_chosen = |value| only.is_none_or(|only| only == value);
             retain(body, block, |body, value| {
                 !is_chosen(value) || !body[value].op.has_effect() || uses.contains(&value)
             })

@@ -59,6 +59,9 @@ impl Machine<'_> {
         let (resource, offset, data) = (args[0], args[1][0], 3 + usize::from(access.structured));
         let (base, stride, records) =
             ((resource[1] & 0xffff) << 32 | resource[0], resource[1] >> 16 & 0x3fff, resource[2]);
+        if access.structured && stride == 0 {
+            return Err("is structured, but its resource has no stride".into());
+        }
         let (index, limit) = match access.structured {
             true => (args[3][0], if args[3][0] < records { u64::MAX } else { 0 }),
             false => (0, records.saturating_sub(offset)),

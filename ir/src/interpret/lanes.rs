@@ -102,7 +102,11 @@ impl Machine<'_> {
                 _ if wave == 32 => (row / 8, row % 8),
                 _ => (row / 8 + row / 4 % 2 * 2, row % 4),
             };
-            let sum = &mut results[column + group * size][index];
+            let lanes = &mut results[column + group * size];
+            if stride == 2 {
+                lanes[index ^ 1] = self.junk.next() & mask(16);
+            }
+            let sum = &mut lanes[index];
             *sum = dot_product(dot, true, factor, [&line(args[0], row), &line(args[1], column)], ty, *sum);
         }
         results.iter().enumerate().for_each(|(lane, result)| frame.set(value, lane, result));

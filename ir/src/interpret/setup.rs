@@ -38,7 +38,7 @@ impl<'a> Machine<'a> {
             mode: attributes.float_mode(),
             junk: Junk(dispatch.seed),
             steps: 0,
-            global: Memory::starting_at(GLOBAL_START),
+            global: Memory::starting_at(GLOBAL_START - dispatch.seed % 8 * u64::from(BUFFER_ALIGN)),
             local: Memory::starting_at(0),
             addresses: SecondaryMap::new(),
             params: Vec::new(),

@@ -107,7 +107,11 @@ impl Selection<'_> {
         let opcode = dot_opcode(dot, self.body.ty(a), self.body.ty(value), self.target);
         let opcode = opcode.ok_or_else(|| self.unsupported(value))?;
         let has_signs = matches!(opcode, V_DOT4_I32_IU8 | V_DOT8_I32_IU4);
-        let mods = product_modifiers(if has_signs { dot.signed } else { [false; 2] }, dot.clamp);
+        let mods = match opcode {
+            // This one is VOP3, and has none of the packed modifiers.
+            V_DOT2_F16_F16 => Modifiers::default(),
+            _ => product_modifiers(if has_signs { dot.signed } else { [false; 2] }, dot.clamp),
+        };
         let [a, b] = [a, b].map(|factor| self.packed_source(self.get(factor)));
         Ok(self.valu_with(opcode, &[a, b, self.get(sum)], Some(mods)).0)
     }

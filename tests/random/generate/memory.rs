@@ -296,6 +296,8 @@ impl Generator<'_> {
         let (structured, choice) = (self.rng.bool(), self.rng.u8(..4));
         let is_input = choice < 2;
         let (base, stride, records) = match (is_input, structured) {
+            // gfx8 counts the size in bytes and not in records, so there every index is kept in range.
+            (true, true) if self.plan.target.name().starts_with("gfx8") => (self.input, 32, 512),
             (true, true) => (self.input, 32, 12),
             (true, false) => (self.input, 0, 384),
             (false, _) => (self.output, if structured { RECORD_BYTES } else { 0 }, i32::MAX),

@@ -106,7 +106,11 @@ pub fn generate(seed: u64, target: Target) -> Case {
     // The widest instructions need about this many registers at once.
     let tiny = Budget { sgprs: rng.u32(24..32), vgprs: rng.u32(10..16) };
     let budget = if rng.u8(..3) == 0 { tiny } else { Budget::default() };
-    Case { module, target, budget, grid: group * groups, group, seed: rng.u64(..1000) }
+    // Float division with perturbed reciprocals has one exception, and tests of its own.
+    let divides =
+        module.functions.values().any(|function| function.body.insts.values().any(|inst| inst.op == Op::FDiv));
+    let seed = rng.u64(..1000) * if divides { 4 } else { 1 };
+    Case { module, target, budget, grid: group * groups, group, seed }
 }
 
 fn plan(rng: &mut Rng, module: &mut Module, target: Target, group: u32) -> Plan {
@@ -147,7 +151,9 @@ fn plan(rng: &mut Rng, module: &mut Module, target: Target, group: u32) -> Plan 
     let numbers = GlobalData { bytes: data(rng, 100), ..GlobalData::new("numbers", AddressSpace::Constant, 192, 16) };
     let pointers = vec![DataPointer { offset: 0, target: module.globals.push(numbers), addend: 16 }];
     let table = module.globals.push(GlobalData { pointers, ..GlobalData::new("table", AddressSpace::Constant, 8, 8) });
-    let (flushes, uniformity, thoroughness) = (rng.u8(..4) == 0, rng.u8(1..7), rng.u8(4..=8));
+    // Whether a conversion to or from `bf16` flushes is unspecified.
+    let flushes = rng.u8(..4) == 0 && !types.contains(&Type::BF16);
+    let (uniformity, thoroughness) = (rng.u8(1..7), rng.u8(4..=8));
     Plan { target, group, statements, types, spaces, flushes, uniformity, thoroughness, table }
 }
 
