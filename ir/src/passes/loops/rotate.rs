@@ -47,7 +47,10 @@ impl Rotator {
         for id in cfg.loops() {
             let header = &mut self.headers[cfg[id].header];
             header.is_rotated = header.edges <= MAX_EDGES && tests_at_top(body, cfg, id);
-            any |= header.is_rotated;
+            if header.is_rotated {
+                step_in_latch(body, cfg, id);
+                any = true;
+            }
         }
         if !any {
             return false;
@@ -111,6 +114,25 @@ impl Rotator {
             Exit::Branch(condition) => body[block].exit = Exit::Branch(stand_in(body, condition)),
             Exit::Return(values) => rewrite(body, values),
             _ => {}
+        }
+    }
+}
+
+/// Repeats in the latch each step of a counter that the header takes. Otherwise the rotated loop would carry the counter
+/// and its next value as two parameters, with nothing to show that they are a constant apart.
+fn step_in_latch(body: &mut Body, cfg: &Cfg, id: Loop) {
+    let (header, (_, latch)) = (cfg[id].header, ends(cfg, id));
+    let mut args = body[latch].edges[0].args;
+    for place in 0..body.params(header).len() {
+        let (param, next) = (body.params(header)[place], body.list(args)[place]);
+        if let (op @ (Op::Add | Op::PtrAdd), &[from, step]) = body.view(next)
+            && from == param
+            && body[next].block == header.into()
+            && body[step].block != header.into()
+        {
+            body.position = body[next].position;
+            let again = body.append(latch, op, body.ty(next), body[next].flags, &[from, step]);
+            args.as_mut_slice(&mut body.lists)[place] = again;
         }
     }
 }

@@ -1,5 +1,5 @@
-//! Unrolling of innermost loops that run a constant number of times: wholly if that is short, or else by a factor of
-//! that number, so that the loads of several rounds can be in flight together.
+//! Unrolling of innermost loops that run a constant number of times: wholly if that is short, or else by a factor,
+//! so that the loads of several rounds can be in flight together. Rounds that the factor leaves over run first.
 //!
 //! The copies go before the original, so the values that are used after the loop stay as they are.
 
@@ -11,13 +11,14 @@ use crate::cfg::{Cfg, Loop};
 use crate::passes::edit::Copier;
 use crate::{AddressSpace, Block, Body, Op};
 
-/// The most instructions that a loop may become when it vanishes. Constant offsets are worth more in local memory,
-/// where they pair accesses, and most in private memory, which they turn into registers.
+/// The most instructions that a loop may become when it vanishes. It is worth more if it loads, since each
+/// round that stays waits for memory, or if constant offsets would pair its accesses to local memory. It is worth most
+/// if they would turn private memory into registers.
 const MAX_WHOLE: u64 = 400;
-const MAX_WHOLE_LOCAL: u64 = 1000;
+const MAX_WHOLE_MEMORY: u64 = 1000;
 const MAX_WHOLE_PRIVATE: u64 = 2500;
 /// The most instructions and copies in a loop that stays.
-const MAX_PARTIAL: u64 = 200;
+const MAX_PARTIAL: u64 = 400;
 const MAX_FACTOR: u64 = 16;
 
 /// The pass, and the memory that it reuses.
@@ -43,27 +44,34 @@ impl Unroller {
             let Some(contents) = contents(body, cfg, id) else { continue };
             let Some(trips) = trip_count(body, cfg, id) else { continue };
             let factor = if trips.saturating_mul(contents.size) <= contents.max_whole {
-                Some(trips)
+                trips
             } else {
                 let most = (MAX_PARTIAL / contents.size).min(MAX_FACTOR);
-                (2..=most).rev().find(|&factor| partly && contents.has_loads && trips.is_multiple_of(factor))
+                if !partly || !contents.has_loads || most < 2 {
+                    continue;
+                }
+                (2..=most).rev().find(|&factor| trips.is_multiple_of(factor)).unwrap_or(most)
             };
-            let Some(factor) = factor else { continue };
-            if let Some(left) = budget.checked_sub((factor - 1) * contents.size) {
+            if let Some(left) = budget.checked_sub((trips % factor + factor - 1) * contents.size) {
                 *budget = left;
-                self.unroll(body, cfg, id, factor, factor == trips);
+                self.unroll(body, cfg, id, factor, trips);
                 changed = true;
             }
         }
         changed
     }
 
-    fn unroll(&mut self, body: &mut Body, cfg: &Cfg, id: Loop, factor: u64, is_whole: bool) {
+    fn unroll(&mut self, body: &mut Body, cfg: &Cfg, id: Loop, factor: u64, trips: u64) {
         let (header, (preheader, latch)) = (cfg[id].header, ends(cfg, id));
         let back = usize::from(body[latch].edges[0].target != header);
-        let first = if factor > 1 { body.blocks.next_key() } else { header };
-        for copies_left in (1..factor).rev() {
+        let copies = trips % factor + factor - 1;
+        let first = if copies > 0 { body.blocks.next_key() } else { header };
+        let mut new_header = header;
+        for copies_left in (1..=copies).rev() {
             let start = body.blocks.len();
+            if copies_left == factor - 1 {
+                new_header = Block::new(start);
+            }
             let copy_of = |block| Block::new(start + (cfg.index(block) - cfg.index(header)) as usize);
             for &block in cfg.loop_blocks(id) {
                 let copy = body.add_block();
@@ -82,10 +90,10 @@ impl Unroller {
             self.copier.clear();
         }
         body[preheader].edges[0].target = first;
-        if is_whole {
+        if factor == trips {
             body.set_jump(latch, body[latch].edges[1 - back]);
         } else {
-            body[latch].edges[back].target = first;
+            body[latch].edges[back].target = new_header;
         }
     }
 }
@@ -106,12 +114,13 @@ fn contents(body: &Body, cfg: &Cfg, id: Loop) -> Option<Contents> {
                 (Op::Asm(_), _) => return None,
                 (Op::Load(_) | Op::BufferLoad(_), _) => {
                     contents.has_loads = true;
+                    contents.max_whole = contents.max_whole.max(MAX_WHOLE_MEMORY);
                     1
                 }
                 (Op::PtrAdd, &[_, bytes]) if body.as_const(bytes).is_none() => {
                     contents.max_whole = contents.max_whole.max(match body.ty(value).space() {
                         Some(AddressSpace::Private) => MAX_WHOLE_PRIVATE,
-                        Some(AddressSpace::Local) => MAX_WHOLE_LOCAL,
+                        Some(AddressSpace::Local) => MAX_WHOLE_MEMORY,
                         _ => MAX_WHOLE,
                     });
                     1

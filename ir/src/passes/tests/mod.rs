@@ -129,6 +129,33 @@ fn no_pass_changes_the_results_of_random_kernels() {
 }
 
 #[test]
+fn rounds_that_the_unrolling_factor_leaves_over_run_first() {
+    for trips in [257u32, 263, 271] {
+        let (mut module, func) = read(&format!(
+            "kernel @k(%p: ptr.global) {{
+                jump loop(0)
+            loop(%i: i32):
+                %sum: i32 = load %p
+                %next: i32 = add %i, 1
+                %more_sum: i32 = add %sum, %next
+                store %p, %more_sum
+                %more: i1 = icmp.ult %next, {trips}
+                branch %more, loop(%next), done
+            done:
+                return
+            }}"
+        ));
+        let body = apply("unroll", &module, func).unwrap();
+        let loads = module.display_body(func, &body).to_string().matches("= load").count();
+        assert_eq!(loads as u32, 16 + trips % 16);
+        module.functions[func].body = body;
+        let mut args = [Argument::Buffer(vec![0; 4])];
+        Dispatch::new(1, 1).run(&module, func, &mut args).unwrap();
+        assert!(args == [Argument::Buffer((1..=trips).sum::<u32>().to_le_bytes().into())], "{trips}");
+    }
+}
+
+#[test]
 fn a_kernel_that_needs_nothing_is_not_copied() {
     let (module, func) = read("kernel @k(%p: ptr.global) {\n store %p, i32 1\n return\n}");
     assert!(std::ptr::eq(Preparer::default().run(&module, func).unwrap(), &module.functions[func].body));
