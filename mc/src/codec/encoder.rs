@@ -3,15 +3,13 @@
 use std::mem::take;
 
 use super::registers::ScalarCodes;
-use super::{Bits, EncodeError, Field, Place, Result, plain};
+use super::{Bits, EncodeError, Field, Place, Result};
 use crate::{
     Accepts, Encoding, Extension, Family, Flags, Format, Info, Inst, ModifierFlags, Modifiers, Operand, Reg, Slot,
     Target, Variant,
 };
 
 // An operand's code is that of a 9-bit source field, with two more ranges above.
-/// How many SGPRs every target has.
-pub(super) const COMMON_SGPRS: u32 = 102;
 pub(super) const VCC: u32 = 106;
 pub(super) const EXEC: u32 = 126;
 pub(super) const FIRST_CONSTANT: u32 = 128;
@@ -41,13 +39,6 @@ impl<'a> Encoder<'a> {
         let Some(variant) = inst.opcode.on(target) else {
             return Err(Place::Instruction.error("instruction not supported on this GPU"));
         };
-        let Some(bits) = plain::encode(inst, variant, target) else { return Encoder::in_full(inst, variant, target) };
-        debug_assert_eq!(Encoder::in_full(inst, variant, target), Ok(bits), "{inst:?}");
-        Ok(bits)
-    }
-
-    #[inline(never)]
-    fn in_full(inst: &'a Inst, variant: Variant, target: Target) -> Result<Bits> {
         let mut encoder = Encoder::new(inst, target);
         encoder.check_operands()?;
         encoder.format(variant)?;
@@ -98,6 +89,7 @@ impl<'a> Encoder<'a> {
     /// Notes a slot's code. The usual operands, which are the same on every target, are settled here.
     #[inline(always)]
     fn check_operand(&mut self, slot: Slot) -> Result {
+        const COMMON_SGPRS: u32 = 102;
         let ty = self.info.operand_ref(slot);
         if let Operand::Reg(reg, count) = self.inst.operand(slot) {
             let (first, count) = (u32::from(reg.0), u32::from(count));

@@ -7,7 +7,6 @@ mod decoder;
 mod dual;
 mod encoder;
 mod memory;
-mod plain;
 mod registers;
 mod scalar;
 mod vector;
@@ -88,7 +87,7 @@ pub struct Decoded {
 
 /// A run of bits in an instruction: its lowest bit and its width.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Field(u8, u8);
+struct Field(u8, u8);
 
 impl Field {
     /// A field that a generation lacks. It holds only zero.
@@ -106,7 +105,7 @@ impl Field {
 }
 
 /// The bits of one instruction.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy)]
 struct Bits {
     value: u128,
     size: usize,
@@ -123,7 +122,6 @@ impl Bits {
 }
 
 /// Appends the bytes of `inst`. On an error nothing is appended.
-#[inline]
 pub fn encode(inst: &Inst, target: Target, out: &mut Vec<u8>) -> Result {
     Encoder::encode(inst, target).map(|bits| bits.append_to(out))
 }

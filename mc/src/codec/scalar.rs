@@ -6,13 +6,12 @@ use super::{Field, Place, Result};
 use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2};
 use crate::{Family, Format, Immediate, Info, Opcode, Operand, Reg, Slot, op};
 
-pub(super) const SRC0: Field = Field(0, 8);
-pub(super) const SRC1: Field = Field(8, 8);
-pub(super) const DST: Field = Field(16, 7);
+const SRC0: Field = Field(0, 8);
+const SRC1: Field = Field(8, 8);
+const DST: Field = Field(16, 7);
 
 /// A format's fixed bits and its opcode field.
-#[inline]
-pub(super) fn layout(format: Format) -> (u32, Field) {
+fn layout(format: Format) -> (u32, Field) {
     match format {
         Format::Sop1 => (0xbe80_0000, Field(8, 8)),
         Format::Sopc => (0xbf00_0000, Field(16, 7)),

@@ -120,11 +120,6 @@ pub enum Immediate {
 }
 
 impl Info {
-    /// The row with an [`Opcode::index`], for tables that are made at compile time.
-    pub(crate) const fn at(index: usize) -> &'static Info {
-        &ROWS[index]
-    }
-
     /// The type of a slot.
     #[inline]
     pub fn operand(&self, slot: Slot) -> OperandType {

@@ -66,7 +66,7 @@ fn encoding_printing_parsing_and_decoding_agree() {
     }
 }
 
-/// Debug builds of the encoder compare its shortcut with its full checks. Whatever it accepts must decode.
+/// Whatever the encoder accepts must decode.
 #[test]
 fn any_operands_are_refused_or_encoded_right() {
     let mut rng = Rng::with_seed(3);

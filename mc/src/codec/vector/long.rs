@@ -13,11 +13,11 @@ use crate::{
     Encoding, Extension, Family, Flags, Format, Forms, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Variant,
 };
 
-pub const DST: Field = Field(0, 8);
-pub const CARRY: Field = Field(8, 7);
+const DST: Field = Field(0, 8);
+const CARRY: Field = Field(8, 7);
 const ABS: Field = Field(8, 3);
 const OP_SEL: Field = Field(11, 4);
-pub const SOURCES: [Field; 3] = [Field(32, 9), Field(41, 9), Field(50, 9)];
+const SOURCES: [Field; 3] = [Field(32, 9), Field(41, 9), Field(50, 9)];
 const OMOD: Field = Field(59, 2);
 const NEG: Field = Field(61, 3);
 
@@ -28,8 +28,7 @@ const PACKED_CLAMP: Field = Field(15, 1);
 const OP_SEL_HI: [Field; 3] = [Field(59, 1), Field(60, 1), Field(14, 1)];
 
 /// Where VOP3 numbers a short format's operations from.
-#[inline]
-pub fn vop3_base(format: Format, family: Family) -> u32 {
+fn vop3_base(format: Format, family: Family) -> u32 {
     match (format, family) {
         (Format::Vop2, _) => 0x100,
         (Format::Vop1, Gfx8 | Gfx9 | Gfx90a | Gfx942) => 0x140,
@@ -39,8 +38,7 @@ pub fn vop3_base(format: Format, family: Family) -> u32 {
 }
 
 /// VOP3's fixed bits, opcode field and `clamp` bit.
-#[inline]
-pub fn vop3_layout(family: Family, has_carry: bool) -> (u32, Field, Field) {
+fn vop3_layout(family: Family, has_carry: bool) -> (u32, Field, Field) {
     match family {
         Gfx6 | Gfx7 => (0xd000_0000, Field(17, 9), if has_carry { Field::ABSENT } else { Field(11, 1) }),
         Gfx8 | Gfx9 | Gfx90a | Gfx942 => (0xd000_0000, Field(16, 10), Field(15, 1)),

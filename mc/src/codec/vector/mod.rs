@@ -1,7 +1,7 @@
 //! VOP1, VOP2 and VOPC, and what all vector ALU formats share.
 
 mod extension;
-pub(super) mod long;
+mod long;
 
 pub(crate) use extension::{DPP_CONTROLS, DppControl};
 use extension::{DPP_MARK, DPP8_FETCH_INACTIVE_MARK, DPP8_MARK, SDWA_MARK};
@@ -15,7 +15,7 @@ use crate::{Accepts, Encoding, Extension, Flags, Format, Info, Operand, Reg, Slo
 
 const WORD: Field = Field(0, 32);
 
-pub(super) mod short {
+mod short {
     use super::{Field, Format};
 
     pub const SRC0: Field = Field(0, 9);
