@@ -50,9 +50,10 @@ impl<'a> Dispatch<'a> {
         let has_scratch = descriptor.get(Field::SCRATCH_ENABLE);
         let stack =
             descriptor.get(Field::SCRATCH_SIZE).saturating_add(descriptor.get(Field::DYNAMIC_STACK) * DYNAMIC_STACK);
+        let preloads = descriptor.get(Field::PRELOAD_LENGTH);
         let mut dispatch = Dispatch {
             kernel,
-            entry: base + kernel.entry,
+            entry: base + entry(kernel),
             grid: three(&launch.grid, 1),
             block: three(&launch.block, 1),
             lds_size: 0,
@@ -91,10 +92,13 @@ impl<'a> Dispatch<'a> {
             };
             slot.iter_mut().zip(value.to_le_bytes()).for_each(|(byte, value)| *byte = value);
         }
+        let words = kernarg.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+        let preloaded: Vec<u32> =
+            words.skip(descriptor.get(Field::PRELOAD_OFFSET) as usize).take(preloads as usize).collect();
         let kernarg = global.add("the kernel arguments", kernarg, READ_ONLY);
         let packet = dispatch.packet(dimensions(launch), base + kernel.descriptor_address, kernarg);
         let packet = global.add("the dispatch packet", packet, READ_ONLY);
-        dispatch.user_sgprs = dispatch.user_sgprs(packet, queue, kernarg);
+        dispatch.user_sgprs = [dispatch.user_sgprs(packet, queue, kernarg), preloaded].concat();
         Ok(dispatch)
     }
 
@@ -130,8 +134,6 @@ impl<'a> Dispatch<'a> {
             "counts fewer user SGPRs than it enables"
         } else if descriptor.initial_sgprs(target) < target.min_initial_sgprs() {
             "has too few user and system SGPRs for its processor"
-        } else if descriptor.get(Field::PRELOAD_LENGTH) != 0 {
-            "preloads its arguments, which the emulator does not support"
         } else if self.scratch_size > target.max_scratch_bytes() {
             "asks for more scratch memory than its processor has"
         } else {
@@ -315,6 +317,11 @@ impl<'a> Dispatch<'a> {
             };
         }
     }
+}
+
+/// Where a wave starts. Firmware that preloads arguments skips the code that would load them.
+pub fn entry(kernel: &LoadedKernel) -> u64 {
+    kernel.entry.wrapping_add(if kernel.descriptor.get(Field::PRELOAD_LENGTH) > 0 { 256 } else { 0 })
 }
 
 fn dimensions(launch: &Launch) -> usize {

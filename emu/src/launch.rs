@@ -147,7 +147,7 @@ impl Launch {
             image.load(base),
             writable.map_or(usize::MAX, |segment| segment.address as usize),
         );
-        let program = Program::new(&image, kernel, base).filter(|program| program.holds(base + kernel.entry));
+        let program = Program::new(&image, kernel, base);
         let program =
             program.ok_or_else(|| Error::Object(format!("`{}` does not start in executable memory", kernel.name)))?;
         let dispatch = Dispatch::new(kernel, base, self, args, &mut global)?;

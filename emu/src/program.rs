@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use wavelift_mc::object::{Field, Image, LoadedKernel};
 use wavelift_mc::{Decoded, Family, Flags, Format, Inst, Operand, Reg, Target, op};
 
+use crate::abi::entry;
 use crate::check::operands::{Declared, check_pair};
 use crate::check::{HazardFacts, check_errata};
 use crate::control::Control;
@@ -88,7 +89,7 @@ impl<'a> Program<'a> {
     pub fn new(image: &Image<'a>, kernel: &LoadedKernel, base: u64) -> Option<Program<'a>> {
         let mut segments = image.segments.iter().filter(|segment| segment.executable);
         let segment =
-            segments.find(|segment| kernel.entry.wrapping_sub(segment.address) < segment.bytes.len() as u64)?;
+            segments.find(|segment| entry(kernel).wrapping_sub(segment.address) < segment.bytes.len() as u64 & !3)?;
         Some(Program {
             base,
             declared: Declared::new(kernel),
@@ -137,7 +138,7 @@ impl<'a> Program<'a> {
     #[cold]
     fn prepare(&self, pc: u64) -> Checked<Step> {
         let Decoded { inst, dual, size } = wavelift_mc::decode(self.bytes_at(pc), self.target)
-            .map_err(|error| Rule::Unknown.broken(format_args!("unknown instruction on {}: {error}", self.target)))?;
+            .map_err(|error| Rule::Unknown.broken(format_args!("{} cannot execute this: {error}", self.target)))?;
         let (mut instruction, mut action) = self.lower(inst, pc)?;
         if let Some(dual) = dual {
             let (second, second_action) = self.lower(dual, pc)?;

@@ -12,6 +12,12 @@ fn the_last_work_group_may_be_partial() {
 }
 
 #[test]
+fn preloaded_arguments_arrive_in_sgprs_and_the_first_256_bytes_are_skipped() {
+    let body = "s_trap 2; .p2align 8; v_lshlrev_b32 v1, 2, v0; global_store_dword v1, v0, s[2:3]";
+    assert_eq!(Kernel::new("gfx942", body).with("user_sgpr_kernarg_preload_length 2").run()[..3], [0, 1, 2]);
+}
+
+#[test]
 fn registers_and_lds_start_as_junk() {
     for body in ["v_mov_b32 v2, v9", "v_mov_b32 v2, s20", "ds_read_b32 v2, v1"] {
         let buffer = Kernel::new("gfx900", body).with("group_segment_fixed_size 256").storing("v2").run();
