@@ -344,6 +344,9 @@ impl State {
 
     fn mask_write(&mut self, instruction: &Instruction, facts: &Facts) -> Checked {
         self.marked_writes(instruction, facts, "a lane mask that the VALU read is rewritten and read without a wait")?;
+        // Only the first write after the read is at risk. LLVM carries no mark across a call or a return.
+        let leaves = instruction.format == Format::Sop1 && instruction.is(Flags::BRANCH);
+        self.marked &= if leaves { 0 } else { !instruction.writes.scalar_bits() };
         if instruction.format.is_valu() {
             self.marked = if facts.other_scalars { 0 } else { self.marked } | facts.mask & GENERAL;
         }
@@ -380,7 +383,7 @@ impl State {
             self.salu_wrote.forbid(reads, what)?;
             // The SALU does wait for the VALU's writes.
             self.valu_wrote.close(VCC, (reads | writes) & VCC != 0);
-            self.valu_wrote.close(!VCC, reads & self.marked & !VCC != 0);
+            self.valu_wrote.close(!VCC, reads & GENERAL & !VCC != 0);
             self.salu_wrote.add(writes, instruction.pc);
         }
         Ok(())

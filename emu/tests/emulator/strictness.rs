@@ -148,6 +148,13 @@ fn a_hazard_that_llvm_does_not_pad_is_a_warning() {
 }
 
 #[test]
+fn only_the_first_rewrite_of_a_lane_mask_needs_a_wait() {
+    let body = "v_cndmask_b32 v2, 0, 1, s[10:11]; s_mov_b64 s[10:11], 0; s_waitcnt_depctr 0xfffe;\
+                s_mov_b64 s[10:11], 1; s_mov_b32 s9, s10";
+    assert_eq!(Kernel::new("gfx1100/64", body).outcome(), Clean);
+}
+
+#[test]
 fn a_race_on_lds_is_reported() {
     // Each work-item reads what one in another wave wrote, and then overwrites its own place.
     let body = "s_mov_b32 m0, -1; ds_write_b32 v1, v0; v_xor_b32 v2, 256, v1; !s_waitcnt lgkmcnt(0); !s_barrier;\
