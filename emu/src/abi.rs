@@ -83,7 +83,7 @@ impl<'a> Dispatch<'a> {
                     continue;
                 }
                 Some((position, (Arg::Buffer(bytes), _))) => {
-                    let straddle = dispatch.buffers.iter().flatten().count() % 2 == 0;
+                    let straddle = dispatch.buffers.iter().flatten().count().is_multiple_of(2);
                     let address = global.add_buffer(format!("argument {position}"), std::mem::take(bytes), straddle);
                     dispatch.buffers.resize(position, None);
                     dispatch.buffers.push(Some(address));

@@ -205,7 +205,7 @@ fn swizzle_source(pattern: usize, lane: usize) -> usize {
     match pattern {
         // The order of an FFT, a rotation, a permutation of each quad, and three masks.
         0xe000.. => usize::from((lane as u8).reverse_bits() >> 3) >> mask.count_ones() | lane & mask,
-        0xc000.. => lane & mask | (lane + if third & 1 != 0 { 32 - second } else { second }) % 32 & !mask,
+        0xc000.. => lane & mask | ((lane + if third & 1 != 0 { 32 - second } else { second }) % 32) & !mask,
         0x8000.. => quad_source(pattern, lane),
         _ => (lane & mask | second) ^ third,
     }

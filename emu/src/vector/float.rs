@@ -169,7 +169,7 @@ pub fn operation<F: Float>(stem: &str, family: Family, ieee: bool) -> Option<Ope
         "cos" => approximate(cosine),
         // The flag is broken on gfx6, so it is junk here too.
         "div_scale" if F::BITS == 64 && family == Family::Gfx6 => {
-            ternary(|a: F, b: F, c: F| (div_scale(a, b, c).0, a.raw().count_ones() % 2 == 0))
+            ternary(|a: F, b: F, c: F| (div_scale(a, b, c).0, a.raw().count_ones().is_multiple_of(2)))
         }
         "div_scale" => ternary(div_scale::<F>),
         "div_fmas" => quaternary(div_fmas::<F>).with(Denormals::KeepSources),
@@ -304,15 +304,14 @@ fn div_fmas<F: Float>(a: F, b: F, c: F, Bit(scaled): Bit) -> F {
 fn div_fixup<F: Float>(quotient: F, denominator: F, numerator: F) -> F {
     let signed = |magnitude| F::from_raw(magnitude | (denominator.raw() ^ numerator.raw()) & F::SIGN);
     let (below, above) = (denominator.magnitude(), numerator.magnitude());
+    let underflows = numerator.exponent() - denominator.exponent() < -(F::BIAS + F::FRACTION_BITS as i32);
     if let Some(nan) = [numerator, denominator].into_iter().find(|x| x.nan()) {
         nan.quieted()
     } else if above == below && (above == 0 || above == F::INFINITY) {
         F::from_raw(F::SIGN | F::INFINITY | F::QUIET)
     } else if below == 0 || above == F::INFINITY {
         signed(F::INFINITY)
-    } else if below == F::INFINITY || above == 0 {
-        signed(0)
-    } else if numerator.exponent() - denominator.exponent() < -(F::BIAS + F::FRACTION_BITS as i32) {
+    } else if below == F::INFINITY || above == 0 || underflows {
         signed(0)
     } else {
         // The steps before turn an overflow into a NaN.

@@ -33,7 +33,7 @@ fn dpp() {
 fn permutes() {
     let from_next = "ds_bpermute_b32 v2, v1, v0 offset:4";
     check("gfx900", from_next, |lane| (lane + 1) % 64);
-    check("gfx1030/64", from_next, |lane| lane & 32 | (lane + 1) % 32);
+    check("gfx1030/64", from_next, |lane| lane & 32 | ((lane + 1) % 32));
     check("gfx900", "ds_permute_b32 v2, v1, v0 offset:4", |lane| (lane + 63) % 64);
     check("gfx600", "ds_swizzle_b32 v2, v0 offset:0x401f", |lane| lane ^ 16);
     check("gfx1100", "v_permlanex16_b32 v2, v0, 3, 0", |lane| (lane & 16 ^ 16) + if lane % 16 == 0 { 3 } else { 0 });
