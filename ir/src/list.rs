@@ -57,7 +57,7 @@ impl ValueList {
     }
 
     #[inline]
-    pub fn len(&self, _pool: &ValuePool) -> usize {
+    pub fn len(&self) -> usize {
         self.len as usize
     }
 
@@ -113,7 +113,7 @@ impl ValueList {
         }
     }
 
-    pub fn clear(&mut self, _pool: &mut ValuePool) {
+    pub fn clear(&mut self) {
         *self = ValueList::new();
     }
 }

@@ -97,7 +97,7 @@ impl Body {
 
     /// Makes `values`, each of which already names the block, its instructions.
     pub(super) fn set_insts(&mut self, block: Block, values: &[Value]) {
-        self.blocks[block].insts.clear(&mut self.lists);
+        self.blocks[block].insts.clear();
         self[block].insts = self.new_list(values);
     }
 

@@ -165,7 +165,7 @@ impl Inliner {
         let first_call = self.calls.len();
         let mut size = body.insts.len() + body.blocks.len() + body.slots.len();
         for data in body.blocks.values().rev() {
-            size += data.edges.iter().map(|edge| 1 + edge.args.len(&body.lists)).sum::<usize>();
+            size += data.edges.iter().map(|edge| 1 + edge.args.len()).sum::<usize>();
             for &value in body.list(data.insts).iter().rev() {
                 if let Op::Call(callee) = body[value].op {
                     self.calls.push((callee, value));
