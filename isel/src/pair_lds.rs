@@ -83,6 +83,6 @@ fn pair(function: &mut Function, first: &Inst, second: &Inst) -> Option<Inst> {
     let (mut results, address, data) = (copy(low.defs()), copy(low.src(0)), [copy(low.src(1)), copy(high.src(1))]);
     results.extend_from_slice(&function[high.defs()]);
     let mut paired = function.new_inst(Op::Real(opcode), &[&results], &[&address, &data[0], &data[1]]);
-    (paired.mods.imm, paired.object) = (offsets[0] / unit | (offsets[1] / unit) << 8, first.object);
+    (paired.mods.imm, paired.object) = ((offsets[0] / unit) | ((offsets[1] / unit) << 8), first.object);
     Some(paired)
 }

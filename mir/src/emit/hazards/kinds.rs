@@ -40,7 +40,8 @@ impl Kind {
     fn of_modifiers(mods: &Modifiers) -> Kind {
         const WHOLE_DWORD: u8 = 6;
         match mods.extension {
-            Extension::None if mods.op_sel & 0b1000 != 0 => Kind::PARTIAL,
+            // LLVM counts packed operations too, whose first `op_sel_hi` bit it keeps where it keeps the result's.
+            Extension::None if mods.op_sel & 0b1000 != 0 || mods.op_sel_hi & 1 != 0 => Kind::PARTIAL,
             Extension::None if mods.flags.intersects(ModifierFlags::GDS | ModifierFlags::LDS) => Kind::READS_M0,
             Extension::None | Extension::Sdwa { dst_sel: WHOLE_DWORD, .. } => Kind::empty(),
             Extension::Sdwa { .. } => Kind::PARTIAL,
