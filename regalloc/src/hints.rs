@@ -10,7 +10,7 @@ use cranelift_entity::EntityRef;
 use wavelift_mc::Reg;
 use wavelift_mir::{Block, Class, Edge, Function, Inst, Op, Operand, Operands, VReg};
 
-use crate::demands::Demands;
+use crate::demands::{Demands, Traits};
 use crate::liveness::Liveness;
 use crate::regset::CLASSES;
 use crate::reset;
@@ -74,6 +74,26 @@ struct Value {
     web: Web,
 }
 
+impl Value {
+    /// The index of the record that holds its web, given the value that this one is for.
+    #[inline]
+    fn leader_or(&self, own: VReg) -> usize {
+        (self.leader as usize).checked_sub(1).unwrap_or(own.index())
+    }
+
+    /// Returns whether it was dead until now. If it already shares a web, that ends later.
+    #[inline(always)]
+    fn make_live(&mut self, stamp: u32, now: u32) -> bool {
+        let was_dead = self.live_in != stamp;
+        if was_dead {
+            self.live_in = stamp;
+            self.end = self.end.max(now);
+            self.web.end = self.web.end.max(now);
+        }
+        was_dead
+    }
+}
+
 const UNSEEN: Value = Value {
     leader: 0,
     end: 0,
@@ -99,6 +119,8 @@ pub struct Hints {
     values: Vec<Value>,
     /// For each operand in the pool: whether it is a value's last use, or a definition that nothing uses.
     pub dies: Vec<bool>,
+    /// By position.
+    pub demands: Vec<Demands>,
     pub blocks: Vec<BlockFacts>,
     /// The highest pressure of any block.
     pub pressure: [u32; 2],
@@ -110,7 +132,8 @@ impl Hints {
         reset(&mut self.dies, function.operands.len(), false);
         reset(&mut self.blocks, function.blocks.len(), BlockFacts::default());
         self.pressure = [0; 2];
-        let now = function.blocks.values().map(|data| data.insts.len() as u32 + 2).sum();
+        let now: u32 = function.blocks.values().map(|data| data.insts.len() as u32 + 2).sum();
+        self.demands.resize(now as usize + 1, Demands::default());
         let mut walk = Walk {
             hints: self,
             function,
@@ -119,7 +142,7 @@ impl Hints {
             stamp: 0,
             loop_depth: 0,
             edges: 0,
-            live: [0; 2],
+            live: 0,
             next_vcc_def: NEVER,
         };
         for block in function.blocks.keys().rev() {
@@ -129,7 +152,7 @@ impl Hints {
 
     #[inline]
     fn leader(&self, value: VReg) -> usize {
-        (self.values[value.index()].leader as usize).checked_sub(1).unwrap_or(value.index())
+        self.values[value.index()].leader_or(value)
     }
 
     /// A number below that of the values, which is the same for all members of a web.
@@ -140,7 +163,8 @@ impl Hints {
 
     #[inline]
     pub fn web(&self, value: VReg) -> &Web {
-        &self.values[self.leader(value)].web
+        let entry = &self.values[value.index()];
+        if entry.leader == 0 { &entry.web } else { &self.values[entry.leader as usize - 1].web }
     }
 
     #[inline]
@@ -155,10 +179,14 @@ impl Hints {
         self.values[value.index()].end
     }
 
-    /// When the next member of a value's web is defined, or [`NEVER`].
-    #[inline]
-    pub fn next_def(&self, value: VReg) -> u32 {
-        self.values[value.index()].next_def
+    /// Lets a value's web settle on `reg` if it has no register yet. Returns the web's register, and the position at
+    /// which its next member is defined, or [`NEVER`].
+    #[inline(always)]
+    pub fn note_birth(&mut self, value: VReg, reg: Reg) -> (Reg, u32) {
+        let entry = &mut self.values[value.index()];
+        let next_def = entry.next_def;
+        let web = if entry.leader == 0 { &mut entry.web } else { self.web_mut(value) };
+        (*web.reg.get_or_insert(reg), next_def)
     }
 
     fn is_alone(&self, value: VReg) -> bool {
@@ -187,7 +215,8 @@ struct Walk<'a> {
     stamp: u32,
     loop_depth: u8,
     edges: u32,
-    live: [u32; 2],
+    /// How many values are live: see [`counts`].
+    live: u64,
     /// The position of the next definition that is meant for VCC.
     next_vcc_def: u32,
 }
@@ -198,22 +227,23 @@ impl Walk<'_> {
         let end = self.now;
         self.stamp = block.as_u32() + 1;
         self.loop_depth = data.loop_depth.min(u8::MAX.into()) as u8;
-        self.live = [0; 2];
+        self.live = 0;
         for class in CLASSES {
             for edge in &data[class].succs {
                 self.edge(block, class, edge);
             }
         }
-        let mut pressure = self.live;
+        let mut pressure = counts(self.live);
         for inst in data.insts.iter().rev() {
             self.now -= 1;
             self.inst(inst, &mut pressure);
         }
+        raise(&mut pressure, counts(self.live));
         self.now -= 1;
         for links in &data.links {
             for index in links.params.range() {
                 if let Some(param) = self.function.operands[index].vreg() {
-                    self.define(param, index);
+                    self.hints.dies[index] = define(&mut self.hints.values, param, self.stamp, self.now);
                 }
             }
         }
@@ -224,9 +254,10 @@ impl Walk<'_> {
 
     fn edge(&mut self, from: Block, class: Class, edge: &Edge) {
         self.edges += 1;
-        for &value in self.liveness.live_in(edge.target, class) {
-            self.make_live(value);
-            self.hints.values[value.index()].edge = self.edges;
+        for value in self.liveness.live_in(edge.target, class) {
+            let entry = &mut self.hints.values[value.index()];
+            entry.edge = self.edges;
+            self.live += u64::from(entry.make_live(self.stamp, self.now)) * one_of(class);
         }
         let params = &self.function[self.function.blocks[edge.target][class].params];
         for param in params.iter().filter_map(|param| param.vreg()) {
@@ -234,9 +265,10 @@ impl Walk<'_> {
         }
         for (arg, param) in self.function[edge.args].iter().zip(params) {
             let (Some(arg), Some(param)) = (arg.vreg(), param.vreg()) else { continue };
-            self.make_live(arg);
+            let entry = &mut self.hints.values[arg.index()];
+            self.live += u64::from(entry.make_live(self.stamp, self.now)) * one_of(class);
             // An argument that is already on the edge will be live beside this parameter.
-            if std::mem::replace(&mut self.hints.values[arg.index()].edge, self.edges) == self.edges {
+            if std::mem::replace(&mut entry.edge, self.edges) == self.edges {
                 continue;
             }
             if self.hints.is_alone(arg) {
@@ -247,67 +279,65 @@ impl Walk<'_> {
         }
     }
 
-    /// Returns whether the value was dead until now.
-    #[inline]
-    fn make_live(&mut self, value: VReg) -> bool {
-        let entry = &mut self.hints.values[value.index()];
-        if entry.live_in == self.stamp {
-            return false;
-        }
-        entry.live_in = self.stamp;
-        entry.end = entry.end.max(self.now);
-        let web = self.hints.web_mut(value);
-        web.end = web.end.max(self.now);
-        self.live[self.function.classes[value] as usize] += 1;
-        true
-    }
-
-    /// Notes the definition at `index` in the pool. The value stays counted as live.
-    #[inline]
-    fn define(&mut self, value: VReg, index: usize) {
-        self.hints.dies[index] = self.make_live(value);
-        let next_def = std::mem::replace(&mut self.hints.web_mut(value).first_def, self.now);
-        self.hints.values[value.index()].next_def = next_def;
-    }
-
     #[inline]
     fn inst(&mut self, inst: &Inst, pressure: &mut [u32; 2]) {
-        let operands = &self.function.operands;
-        let demands = Demands::of(inst);
-        let mut defined = [0; 2];
-        for index in inst.defs().range() {
-            if let Some(value) = operands[index].vreg() {
-                self.define(value, index);
-                defined[self.function.classes[value] as usize] += 1;
+        let mut demands = Demands::of(inst);
+        let (stamp, now, classes) = (self.stamp, self.now, &self.function.classes);
+        let all = inst.defs().range().start..inst.uses().range().end;
+        let (values, dies) = (&mut self.hints.values[..], &mut self.hints.dies[all.clone()]);
+        let mut operands = self.function.operands[all].iter().zip(dies);
+        let (mut live, mut defined) = (self.live, 0);
+        for (&operand, dies) in operands.by_ref().take(inst.defs().len as usize) {
+            if matches!(operand, Operand::Fixed(..) | Operand::Undef) {
+                demands.traits |= Traits::IRREGULAR;
+            }
+            let Some(value) = operand.vreg() else { continue };
+            let one = one_of(classes[value]);
+            defined += one;
+            if define(values, value, stamp, now) {
+                *dies = true;
+                demands.traits |= Traits::DEAD_RESULTS;
+                live += one;
             }
         }
-        if defined[Class::Scalar as usize] != 0 {
+        raise(pressure, counts(live));
+        live -= defined;
+        for (&operand, dies) in operands {
+            let value = match operand {
+                Operand::Virt(value) => value,
+                Operand::Fixed(value, reg) => {
+                    demands.traits |= Traits::IRREGULAR;
+                    values[values[value.index()].leader_or(value)].web.reg = Some(reg);
+                    value
+                }
+                Operand::Undef => {
+                    demands.traits |= Traits::IRREGULAR;
+                    continue;
+                }
+                Operand::Phys(_) | Operand::Imm(_) => continue,
+            };
+            if values[value.index()].make_live(stamp, now) {
+                *dies = true;
+                live += one_of(classes[value]);
+            }
+        }
+        self.live = live;
+        self.hints.demands[now as usize] = demands;
+        if demands.is(Traits::EARLY_CLOBBER) {
+            raise(pressure, counts(live + defined));
+        }
+        if counts(defined)[Class::Scalar as usize] != 0 {
             self.offer_vcc(inst, demands);
         }
-        raise(pressure, self.live);
-        self.live = [self.live[0] - defined[0], self.live[1] - defined[1]];
-
-        for index in inst.uses().range().rev() {
-            let Some(value) = operands[index].vreg() else { continue };
-            self.hints.dies[index] = self.make_live(value);
-            if let Operand::Fixed(_, reg) = operands[index] {
-                self.hints.web_mut(value).reg = Some(reg);
-            }
-        }
-        raise(pressure, self.live);
-        if demands.early_clobber {
-            raise(pressure, [self.live[0] + defined[0], self.live[1] + defined[1]]);
-        }
-
-        if let Some(source) = demands.tied.or(demands.likes_tied) {
+        if let Some(source) = demands.best_tied() {
             self.share_register(inst.src(source.into()), inst.dst(0));
         }
-        if let Some(source) = demands.vcc_source
-            && let Some(mask) = self.function[inst.src(source.into())].first().and_then(|operand| operand.vreg())
+        if demands.is(Traits::LIKES_VCC_SOURCE)
+            && let Some(mask) = self.function[inst.src(2)].first().and_then(|operand| operand.vreg())
         {
             self.hints.values[mask.index()].likes_vcc = true;
         }
-        if inst.op != Op::Copy {
+        if demands.is(Traits::TUPLES) {
             for source in (0..4).map(|source| inst.src(source)).filter(|source| source.len > 1) {
                 self.note_tuple(source);
             }
@@ -341,23 +371,46 @@ impl Walk<'_> {
 
     /// Gives VCC to a lane mask that dies before the next one that has it. Going backwards, that serves the most.
     fn offer_vcc(&mut self, inst: &Inst, demands: Demands) {
-        for slot in 0..Inst::RESULT_SLOTS {
-            let mask = &self.function[inst.dst(slot)];
-            let Some(value) = mask.first().and_then(|operand| operand.vreg()) else { continue };
-            let entry = &self.hints.values[value.index()];
-            if mask[0] == Operand::Fixed(value, Reg::VCC) || self.hints.web(value).reg == Some(Reg::VCC) {
-                self.next_vcc_def = self.now;
-            } else if (entry.likes_vcc || demands.vcc_result == Some(slot as u8))
-                && entry.end <= self.next_vcc_def
-                && self.hints.is_alone(value)
-                && mask.len() <= 2
-                && inst.op != Op::Inputs
-            {
-                self.hints.web_mut(value).reg = Some(Reg::VCC);
-                self.next_vcc_def = self.now;
-            }
+        let mask = &self.function[inst.dst(usize::from(inst.dst(1).len != 0))];
+        let Some(value) = mask.first().and_then(|operand| operand.vreg()) else { return };
+        let entry = &self.hints.values[value.index()];
+        if mask[0] == Operand::Fixed(value, Reg::VCC) || self.hints.web(value).reg == Some(Reg::VCC) {
+            self.next_vcc_def = self.now;
+        } else if (entry.likes_vcc || demands.is(Traits::LIKES_VCC_RESULT))
+            && entry.end <= self.next_vcc_def
+            && self.hints.is_alone(value)
+            && mask.len() <= 2
+            && inst.op != Op::Inputs
+        {
+            self.hints.web_mut(value).reg = Some(Reg::VCC);
+            self.next_vcc_def = self.now;
         }
     }
+}
+
+/// Notes a definition, and returns whether nothing uses the value.
+#[inline(always)]
+fn define(values: &mut [Value], value: VReg, stamp: u32, now: u32) -> bool {
+    let entry = &mut values[value.index()];
+    let is_dead = entry.make_live(stamp, now);
+    if entry.leader == 0 {
+        entry.web.first_def = now;
+    } else {
+        let leader = entry.leader_or(value);
+        values[value.index()].next_def = std::mem::replace(&mut values[leader].web.first_def, now);
+    }
+    is_dead
+}
+
+/// The counts of both classes, which share a word so that they can stay in a register.
+#[inline]
+fn counts(both: u64) -> [u32; 2] {
+    [both as u32, (both >> 32) as u32]
+}
+
+#[inline]
+fn one_of(class: Class) -> u64 {
+    1 << (32 * class as u32)
 }
 
 #[inline]

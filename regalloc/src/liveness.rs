@@ -1,15 +1,18 @@
 //! Which values are live on entry to each block: scalars in the linear graph, vectors in the logical one.
 //!
-//! Each value is followed back from its uses to its definition (Brandner et al., "Computing Liveness Sets for SSA-Form
-//! Programs"), so the work grows with the result and not with blocks times values. The order of the instructions
-//! within a block does not matter to the result, which therefore survives scheduling.
+//! Only values that are used outside their own block count. They are followed back from their uses in groups of 64,
+//! one word for each block, and only over the blocks that the group spans. So neither time nor memory grows with all
+//! blocks times all values. The order of the instructions within a block does not matter to the result, which
+//! therefore survives scheduling.
 
 use cranelift_entity::EntityRef;
 use wavelift_mir::{Block, Class, Function, VReg};
 
+use crate::regset::CLASSES;
 use crate::reset;
 
 const NONE: u32 = u32::MAX;
+const GROUP: usize = u64::BITS as usize;
 
 #[derive(Clone, Copy)]
 struct Sightings {
@@ -20,39 +23,82 @@ struct Sightings {
     last_use: u32,
 }
 
+/// The members of one group that are live on entry to one block.
+#[derive(Clone, Copy, Default)]
+struct Chunk {
+    /// Two lists for each block, one for each class.
+    list: u32,
+    group: u32,
+    members: u64,
+}
+
+/// For the group that is being followed: the members that a block defines, and those live on entry to it.
+#[derive(Clone, Copy, Default)]
+struct Words {
+    defined: u64,
+    live: u64,
+}
+
 #[derive(Default)]
 pub struct Liveness {
     values: Vec<Sightings>,
     /// A block that uses a value from elsewhere, and the value's previous entry.
-    outside_uses: Vec<(Block, u32)>,
-    /// The values that have an entry in `outside_uses`.
-    travellers: Vec<VReg>,
-    /// For each block, the last value that was followed into it.
-    visitor: Vec<u32>,
-    stack: Vec<Block>,
-    /// A list's number and one of its members.
-    found: Vec<(u32, VReg)>,
-    /// Where each list begins in `live_in`. A block has one for each class.
+    outside_uses: Vec<(u32, u32)>,
+    /// The values of each class that have an entry in `outside_uses`.
+    travellers: [Vec<VReg>; 2],
+    words: Vec<Words>,
+    found: Vec<Chunk>,
+    /// The same by list, and where each list starts.
+    chunks: Vec<Chunk>,
     starts: Vec<u32>,
-    live_in: Vec<VReg>,
 }
 
-fn list_number(block: Block, class: Class) -> usize {
-    2 * block.index() + class as usize
+fn list_number(block: usize, class: Class) -> usize {
+    2 * block + class as usize
+}
+
+/// The values that are live on entry to a block, its parameters aside.
+pub struct LiveIn<'a> {
+    chunks: &'a [Chunk],
+    travellers: &'a [VReg],
+    /// What is left of the current chunk, and the index of its group's first value.
+    members: u64,
+    first: usize,
+}
+
+impl Iterator for LiveIn<'_> {
+    type Item = VReg;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<VReg> {
+        if self.members == 0 {
+            let chunk = self.chunks.split_off_first()?;
+            (self.members, self.first) = (chunk.members, GROUP * chunk.group as usize);
+        }
+        let member = self.members.trailing_zeros() as usize;
+        self.members &= self.members - 1;
+        Some(self.travellers[self.first + member])
+    }
 }
 
 impl Liveness {
     pub fn compute(&mut self, function: &Function) {
         self.find_outside_uses(function);
-        self.follow_uses(function);
+        reset(&mut self.words, function.blocks.len(), Words::default());
+        self.found.clear();
+        for class in CLASSES {
+            for group in 0..self.travellers[class as usize].len().div_ceil(GROUP) {
+                self.follow_group(function, class, group);
+            }
+        }
         self.sort_by_block(function.blocks.len());
     }
 
-    /// The values that are live on entry to a block, its parameters aside.
     #[inline]
-    pub fn live_in(&self, block: Block, class: Class) -> &[VReg] {
-        let list = list_number(block, class);
-        &self.live_in[self.starts[list] as usize..self.starts[list + 1] as usize]
+    pub fn live_in(&self, block: Block, class: Class) -> LiveIn<'_> {
+        let list = list_number(block.index(), class);
+        let chunks = &self.chunks[self.starts[list] as usize..self.starts[list + 1] as usize];
+        LiveIn { chunks, travellers: &self.travellers[class as usize], members: 0, first: 0 }
     }
 
     #[inline]
@@ -63,7 +109,7 @@ impl Liveness {
     fn find_outside_uses(&mut self, function: &Function) {
         reset(&mut self.values, function.classes.len(), Sightings { def_block: 0, last_block: 0, last_use: NONE });
         self.outside_uses.clear();
-        self.travellers.clear();
+        self.travellers.iter_mut().for_each(Vec::clear);
         // The entry block can use only its own values, which is what every value starts as.
         for (block, data) in function.blocks.iter().skip(1) {
             let here = Sightings { def_block: block.as_u32(), last_block: block.as_u32(), last_use: NONE };
@@ -73,70 +119,96 @@ impl Liveness {
                 }
             }
             for inst in &data.insts {
-                for value in function[inst.uses()].iter().filter_map(|operand| operand.vreg()) {
-                    self.note_use(value, block);
-                }
-                for value in function[inst.defs()].iter().filter_map(|operand| operand.vreg()) {
-                    self.values[value.index()] = here;
+                let defs = inst.defs();
+                for (at, operand) in function.operands[defs.range().start..inst.uses().range().end].iter().enumerate() {
+                    let Some(value) = operand.vreg() else { continue };
+                    let seen = &mut self.values[value.index()];
+                    if at < defs.len as usize {
+                        *seen = here;
+                    } else if seen.last_block != here.last_block {
+                        self.note_use(function, value, block);
+                    }
                 }
             }
             for edge in data.links.iter().flat_map(|links| &links.succs) {
                 for value in function[edge.args].iter().filter_map(|operand| operand.vreg()) {
-                    self.note_use(value, block);
+                    self.note_use(function, value, block);
                 }
             }
         }
     }
 
-    #[inline]
-    fn note_use(&mut self, value: VReg, block: Block) {
+    #[inline(never)]
+    fn note_use(&mut self, function: &Function, value: VReg, block: Block) {
         let seen = &mut self.values[value.index()];
         if seen.last_block != block.as_u32() {
             seen.last_block = block.as_u32();
             if seen.last_use == NONE {
-                self.travellers.push(value);
+                self.travellers[function.classes[value] as usize].push(value);
             }
-            self.outside_uses.push((block, seen.last_use));
+            self.outside_uses.push((block.as_u32(), seen.last_use));
             seen.last_use = self.outside_uses.len() as u32 - 1;
         }
     }
 
-    fn follow_uses(&mut self, function: &Function) {
-        reset(&mut self.visitor, function.blocks.len(), NONE);
-        self.found.clear();
-        for &value in &self.travellers {
-            let class = function.classes[value];
+    fn follow_group(&mut self, function: &Function, class: Class, group: usize) {
+        let (mut first, mut last) = (usize::MAX, 0);
+        for (member, value) in self.travellers[class as usize][GROUP * group..].iter().take(GROUP).enumerate() {
             let Sightings { def_block, mut last_use, .. } = self.values[value.index()];
-            self.visitor[def_block as usize] = value.as_u32();
+            self.words[def_block as usize].defined |= 1 << member;
+            (first, last) = (first.min(def_block as usize), last.max(def_block as usize));
             while let Some(&(block, previous)) = self.outside_uses.get(last_use as usize) {
-                self.stack.push(block);
+                self.words[block as usize].live |= 1 << member;
+                (first, last) = (first.min(block as usize), last.max(block as usize));
                 last_use = previous;
             }
-            while let Some(block) = self.stack.pop() {
-                if std::mem::replace(&mut self.visitor[block.index()], value.as_u32()) != value.as_u32() {
-                    self.found.push((list_number(block, class) as u32, value));
-                    for &pred in &function.blocks[block][class].preds {
-                        self.stack.push(pred);
+        }
+        // Each sweep goes down the blocks. If it has passed something back to a loop's end, another starts there.
+        let mut start = Some(last);
+        while let Some(mut block) = start.take() {
+            last = last.max(block);
+            loop {
+                let live = self.words[block].live;
+                let preds = if live == 0 { &[] } else { &function.blocks[Block::new(block)][class].preds[..] };
+                for pred in preds.iter().map(|pred| pred.index()) {
+                    let words = &mut self.words[pred];
+                    let new = live & !words.defined & !words.live;
+                    words.live |= new;
+                    if new != 0 && pred > block {
+                        start = start.max(Some(pred));
+                    } else if new != 0 {
+                        first = first.min(pred);
                     }
                 }
+                if block == first {
+                    break;
+                }
+                block -= 1;
+            }
+        }
+        for block in first..=last {
+            let members = std::mem::take(&mut self.words[block]).live;
+            if members != 0 {
+                self.found.push(Chunk { list: list_number(block, class) as u32, group: group as u32, members });
             }
         }
     }
 
     fn sort_by_block(&mut self, blocks: usize) {
         reset(&mut self.starts, 2 * blocks + 1, 0);
-        for &(list, _) in &self.found {
-            self.starts[list as usize] += 1;
+        for chunk in &self.found {
+            self.starts[chunk.list as usize] += 1;
         }
         let mut total = 0;
         for start in &mut self.starts {
             total += *start;
             *start = total;
         }
-        reset(&mut self.live_in, self.found.len(), VReg::new(0));
-        for &(list, value) in self.found.iter().rev() {
-            self.starts[list as usize] -= 1;
-            self.live_in[self.starts[list as usize] as usize] = value;
+        reset(&mut self.chunks, self.found.len(), Chunk::default());
+        for &chunk in self.found.iter().rev() {
+            let start = &mut self.starts[chunk.list as usize];
+            *start -= 1;
+            self.chunks[*start as usize] = chunk;
         }
     }
 }

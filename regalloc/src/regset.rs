@@ -34,11 +34,6 @@ pub struct RegSet([u64; 4]);
 impl RegSet {
     pub const EMPTY: RegSet = RegSet([0; 4]);
 
-    /// All the even registers, or all the odd ones.
-    pub fn with_parity_of(index: usize) -> RegSet {
-        RegSet([0x5555_5555_5555_5555 << (index % 2); 4])
-    }
-
     pub fn range(range: Range<usize>) -> RegSet {
         let below = |end: usize, word: usize| match end.saturating_sub(64 * word) {
             64.. => u64::MAX,
@@ -71,10 +66,23 @@ impl RegSet {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
+    /// The registers from `64 * word` on.
+    #[inline]
+    pub fn word(&self, word: usize) -> u64 {
+        self.0[word]
+    }
+
     /// The lowest member that passes a test.
     #[inline]
-    pub fn find(&self, mut test: impl FnMut(usize) -> bool) -> Option<usize> {
-        for (word, &(mut bits)) in self.0.iter().enumerate() {
+    pub fn find(&self, test: impl FnMut(usize) -> bool) -> Option<usize> {
+        RegSet::find_in(|word| self.0[word], test)
+    }
+
+    /// The same for a set that is made a word at a time, since the first word is usually enough.
+    #[inline(always)]
+    pub fn find_in(words: impl Fn(usize) -> u64, mut test: impl FnMut(usize) -> bool) -> Option<usize> {
+        for word in 0..FILE_SIZE / 64 {
+            let mut bits = words(word);
             while bits != 0 {
                 let index = 64 * word + bits.trailing_zeros() as usize;
                 if test(index) {

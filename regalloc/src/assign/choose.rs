@@ -1,6 +1,5 @@
 //! Which registers a value or a tuple gets. Nothing here matters to correctness but that they are available.
 
-use wavelift_mc::Reg;
 use wavelift_mir::{Class, Operand, Operands, VReg};
 
 use super::Assigner;
@@ -9,6 +8,8 @@ use crate::regset::{RegSet, index_of, reg_at};
 
 /// The cost of one move. What is left below it breaks ties.
 const MOVE_COST: u32 = 1 << 24;
+
+const EVEN_REGISTERS: u64 = 0x5555_5555_5555_5555;
 
 /// What a run of registers is sought for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,18 +30,42 @@ impl Assigner<'_> {
         first & (alignment as usize - 1) == 0
     }
 
-    /// Free registers for the values of a result slot, none of them `barred`.
-    #[inline]
-    pub(super) fn choose(&mut self, class: Class, slot: Operands, barred: RegSet) -> Option<usize> {
+    /// Free registers for the values of a result slot, none of them `barred`, and if possible not of the parity of
+    /// `partner`.
+    #[inline(always)]
+    pub(super) fn choose(
+        &mut self,
+        class: Class,
+        slot: Operands,
+        barred: &RegSet,
+        partner: Option<usize>,
+    ) -> Option<usize> {
+        if let [Operand::Virt(value)] = self.function[slot] {
+            let (file, web) = (self.file(class), self.hints.web(value));
+            if let Some(index) = web.reg.map(index_of).filter(|&index| file.is_available(index, barred)) {
+                return Some(index);
+            }
+            let clashing = partner.map_or(0, |partner| EVEN_REGISTERS << (partner % 2));
+            let words = |word| file.best_word(word) & !barred.word(word) & !clashing;
+            if web.tuple.len == 0
+                && let Some(index) = RegSet::find_in(words, |index| !file.is_reserved(index, self.now, web.end))
+            {
+                return Some(index);
+            }
+        }
+        self.choose_run(class, slot, barred)
+    }
+
+    #[inline(never)]
+    fn choose_run(&mut self, class: Class, slot: Operands, barred: &RegSet) -> Option<usize> {
         let len = slot.len as usize;
-        let unavailable = self.file(class).taken | barred;
         let (mut end, mut in_tuple) = (0, None);
         for (offset, operand) in self.function[slot].iter().enumerate() {
             let Some(value) = operand.vreg() else { continue };
             let web = self.hints.web(value);
             if let Some(first) = web.reg.and_then(|reg| index_of(reg).checked_sub(offset))
-                && self.is_aligned(class, first, len)
-                && (self.nameable(class, len) - unavailable).contains_run(first, len)
+                && self.may_start_at(class, first, len)
+                && (first..first + len).all(|index| self.file(class).is_available(index, barred))
             {
                 return Some(first);
             }
@@ -50,40 +75,34 @@ impl Assigner<'_> {
             }
         }
         if let Some((tuple, offset)) = in_tuple
-            && let Some(first) = self.choose_in_tuple(class, tuple, offset, len, unavailable)
+            && let Some(first) = self.choose_in_tuple(class, tuple, offset, len, self.file(class).taken | *barred)
         {
             return Some(first);
         }
-        self.lowest_free(class, len, end, unavailable)
+        self.lowest_free(class, len, end, barred)
     }
 
-    /// The usable registers, and VCC if the slot is short enough for it.
+    /// Whether a tuple is aligned there, and does not run from the numbered SGPRs into VCC.
     #[inline]
-    pub(super) fn nameable(&self, class: Class, len: usize) -> RegSet {
-        let mut registers = self.file(class).usable;
-        if class == Class::Scalar && len <= 2 {
-            registers.insert(index_of(Reg::VCC));
-            registers.insert(index_of(Reg::VCC) + 1);
-        }
-        registers
+    fn may_start_at(&self, class: Class, first: usize, len: usize) -> bool {
+        self.is_aligned(class, first, len) && (len <= 2 || self.file(class).usable.contains(first + len - 1))
     }
 
-    /// The lowest run that is available, if possible one that nobody wants before `end`.
-    #[inline]
-    pub(super) fn lowest_free(&self, class: Class, len: usize, end: u32, unavailable: RegSet) -> Option<usize> {
+    /// The lowest run that is free and not `barred`, if possible one that nobody wants before `end`.
+    pub(super) fn lowest_free(&self, class: Class, len: usize, end: u32, barred: &RegSet) -> Option<usize> {
         let file = self.file(class);
         let run_in = |set: RegSet, end: u32| {
             set.find(|first| {
-                (len == 1 || self.is_aligned(class, first, len) && set.contains_run(first, len))
-                    && !(first..first + len).any(|index| file.is_reserved(index, self.now, end))
+                self.is_aligned(class, first, len)
+                    && (first..first + len).all(|index| set.contains(index) && !file.is_reserved(index, self.now, end))
             })
         };
-        let free = file.preferred - unavailable;
-        run_in(free - file.just_read - file.dead_loads - file.copies - file.clashing, end)
+        let free = file.preferred - file.taken - *barred;
+        run_in(free - file.just_read - file.dead_loads - file.copies, end)
             .or_else(|| run_in(free, end))
             .or_else(|| run_in(free, 0))
             // Where there is room but in pieces, moving values is better than using more registers.
-            .or_else(|| if free.len() < len { run_in(file.usable - unavailable, 0) } else { None })
+            .or_else(|| if free.len() < len { run_in(file.usable - file.taken - *barred, 0) } else { None })
     }
 
     /// Finds room for a whole tuple, of which `len` dwords from `offset` on are born now, and reserves the rest.
@@ -164,8 +183,8 @@ impl Assigner<'_> {
         }
         if purpose != Purpose::Write
             && let Some(first) = self.function[slot][0].vreg().and_then(|value| self.source_register(value))
-            && self.is_aligned(class, first, len)
-            && (self.nameable(class, len) - barred).contains_run(first, len)
+            && self.may_start_at(class, first, len)
+            && (self.file(class).nameable - barred).contains_run(first, len)
             && self.run_cost(class, slot, purpose, first) == Some(0)
         {
             return Some(first);

@@ -81,8 +81,7 @@ impl Assigner<'_> {
     }
 
     fn resolve(&mut self, class: Class, splits: &mut [Option<Block>; 2]) {
-        let succs = &self.function.blocks[self.block][class].succs;
-        if succs.iter().all(|edge| self.state.blocks[edge.target.index()].entry[class as usize].is_none()) {
+        if self.edges_agree(class) {
             return;
         }
         self.list_carried(class, 0);
@@ -126,6 +125,21 @@ impl Assigner<'_> {
         insts.splice(at..at, self.state.out.drain(..));
     }
 
+    /// A quick test for the usual case, that everything is already where the successors expect it.
+    #[inline]
+    fn edges_agree(&self, class: Class) -> bool {
+        let exits = self.state.blocks[self.block.index()].exits[class as usize];
+        self.function.blocks[self.block][class].succs.iter().zip(exits).all(|(edge, exit)| {
+            let borders = &self.state.blocks[edge.target.index()];
+            borders.entry[class as usize].is_none_or(|entry| {
+                let live_in = borders.live_in[class as usize] as usize;
+                let places = |start: u32| &self.state.places[start as usize..][..live_in + edge.args.len as usize];
+                // A parameter's slot may differ from its argument's.
+                places(exit) == places(entry) && !places(entry)[live_in..].iter().any(|place| place.is_stored())
+            })
+        })
+    }
+
     /// Whether moves above a uniform branch would run in every round of a loop but serve only the last.
     fn leaves_loop(&self, class: Class, edge: usize) -> bool {
         let data = &self.function.blocks[self.block];
@@ -141,8 +155,8 @@ impl Assigner<'_> {
             let entry = self.state.blocks[target.index()].entry[class as usize].unwrap_or(exit);
             let places = self.state.places[exit as usize..].iter().zip(&self.state.places[entry as usize..]);
             let params = self.function[self.function.blocks[target][class].params].iter().map(|param| param.vreg());
-            let live_in = self.liveness.live_in(target, class).iter();
-            let values = live_in.map(|&value| (Some(value), Operand::Virt(value)));
+            let live_in = self.liveness.live_in(target, class);
+            let values = live_in.map(|value| (Some(value), Operand::Virt(value)));
             let values = values.chain(params.zip(self.function[args].iter().copied()));
             for ((value, source), (&from, &to)) in values.zip(places) {
                 self.carry(class, (source, from), (value, to), &mut carried);
@@ -157,12 +171,13 @@ impl Assigner<'_> {
         let Some(source) = operand.vreg().map_or_else(|| self.locate(operand), |source| self.at(source, from)) else {
             return;
         };
-        if let Some(reg) = to.reg {
+        if let Some(reg) = to.reg() {
             carried.push(Move { to: Loc::Reg(reg), from: source });
         }
-        if to.is_stored {
+        if to.is_stored() {
             let slot = self.state.slots.of(class, value);
-            let is_there = from.is_stored && operand.vreg().is_some_and(|arg| self.state.slots.of(class, arg) == slot);
+            let is_there =
+                from.is_stored() && operand.vreg().is_some_and(|arg| self.state.slots.of(class, arg) == slot);
             carried.push(Move { to: slot, from: if is_there { slot } else { source } });
         }
     }

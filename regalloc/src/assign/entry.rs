@@ -3,52 +3,61 @@
 //! Values stay where the first predecessor left them, and the other edges adapt.
 
 use cranelift_entity::EntityRef;
-use wavelift_mir::{Block, Class, Operands, VReg};
+use wavelift_mir::{Block, Class, Operand, Operands, VReg};
 
-use super::{Assigner, Place};
+use super::{Assigner, Place, State, Value};
 use crate::AllocError;
 use crate::regset::{RegSet, index_of, reg_at};
 
 impl Assigner<'_> {
     pub(super) fn enter(&mut self, class: Class) -> Result<(), AllocError> {
-        let live_in = self.liveness.live_in(self.block, class);
+        let mut live_in = self.liveness.live_in(self.block, class);
         let links = &self.function.blocks[self.block][class];
         let (params, is_join) = (links.params, links.preds.len() > 1);
         let is_header = links.preds.iter().any(|&pred| pred >= self.block);
         self.state.files[class as usize].start_block();
         self.find_arrivals(class);
         let Some(&first) = self.state.arrivals.first() else {
-            return live_in.first().map_or(Ok(()), |&value| Err(AllocError::Undefined(value)));
+            return live_in.next().map_or(Ok(()), |value| Err(AllocError::Undefined(value)));
         };
-        for (offset, &value) in live_in.iter().enumerate() {
-            let mut place = self.state.places[first + offset];
-            if self.state.uses.is_ready {
-                for other in self.state.arrivals[1..].iter().map(|start| self.state.places[start + offset]) {
-                    place.reg = other.reg.and(place.reg);
-                    place.is_stored &= other.is_stored;
+        let State { values, places, arrivals, files, uses, .. } = self.state;
+        let (file, mut count) = (&mut files[class as usize], 0);
+        for (value, &(mut place)) in live_in.zip(&places[first..]) {
+            if uses.is_ready && is_join && place.is_stored() && place.reg().is_some() {
+                // Spare the other edges a reload, or else a store.
+                let mut others = arrivals[1..].iter().map(|start| places[start + count]);
+                if others.clone().any(|other| other.reg().is_none()) {
+                    place.set_reg(None);
+                } else {
+                    place.set_stored(others.all(Place::is_stored));
                 }
             }
-            self.state.values[value.index()].is_stored = place.is_stored;
-            match place.reg {
-                Some(reg) => self.set_home(class, index_of(reg), value),
-                None => self.enter_spilled(value),
+            values[value.index()].place = place;
+            if let Some(reg) = place.reg() {
+                file.take(index_of(reg), value);
             }
+            count += 1;
         }
         if !is_join && params.len == 0 {
             return Ok(());
         }
 
         if is_header && self.state.uses.is_ready {
-            self.enter_crowded_loop(class, live_in, params);
+            self.enter_crowded_loop(class, params);
         }
-        self.place_params(class, params, live_in.len(), is_header);
+        self.place_params(class, params, count, is_header);
         if is_header {
             self.reload_for_loop(class);
         }
-        self.state.blocks[self.block.index()].entry[class as usize] = Some(self.state.places.len() as u32);
-        let values = live_in.iter().copied().map(Some).chain(self.function[params].iter().map(|param| param.vreg()));
-        let places = values.map(|value| Place::of(&self.state.values, value));
-        self.state.places.extend(places);
+        let State { values, places, blocks, uses, .. } = self.state;
+        let borders = &mut blocks[self.block.index()];
+        (borders.entry[class as usize], borders.live_in[class as usize]) = (Some(places.len() as u32), count as u32);
+        if uses.is_ready {
+            places.extend(self.liveness.live_in(self.block, class).map(|value| values[value.index()].place));
+        } else {
+            places.extend_from_within(first..first + count);
+        }
+        places.extend(self.function[params].iter().map(|&param| place_of(values, param)));
         Ok(())
     }
 
@@ -67,24 +76,24 @@ impl Assigner<'_> {
 
     /// Lets a value enter without a register. The edges will store it.
     fn enter_spilled(&mut self, value: VReg) {
-        self.state.values[value.index()].reg = None;
+        self.state.values[value.index()].place.set_reg(None);
         self.enter_stored(value);
     }
 
     fn enter_stored(&mut self, value: VReg) {
         if self.state.values[value.index()].constant.is_none() {
-            self.state.values[value.index()].is_stored = true;
+            self.state.values[value.index()].place.set_stored(true);
             self.slot_for(value);
         }
     }
 
     /// Spills before a loop what it has no room for, and lists what should be reloaded for it.
-    fn enter_crowded_loop(&mut self, class: Class, live_in: &[VReg], params: Operands) {
+    fn enter_crowded_loop(&mut self, class: Class, params: Operands) {
         let last = self.state.loops.last().map_or(self.block, |current| current.last);
         let mut entering = std::mem::take(&mut self.state.entering);
         let live_params = params.range().filter(|&at| !self.hints.dies[at]);
         let live_params = live_params.filter_map(|at| self.function.operands[at].vreg());
-        entering.extend(live_in.iter().copied().chain(live_params).map(|value| (0, value)));
+        entering.extend(self.liveness.live_in(self.block, class).chain(live_params).map(|value| (0, value)));
         let (kept, spills_inside) = self.rank_for_loop(class, last, &mut entering);
         for (_, value) in entering.drain(kept.min(entering.len())..) {
             if let Some(home) = self.home(class, value) {
@@ -104,8 +113,8 @@ impl Assigner<'_> {
         for index in 0..self.state.entering.len() {
             let (distance, value) = self.state.entering[index];
             if self.is_used_in_loop(distance)
-                && self.state.values[value.index()].reg.is_none()
-                && let Some(index) = self.lowest_free(class, 1, 0, self.file(class).taken)
+                && self.state.values[value.index()].place.reg().is_none()
+                && let Some(index) = self.lowest_free(class, 1, 0, &RegSet::EMPTY)
             {
                 self.set_home(class, index, value);
             }
@@ -123,10 +132,10 @@ impl Assigner<'_> {
             let Some(param) = self.unplaced_param(at) else { continue };
             let free = self.file(class).usable - self.file(class).taken;
             let arguments = self.state.arrivals.iter().map(|start| self.state.places[start + offset]);
-            let is_spilled = arguments.clone().all(|place| place.reg.is_none() && place.is_stored);
+            let is_spilled = arguments.clone().all(|place| place.reg().is_none() && place.is_stored());
             // The register of the web is the one that the most arguments were born in.
             let wanted = self.hints.web(param).reg;
-            let mut registers = arguments.filter_map(|place| place.reg).filter(|&reg| free.contains(index_of(reg)));
+            let mut registers = arguments.filter_map(Place::reg).filter(|&reg| free.contains(index_of(reg)));
             match registers.clone().find(|&reg| Some(reg) == wanted).or(registers.next()).map(index_of) {
                 Some(index) if !is_header || self.suits_tuple(class, param, index) => self.bind(class, index, param),
                 Some(_) => self.hints.web_mut(param).reg = None,
@@ -136,7 +145,7 @@ impl Assigner<'_> {
         }
         for at in params.range() {
             let Some(param) = self.unplaced_param(at) else { continue };
-            match self.choose(class, Operands { start: at as u32, len: 1 }, RegSet::EMPTY) {
+            match self.choose(class, Operands { start: at as u32, len: 1 }, &RegSet::EMPTY, None) {
                 Some(index) => self.bind(class, index, param),
                 None => self.enter_spilled(param),
             }
@@ -144,10 +153,9 @@ impl Assigner<'_> {
     }
 
     fn unplaced_param(&self, at: usize) -> Option<VReg> {
-        self.function.operands[at].vreg().filter(|param| {
-            let value = self.state.values[param.index()];
-            !self.hints.dies[at] && value.reg.is_none() && !value.is_stored
-        })
+        let is_unplaced =
+            |param: &VReg| !self.hints.dies[at] && self.state.values[param.index()].place == Place::NOWHERE;
+        self.function.operands[at].vreg().filter(is_unplaced)
     }
 
     /// Whether a register agrees with those of the other members of a value's tuple.
@@ -168,12 +176,21 @@ impl Assigner<'_> {
 
     /// Notes where everything that each edge of a block carries is.
     pub(super) fn leave(&mut self, block: Block, class: Class) {
-        for (number, edge) in self.function.blocks[block][class].succs.iter().enumerate() {
-            self.state.blocks[block.index()].exits[class as usize][number] = self.state.places.len() as u32;
-            let place = |value| Place::of(&self.state.values, value);
-            let live_in = self.liveness.live_in(edge.target, class);
-            self.state.places.extend(live_in.iter().map(|&value| place(Some(value))));
-            self.state.places.extend(self.function[edge.args].iter().map(|arg| place(arg.vreg())));
+        let State { values, places, blocks, .. } = self.state;
+        let exits = &mut blocks[block.index()].exits[class as usize];
+        for (edge, exit) in self.function.blocks[block][class].succs.iter().zip(exits) {
+            *exit = places.len() as u32;
+            for value in self.liveness.live_in(edge.target, class) {
+                places.push(values[value.index()].place);
+            }
+            for &arg in &self.function[edge.args] {
+                places.push(place_of(values, arg));
+            }
         }
     }
+}
+
+#[inline]
+fn place_of(values: &[Value], operand: Operand) -> Place {
+    operand.vreg().map_or(Place::NOWHERE, |value| values[value.index()].place)
 }

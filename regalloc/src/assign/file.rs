@@ -3,18 +3,21 @@
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
-use wavelift_mir::VReg;
+use wavelift_mc::Reg;
+use wavelift_mir::{Class, VReg};
 
-use crate::regset::{FILE_SIZE, RegSet};
+use crate::regset::{FILE_SIZE, RegSet, index_of};
 
 pub struct File {
     /// The registers that any value may have. VCC is not among them: a value gets it only by asking.
     pub usable: RegSet,
+    /// Those, and VCC.
+    pub nameable: RegSet,
     /// The low part of `usable`, which is enough if values are packed well.
     pub preferred: RegSet,
     /// The registers that are a live value's home.
     pub taken: RegSet,
-    /// Free registers that still hold a copy of their last owner, made in this block.
+    /// Registers that got a copy of a value in this block. Each holds its last owner, even if it is free.
     pub copies: RegSet,
     /// The registers that the current instruction reads.
     pub read: RegSet,
@@ -24,8 +27,6 @@ pub struct File {
     pub just_read: RegSet,
     /// Registers that a load of this block fills for nothing, which cost a wait too.
     pub dead_loads: RegSet,
-    /// Registers that would keep the current instruction from issuing together with an earlier one.
-    pub clashing: RegSet,
     owner: [VReg; FILE_SIZE],
     /// When a value that is not yet born would like to have each register.
     wanted_at: [u32; FILE_SIZE],
@@ -35,6 +36,7 @@ impl Default for File {
     fn default() -> File {
         File {
             usable: RegSet::EMPTY,
+            nameable: RegSet::EMPTY,
             preferred: RegSet::EMPTY,
             taken: RegSet::EMPTY,
             copies: RegSet::EMPTY,
@@ -42,7 +44,6 @@ impl Default for File {
             written: RegSet::EMPTY,
             just_read: RegSet::EMPTY,
             dead_loads: RegSet::EMPTY,
-            clashing: RegSet::EMPTY,
             owner: [VReg::new(0); FILE_SIZE],
             wanted_at: [0; FILE_SIZE],
         }
@@ -50,14 +51,17 @@ impl Default for File {
 }
 
 impl File {
-    pub fn start_function(&mut self, usable: Range<usize>, preferred: usize) {
+    pub fn start_function(&mut self, class: Class, usable: Range<usize>, preferred: usize) {
         self.preferred = RegSet::range(usable.start..usable.end.min(usable.start + preferred));
         self.usable = RegSet::range(usable);
+        self.nameable = self.usable;
+        if class == Class::Scalar {
+            self.nameable |= RegSet::range(index_of(Reg::VCC)..index_of(Reg::VCC) + 2);
+        }
         self.wanted_at.fill(0);
         self.read = RegSet::EMPTY;
         self.written = RegSet::EMPTY;
         self.just_read = RegSet::EMPTY;
-        self.clashing = RegSet::EMPTY;
     }
 
     pub fn start_block(&mut self) {
@@ -75,6 +79,18 @@ impl File {
     #[inline]
     pub fn is_home(&self, index: usize, value: VReg) -> bool {
         self.taken.contains(index) && self.owner(index) == value
+    }
+
+    #[inline]
+    pub fn is_available(&self, index: usize, barred: &RegSet) -> bool {
+        self.nameable.contains(index) && !self.taken.contains(index) && !barred.contains(index)
+    }
+
+    /// A word of the registers that are free and have no drawback.
+    #[inline]
+    pub fn best_word(&self, word: usize) -> u64 {
+        let shunned = [&self.taken, &self.just_read, &self.dead_loads, &self.copies];
+        shunned.iter().fold(self.preferred.word(word), |best, set| best & !set.word(word))
     }
 
     pub fn has_copy(&self, index: usize, value: VReg) -> bool {

@@ -1,8 +1,7 @@
-//! Registers for one instruction.
+//! Registers for an instruction that needs moves.
 //!
-//! Usually the sources are in place and the results find free registers. If not, the sources are gathered and other
-//! values are displaced, all in one parallel move before the instruction. Every value is one dword, so a displaced one
-//! fits anywhere; it is spilled if nothing is free.
+//! Its sources are gathered and other values are displaced, all in one parallel move before it. Every value is one
+//! dword, so a displaced one fits anywhere; it is spilled if nothing is free.
 
 use std::cmp::Reverse;
 
@@ -13,59 +12,66 @@ use wavelift_mir::{Class, Inst, Op, Operand, Operands, VReg};
 use super::Assigner;
 use super::choose::Purpose;
 use crate::AllocError;
-use crate::demands::{Access, Demands, constant_of, undefined_source_class};
+use crate::demands::{Demands, Traits, undefined_source_class};
 use crate::hints::NEVER;
 use crate::moves::Loc;
 use crate::regset::{CLASSES, RegSet, class_of, index_of, reg_at};
 
 impl Assigner<'_> {
-    #[inline]
-    pub(super) fn assign_inst(&mut self, inst: &Inst) -> Result<(), AllocError> {
-        if matches!(inst.op, Op::Copy | Op::Inputs) {
-            return self.assign_copy(inst);
-        }
-        let demands = Demands::of(inst);
-        let has_fixed_results = self.claim_fixed_results(inst);
-        let is_cramped = has_fixed_results && (demands.early_clobber || demands.tied.is_some());
-        if !is_cramped && self.sources_are_in_place(inst, demands) {
-            self.read_in_place(inst);
-        } else {
-            self.gather_sources(inst, demands)?;
-        }
-        if demands.access == Access::Load && self.target.xnack().may_be_on() {
-            self.remember_reads();
-        }
-        if let Some((value, bits)) = constant_of(self.function, inst) {
-            self.state.values[value.index()].constant = Some(bits);
-        }
-        let tied = demands.tied.and_then(|source| match self.function[inst.src(source.into())].first() {
-            Some(&Operand::Phys(reg)) => Some(index_of(reg)),
-            _ => None,
-        });
-        if demands.may_pair && self.target.has_dual_issue() {
-            self.place_pairable_result(inst.dst(0), tied, demands.early_clobber)?;
-        } else {
-            self.place_result(inst.dst(0), tied, demands.early_clobber)?;
-        }
-        self.place_result(inst.dst(1), None, demands.early_clobber)?;
+    #[inline(never)]
+    pub(super) fn assign_with_moves(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
         if inst.op == Op::Leave {
-            self.note_leave(inst)?;
-        } else {
-            self.settle();
-            self.state.out.push(*inst);
+            return self.assign_leave(inst, demands);
         }
-        match demands.access {
-            Access::None => self.state.files.iter_mut().for_each(|file| file.just_read = RegSet::EMPTY),
-            Access::Load => {}
-            Access::Store => self.remember_reads(),
+        let has_fixed_results = self.claim_fixed_results(inst);
+        if matches!(inst.op, Op::Copy | Op::Inputs) {
+            return self.assign_copy(inst, demands);
         }
-        self.finish(inst, demands.access == Access::Load);
+        let is_cramped = has_fixed_results && (demands.is(Traits::EARLY_CLOBBER) || demands.tied.is_some());
+        self.read_sources(inst, demands, is_cramped)?;
+        if demands.is(Traits::LOAD) && self.target.xnack().may_be_on() {
+            self.remember_reads(inst);
+        }
+        self.place_results_with_moves(inst, demands, 0)
+    }
+
+    /// Goes on from the result slot `next`. The sources and the earlier results have their registers.
+    #[inline(never)]
+    pub(super) fn place_results_with_moves(
+        &mut self,
+        inst: &Inst,
+        demands: Demands,
+        next: usize,
+    ) -> Result<(), AllocError> {
+        self.claim_named_registers(inst);
+        for result in next..Inst::RESULT_SLOTS {
+            let tied = self.tied_register(inst, demands).filter(|_| result == 0);
+            self.place_result(inst.dst(result), tied, demands.is(Traits::EARLY_CLOBBER))?;
+        }
+        self.settle();
+        self.state.out.push(*inst);
+        self.finish(inst, demands);
         Ok(())
     }
 
-    fn remember_reads(&mut self) {
-        for file in &mut self.state.files {
-            file.just_read |= file.read;
+    fn read_sources(&mut self, inst: &Inst, demands: Demands, must_gather: bool) -> Result<(), AllocError> {
+        if must_gather || !self.sources_are_in_place(inst, demands) {
+            return self.gather_sources(inst, demands);
+        }
+        self.read_in_place(inst);
+        Ok(())
+    }
+
+    /// Marks the registers that the operands have so far as read or written.
+    fn claim_named_registers(&mut self, inst: &Inst) {
+        for (operands, is_read) in [(inst.uses(), true), (inst.defs(), false)] {
+            for operand in &self.function.operands[operands.range()] {
+                if let Operand::Phys(reg) = *operand {
+                    let file = &mut self.state.files[class_of(reg) as usize];
+                    let claimed = if is_read { &mut file.read } else { &mut file.written };
+                    claimed.insert(index_of(reg));
+                }
+            }
         }
     }
 
@@ -82,48 +88,6 @@ impl Assigner<'_> {
         any
     }
 
-    #[inline]
-    fn sources_are_in_place(&self, inst: &Inst, demands: Demands) -> bool {
-        let operands = &self.function[inst.uses()];
-        let base = inst.ends[Inst::RESULT_SLOTS - 1];
-        let mut start = 0;
-        for end in inst.ends[Inst::RESULT_SLOTS..].iter().map(|end| usize::from(end - base)) {
-            let mut first = Reg(0);
-            for (offset, operand) in (0..).zip(&operands[start..end]) {
-                let reg = match *operand {
-                    Operand::Virt(value) => self.state.values[value.index()].reg,
-                    Operand::Fixed(value, reg) => self.state.values[value.index()].reg.filter(|&home| home == reg),
-                    Operand::Undef => None,
-                    Operand::Phys(_) | Operand::Imm(_) => break,
-                };
-                let Some(reg) = reg else { return false };
-                if offset == 0 {
-                    first = reg;
-                } else if reg != first.plus(offset) || !self.is_aligned(class_of(reg), index_of(first), end - start) {
-                    return false;
-                }
-            }
-            start = end;
-        }
-        demands.tied.is_none_or(|source| {
-            !demands.early_clobber && self.hints.dies[inst.src(source.into()).range()].iter().all(|&dies| dies)
-        })
-    }
-
-    #[inline]
-    fn read_in_place(&mut self, inst: &Inst) {
-        let range = inst.uses().range();
-        for (operand, &dies) in self.function.operands[range.clone()].iter_mut().zip(&self.hints.dies[range]) {
-            let Some(reg) = operand.vreg().and_then(|value| self.state.values[value.index()].reg) else { continue };
-            *operand = Operand::Phys(reg);
-            let file = &mut self.state.files[class_of(reg) as usize];
-            file.read.insert(index_of(reg));
-            if dies {
-                file.taken.remove(index_of(reg));
-            }
-        }
-    }
-
     /// Frees the registers of the sources that die here. The parallel move can still read them.
     fn release_dying(&mut self, sources: Operands) {
         self.state.dying.clear();
@@ -132,7 +96,7 @@ impl Assigner<'_> {
             if self.hints.dies[at] {
                 self.state.dying.push(value);
             }
-            if let Some(reg) = self.state.values[value.index()].reg {
+            if let Some(reg) = self.state.values[value.index()].place.reg() {
                 self.state.sources[class_of(reg) as usize].insert(index_of(reg));
                 if self.hints.dies[at] {
                     self.state.files[class_of(reg) as usize].taken.remove(index_of(reg));
@@ -166,7 +130,7 @@ impl Assigner<'_> {
             };
             let Some(class) = class else { continue };
             let file = self.file(class);
-            let barred = match (is_tied, demands.early_clobber) {
+            let barred = match (is_tied, demands.is(Traits::EARLY_CLOBBER)) {
                 (true, true) => file.written | file.read,
                 (false, false) => RegSet::EMPTY,
                 _ => file.written,
@@ -175,7 +139,7 @@ impl Assigner<'_> {
             let first = fixed.or_else(|| self.cheapest_run(class, slot, purpose, barred));
             let first = first.ok_or(AllocError::TooFewRegisters(class))?;
             self.fill(class, slot, first, is_tied)?;
-            if is_tied && demands.early_clobber {
+            if is_tied && demands.is(Traits::EARLY_CLOBBER) {
                 self.state.files[class as usize].written |= RegSet::range(first..first + inst.dst(0).len as usize);
             }
         }
@@ -239,70 +203,46 @@ impl Assigner<'_> {
             file.taken.remove(index);
             let value = file.owner(index);
             self.state.origins.push((value, self.source(value)));
-            self.state.values[value.index()].reg = None;
+            self.state.values[value.index()].place.set_reg(None);
             self.state.displaced.push(value);
         }
     }
 
-    #[inline]
     fn place_result(&mut self, slot: Operands, at: Option<usize>, early_clobber: bool) -> Result<(), AllocError> {
         let Some(value) = self.function[slot].iter().find_map(|operand| operand.vreg()) else { return Ok(()) };
         let class = self.function.classes[value];
         let file = self.file(class);
         let barred = if early_clobber { file.written | file.read } else { file.written };
-        let first = match at.or_else(|| self.fixed_start(slot)).or_else(|| self.choose(class, slot, barred)) {
-            Some(first) => first,
-            None => self.cheapest_run(class, slot, Purpose::Write, barred).ok_or(AllocError::TooFewRegisters(class))?,
-        };
-        for (at, index) in slot.range().zip(first..) {
-            if self.file(class).taken.contains(index) {
-                self.displace(class, index);
-            }
-            let operand = std::mem::replace(&mut self.function.operands[at], Operand::Phys(reg_at(class, index)));
+        let first = (at.or_else(|| self.fixed_start(slot)))
+            .or_else(|| self.choose(class, slot, &barred, None))
+            .or_else(|| self.cheapest_run(class, slot, Purpose::Write, barred))
+            .ok_or(AllocError::TooFewRegisters(class))?;
+        self.clear_for_writing(class, first, slot.len as usize);
+        self.occupy(class, slot, first);
+        Ok(())
+    }
+
+    fn clear_for_writing(&mut self, class: Class, first: usize, len: usize) {
+        for index in first..first + len {
+            self.displace(class, index);
             let file = &mut self.state.files[class as usize];
             file.written.insert(index);
             file.copies.remove(index);
-            match operand.vreg() {
-                Some(value) => self.give_birth(class, index, value),
-                None => self.hints.dies[at] = true,
-            }
         }
-        Ok(())
-    }
-
-    /// Two independent operations can issue as one only if one result is in an even register and the other in an odd.
-    fn place_pairable_result(
-        &mut self,
-        slot: Operands,
-        at: Option<usize>,
-        early_clobber: bool,
-    ) -> Result<(), AllocError> {
-        let file = &mut self.state.files[Class::Vector as usize];
-        let partner = self.state.unpaired.filter(|&index| !file.read.contains(index));
-        file.clashing = partner.map_or(RegSet::EMPTY, RegSet::with_parity_of);
-        self.place_result(slot, at, early_clobber)?;
-        self.state.files[Class::Vector as usize].clashing = RegSet::EMPTY;
-        if let [Operand::Phys(reg)] = self.function[slot] {
-            let is_paired = partner.is_some_and(|partner| partner % 2 != index_of(reg) % 2);
-            self.state.unpaired = (!is_paired).then_some(index_of(reg));
-        }
-        Ok(())
     }
 
     /// Gives a new value its register, and asks for the same one for the next member of its web.
-    #[inline]
+    #[inline(always)]
     pub(super) fn give_birth(&mut self, class: Class, index: usize, value: VReg) {
         self.set_home(class, index, value);
-        let web_reg = *self.hints.web_mut(value).reg.get_or_insert(reg_at(class, index));
-        let next_def = self.hints.next_def(value);
+        let (web_reg, next_def) = self.hints.note_birth(value, reg_at(class, index));
         if next_def != NEVER {
             self.state.files[class as usize].reserve(index_of(web_reg), self.now, next_def);
         }
     }
 
     /// A copy's sources need not be in registers, and it leaves nothing behind but moves.
-    fn assign_copy(&mut self, inst: &Inst) -> Result<(), AllocError> {
-        self.claim_fixed_results(inst);
+    fn assign_copy(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
         self.release_dying(inst.uses());
         self.state.sources = [RegSet::EMPTY; 2];
         for offset in 0..inst.dst(0).len + inst.dst(1).len {
@@ -321,7 +261,7 @@ impl Assigner<'_> {
             }
         }
         self.settle();
-        self.finish(inst, false);
+        self.finish(inst, demands);
         Ok(())
     }
 
@@ -334,30 +274,33 @@ impl Assigner<'_> {
         (is_free && web.reg.is_none() && web.tuple.len == 0).then_some(index_of(reg))
     }
 
-    /// Finds homes for the displaced values, and writes the moves that the instruction needs.
-    #[inline]
+    /// Finds homes for the displaced values, writes the moves that the instruction needs, and forgets its claims.
     pub(super) fn settle(&mut self) {
-        if self.state.displaced.is_empty() && self.state.mover.moves.is_empty() {
-            return self.state.origins.clear();
-        }
         while let Some(value) = self.state.displaced.pop() {
-            if self.state.values[value.index()].reg.is_none() {
+            if self.state.values[value.index()].place.reg().is_none() {
                 self.rehome(value);
             }
         }
-        let spare = CLASSES.map(|class| {
-            let file = self.file(class);
-            file.preferred - file.taken - file.read - file.copies
-        });
-        self.state.mover.emit(self.function, self.target, spare, &mut self.state.out);
+        if self.state.mover.moves.iter().any(|step| step.to != step.from) {
+            let spare = CLASSES.map(|class| {
+                let file = self.file(class);
+                file.preferred - file.taken - file.read - file.copies
+            });
+            self.state.mover.emit(self.function, self.target, spare, &mut self.state.out);
+        }
+        self.state.mover.moves.clear();
         self.state.origins.clear();
+        for file in &mut self.state.files {
+            file.read = RegSet::EMPTY;
+            file.written = RegSet::EMPTY;
+        }
     }
 
     fn rehome(&mut self, value: VReg) {
         let class = self.function.classes[value];
         let file = self.file(class);
         let barred = file.read | file.written;
-        let free = self.lowest_free(class, 1, self.hints.end(value), file.taken | barred);
+        let free = self.lowest_free(class, 1, self.hints.end(value), &barred);
         let Some(index) = free.or_else(|| self.spill_instead_of(class, value, barred)) else {
             return self.spill(value);
         };
@@ -368,45 +311,21 @@ impl Assigner<'_> {
         file.copies.remove(index);
     }
 
-    /// Frees the registers of results that nothing uses.
-    #[inline]
-    fn finish(&mut self, inst: &Inst, is_load: bool) {
-        for at in inst.defs().range() {
-            if self.hints.dies[at]
-                && let Operand::Phys(reg) = self.function.operands[at]
-            {
-                let file = &mut self.state.files[class_of(reg) as usize];
-                file.taken.remove(index_of(reg));
-                if is_load {
-                    file.dead_loads.insert(index_of(reg));
-                }
-            }
-        }
-        for file in &mut self.state.files {
-            file.read = RegSet::EMPTY;
-            file.written = RegSet::EMPTY;
-        }
-    }
-
     /// Notes where the moves of the logical edges will go. If lanes part here, those may need somewhere to save EXEC.
-    fn note_leave(&mut self, inst: &Inst) -> Result<(), AllocError> {
+    fn assign_leave(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
         let mask = inst.src(0);
         let mut saved_exec = Reg::NULL;
         if mask.len != 0 {
-            let file = self.file(Class::Scalar);
-            let (read, len) = (file.read, mask.len as usize);
-            let first = (self.lowest_free(Class::Scalar, len, 0, file.taken | read))
+            self.read_sources(inst, demands, false)?;
+            self.claim_named_registers(inst);
+            let (read, len) = (self.file(Class::Scalar).read, mask.len as usize);
+            let first = (self.lowest_free(Class::Scalar, len, 0, &read))
                 .or_else(|| self.cheapest_run(Class::Scalar, mask, Purpose::Write, read))
                 .ok_or(AllocError::TooFewRegisters(Class::Scalar))?;
-            for index in first..first + len {
-                self.displace(Class::Scalar, index);
-                let file = &mut self.state.files[Class::Scalar as usize];
-                file.written.insert(index);
-                file.copies.remove(index);
-            }
+            self.clear_for_writing(Class::Scalar, first, len);
+            self.settle();
             saved_exec = reg_at(Class::Scalar, first);
         }
-        self.settle();
         let leave = super::edges::Leave { at: self.state.out.len() as u32, mask, saved_exec };
         self.state.blocks[self.block.index()].leave = Some(leave);
         Ok(())

@@ -9,6 +9,7 @@ mod edges;
 mod entry;
 mod file;
 mod inst;
+mod plain;
 mod spill;
 
 use cranelift_entity::EntityRef;
@@ -23,28 +24,40 @@ use crate::moves::{Loc, Mover, SpillArea};
 use crate::regset::{CLASSES, RegSet, index_of, reg_at};
 use crate::{AllocError, reset};
 
-/// Where a live value is on the path that the walk follows.
-#[derive(Clone, Copy, Default)]
-struct Value {
-    reg: Option<Reg>,
-    /// Whether its slot holds it.
-    is_stored: bool,
-    constant: Option<u32>,
-}
-
-/// Where a value is at one end of an edge.
-#[derive(Clone, Copy, Default)]
-struct Place {
-    reg: Option<Reg>,
-    is_stored: bool,
-}
+/// Where a value is: its register, if it has one, and whether its slot holds it. Every edge lists many of these.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Place(u16);
 
 impl Place {
+    const NOWHERE: Place = Place(Place::STORED - 1);
+    const STORED: u16 = 1 << 15;
+
     #[inline]
-    fn of(values: &[Value], value: Option<VReg>) -> Place {
-        let Value { reg, is_stored, .. } = value.map_or(Value::default(), |value| values[value.index()]);
-        Place { reg, is_stored }
+    fn reg(self) -> Option<Reg> {
+        Some(Reg(self.0 & !Place::STORED)).filter(|reg| reg.0 != Place::NOWHERE.0)
     }
+
+    #[inline]
+    fn is_stored(self) -> bool {
+        self.0 & Place::STORED != 0
+    }
+
+    #[inline]
+    fn set_reg(&mut self, reg: Option<Reg>) {
+        self.0 = self.0 & Place::STORED | reg.map_or(Place::NOWHERE.0, |reg| reg.0);
+    }
+
+    #[inline]
+    fn set_stored(&mut self, is_stored: bool) {
+        self.0 = self.0 & !Place::STORED | if is_stored { Place::STORED } else { 0 };
+    }
+}
+
+/// A live value on the path that the walk follows.
+#[derive(Clone, Copy)]
+struct Value {
+    place: Place,
+    constant: Option<u32>,
 }
 
 /// Where a block's lists of places start, by class. A list has the live values, then the parameters or arguments.
@@ -53,6 +66,8 @@ struct Borders {
     /// `None` if the block simply carries on from its only predecessor.
     entry: [Option<u32>; 2],
     exits: [[u32; 2]; 2],
+    /// How many values are live on entry.
+    live_in: [u32; 2],
     leave: Option<edges::Leave>,
 }
 
@@ -84,7 +99,10 @@ pub struct State {
     /// The first instruction of the block that [`Assigner::reload_ahead`] has not seen.
     reloaded_up_to: usize,
     /// The result of the last operation that is still without a partner for dual issue.
-    unpaired: Option<usize>,
+    unpaired: Option<Reg>,
+    has_dual_issue: bool,
+    /// Whether a file's `just_read` has members.
+    has_just_read: bool,
     /// On entry to a block: where the places of the edges from earlier blocks start.
     arrivals: Vec<usize>,
     /// On entry to a loop: values with the distances to their first uses.
@@ -134,7 +152,7 @@ pub fn assign(
 impl Assigner<'_> {
     fn start(&mut self, limits: &Limits) {
         let state = &mut *self.state;
-        reset(&mut state.values, self.function.classes.len(), Value::default());
+        reset(&mut state.values, self.function.classes.len(), Value { place: Place::NOWHERE, constant: None });
         reset(&mut state.blocks, self.function.blocks.len(), Borders::default());
         state.places.clear();
         state.loops.clear();
@@ -143,12 +161,13 @@ impl Assigner<'_> {
         state.origins.clear();
         state.sources = [RegSet::EMPTY; 2];
         state.uses.is_ready = false;
+        state.has_dual_issue = self.target.has_dual_issue();
         state.mover.start(SpillArea { agprs: limits.agprs, frame_start: self.function.frame.size.next_multiple_of(4) });
         let pressure = self.hints.pressure;
         for class in CLASSES {
             let usable = limits.usable(class, pressure);
             let is_short = pressure[class as usize] as usize > usable.len();
-            self.state.files[class as usize].start_function(usable, limits.preferred(class, pressure));
+            self.state.files[class as usize].start_function(class, usable, limits.preferred(class, pressure));
             if is_short {
                 self.prepare_spilling();
             }
@@ -170,7 +189,7 @@ impl Assigner<'_> {
             if self.state.mover.unused_slot[Class::Vector as usize] > self.state.mover.area.agprs {
                 self.reload_ahead(index);
             }
-            self.assign_inst(&inst)?;
+            self.assign_inst(&inst, self.hints.demands[self.now as usize])?;
         }
         let insts = &mut self.function.blocks[block].insts;
         insts.clear();
@@ -226,28 +245,32 @@ impl Assigner<'_> {
     /// The register of a value, if it is live and has one.
     #[inline]
     fn home(&self, class: Class, value: VReg) -> Option<usize> {
-        self.state.values[value.index()].reg.map(index_of).filter(|&index| self.file(class).is_home(index, value))
+        self.state.values[value.index()]
+            .place
+            .reg()
+            .map(index_of)
+            .filter(|&index| self.file(class).is_home(index, value))
     }
 
     #[inline]
     fn set_home(&mut self, class: Class, index: usize, value: VReg) {
         self.state.files[class as usize].take(index, value);
-        self.state.values[value.index()].reg = Some(reg_at(class, index));
+        self.state.values[value.index()].place.set_reg(Some(reg_at(class, index)));
     }
 
     /// The best way to get a value that is in `place`.
     #[inline]
     fn at(&self, value: VReg, place: Place) -> Option<Loc> {
-        (place.reg.map(Loc::Reg))
+        (place.reg().map(Loc::Reg))
             .or_else(|| self.state.values[value.index()].constant.map(Loc::Imm))
-            .or_else(|| place.is_stored.then(|| self.state.slots.of(self.function.classes[value], value)))
+            .or_else(|| place.is_stored().then(|| self.state.slots.of(self.function.classes[value], value)))
     }
 
     /// Where the current instruction's moves can read a value.
     fn source(&self, value: VReg) -> Loc {
         match self.state.origins.iter().find(|origin| origin.0 == value) {
             Some(&(_, origin)) => origin,
-            None => self.at(value, Place::of(&self.state.values, Some(value))).expect("a live value is somewhere"),
+            None => self.at(value, self.state.values[value.index()].place).expect("a live value is somewhere"),
         }
     }
 

@@ -176,9 +176,9 @@ impl Assigner<'_> {
         let source = self.source(value);
         self.state.origins.push((value, source));
         let entry = &mut self.state.values[value.index()];
-        entry.reg = None;
-        if !entry.is_stored && entry.constant.is_none() {
-            entry.is_stored = true;
+        entry.place.set_reg(None);
+        if !entry.place.is_stored() && entry.constant.is_none() {
+            entry.place.set_stored(true);
             let slot = self.slot_for(value);
             self.state.mover.push(slot, source);
         }
@@ -207,8 +207,8 @@ impl Assigner<'_> {
     fn reload_slot(&mut self, slot: Operands) {
         let class = Class::Vector;
         let is_spilled = |this: &Self, value: VReg| {
-            let entry = this.state.values[value.index()];
-            entry.is_stored && entry.reg.is_none() && this.function.classes[value] == class
+            let place = this.state.values[value.index()].place;
+            place.is_stored() && place.reg().is_none() && this.function.classes[value] == class
         };
         // The other members of a tuple must exist already, or there is no telling where it will be.
         let mut members = self.function[slot].iter().filter_map(|operand| operand.vreg());
@@ -229,7 +229,6 @@ impl Assigner<'_> {
             self.state.files[class as usize].read.insert(index);
         }
         self.settle();
-        self.state.files[class as usize].read = RegSet::EMPTY;
     }
 
     pub(super) fn slot_for(&mut self, value: VReg) -> Loc {

@@ -30,7 +30,7 @@ pub struct Effects {
 }
 
 impl Effects {
-    #[inline]
+    #[inline(always)]
     pub fn of(function: &Function, inst: &Inst) -> Effects {
         let mut effects = Effects { order: Order::Free, reads_scc: false, writes_scc: false, latency: 0 };
         match inst.op {
@@ -38,12 +38,7 @@ impl Effects {
                 let info = opcode.info();
                 effects.reads_scc = info.flags.contains(Flags::READS_SCC);
                 effects.writes_scc = info.flags.contains(Flags::WRITES_SCC);
-                effects.latency = match info.format {
-                    Format::Smem => SCALAR_LATENCY,
-                    Format::Ds => LDS_LATENCY,
-                    Format::Mubuf | Format::Flat | Format::Global | Format::Scratch => VECTOR_LATENCY,
-                    _ => 0,
-                };
+                effects.latency = latency_of(info.format);
                 if effects.latency != 0 {
                     effects.order = match info.flags {
                         flags if flags.contains(Flags::SIDE_EFFECT) => Order::Fence,
@@ -69,6 +64,16 @@ impl Effects {
             effects.order = Order::Wall;
         }
         effects
+    }
+}
+
+#[inline]
+pub fn latency_of(format: Format) -> u16 {
+    match format {
+        Format::Smem => SCALAR_LATENCY,
+        Format::Ds => LDS_LATENCY,
+        Format::Mubuf | Format::Flat | Format::Global | Format::Scratch => VECTOR_LATENCY,
+        _ => 0,
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Node {
     pub order: Order,
     /// The values that it defines and that are used.
     born: [u8; 2],
+    /// The values that no other node uses, and no later code.
+    own_sources: [u8; 2],
     /// The values that are live after it in the present order.
     pub pressure: Pressure,
 }
@@ -54,6 +56,8 @@ struct Value {
     uses: u32,
     /// The head of a list in `users`.
     last_user: u32,
+    /// The node that has it among its own sources, if any.
+    sole_user: u32,
 }
 
 #[derive(Default)]
@@ -94,8 +98,8 @@ impl Graph {
         for class in CLASSES {
             for edge in &function.blocks[block][class].succs {
                 let args = function[edge.args].iter().filter_map(|arg| arg.vreg());
-                for value in liveness.live_in(edge.target, class).iter().copied().chain(args) {
-                    self.meet(function, value);
+                for value in liveness.live_in(edge.target, class).chain(args) {
+                    self.make_live(function, value);
                 }
             }
         }
@@ -141,22 +145,34 @@ impl Graph {
         end
     }
 
-    /// Makes a value live, and starts its count if it is new to the region.
-    #[inline]
-    fn meet(&mut self, function: &Function, value: VReg) -> &mut Value {
-        let entry = &mut self.values[value.index()];
-        if entry.region != self.region {
-            let is_live = entry.region >= self.block_start;
-            self.live[function.classes[value] as usize] += i32::from(!is_live);
-            *entry = Value { region: self.region, uses: is_live.into(), last_user: NONE };
+    /// Goes back over instructions that keep their order, and returns the highest pressure among them.
+    pub fn skip(&mut self, function: &Function, insts: &[Inst]) -> Pressure {
+        let mut peak = self.live;
+        for inst in insts.iter().rev() {
+            for value in function[inst.defs()].iter().filter_map(|operand| operand.vreg()) {
+                self.live[function.classes[value] as usize] -=
+                    i32::from(self.values[value.index()].region == self.region);
+            }
+            for value in function[inst.uses()].iter().filter_map(|operand| operand.vreg()) {
+                self.make_live(function, value);
+            }
+            peak = [0, 1].map(|class| peak[class].max(self.live[class]));
         }
-        entry
+        peak
+    }
+
+    /// For use before the block's first region is built.
+    #[inline]
+    fn make_live(&mut self, function: &Function, value: VReg) {
+        if std::mem::replace(&mut self.values[value.index()].region, self.region) != self.region {
+            self.live[function.classes[value] as usize] += 1;
+        }
     }
 
     #[inline]
     fn add_node(&mut self, function: &Function, insts: &[Inst], range: Range<usize>, order: Order, latency: u16) {
         let (number, pressure) = (self.nodes.len() as u32, self.live);
-        let mut born = [0u8; 2];
+        let (mut born, mut own_sources) = ([0u8; 2], [0u8; 2]);
         for inst in insts[range.clone()].iter().rev() {
             for value in function[inst.defs()].iter().filter_map(|operand| operand.vreg()) {
                 let Value { region, mut last_user, .. } = self.values[value.index()];
@@ -176,10 +192,19 @@ impl Graph {
                 }
             }
             for value in function[inst.uses()].iter().filter_map(|operand| operand.vreg()) {
-                let link = self.users.len() as u32;
-                let entry = self.meet(function, value);
+                let (entry, class) = (&mut self.values[value.index()], function.classes[value] as usize);
+                if entry.region < self.block_start {
+                    self.live[class] += 1;
+                    own_sources[class] = own_sources[class].wrapping_add(1);
+                    *entry = Value { region: self.region, uses: 0, last_user: NONE, sole_user: number };
+                } else if entry.region != self.region {
+                    *entry = Value { region: self.region, uses: 1, last_user: NONE, sole_user: NONE };
+                } else if let Some(user) = self.nodes.get_mut(entry.sole_user as usize) {
+                    user.own_sources[class] = user.own_sources[class].saturating_sub(1);
+                    entry.sole_user = NONE;
+                }
                 entry.uses += 1;
-                let previous = std::mem::replace(&mut entry.last_user, link);
+                let previous = std::mem::replace(&mut entry.last_user, self.users.len() as u32);
                 self.users.push((number, previous));
             }
         }
@@ -192,7 +217,7 @@ impl Graph {
         self.has_loads |= latency != 0;
         self.peak = [0, 1].map(|class| self.peak[class].max(self.live[class]));
         let (first, end, succs_end) = (range.start as u32, range.end as u32, self.succs.len() as u32);
-        self.nodes.push(Node { first, end, succs_end, preds: 0, latency, order, born, pressure });
+        self.nodes.push(Node { first, end, succs_end, preds: 0, latency, order, born, own_sources, pressure });
     }
 
     /// Adds an edge from the node that is being built.
@@ -274,6 +299,12 @@ impl Graph {
 }
 
 impl Node {
+    /// The most that it adds to the pressure, wherever it goes.
+    #[inline]
+    pub fn most_growth(&self) -> Pressure {
+        [0, 1].map(|class| i32::from(self.born[class]) - i32::from(self.own_sources[class]))
+    }
+
     #[inline]
     pub fn insts(&self) -> Range<usize> {
         self.first as usize..self.end as usize

@@ -8,8 +8,6 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use wavelift_mir::{Function, Inst};
-
 use super::Sequence;
 use super::effects::VECTOR_LATENCY;
 use super::graph::{Graph, Pressure};
@@ -82,15 +80,7 @@ pub struct Hider {
 
 impl Hider {
     /// Fills `self.order`. An instruction issues in `issue` cycles.
-    pub fn run(
-        &mut self,
-        function: &Function,
-        insts: &[Inst],
-        graph: &mut Graph,
-        base: &mut Sequence,
-        caps: Caps,
-        issue: i32,
-    ) {
+    pub fn run(&mut self, graph: &Graph, base: &mut Sequence, caps: Caps, issue: i32) {
         self.set_deadlines(graph, base, issue);
         self.order.clear();
         let (mut clock, mut cursor) = (0, 0);
@@ -103,10 +93,8 @@ impl Hider {
                 continue;
             };
             let node = base.nodes[rank as usize] as usize;
-            let change = graph.consume(function, insts, node);
             let cap = caps[self.jobs[node].urgency as usize];
-            if let Err(retry) = base.hoist(rank as usize, cursor, change, cap) {
-                graph.restore(function, insts, node);
+            if let Err(retry) = base.hoist(rank as usize, cursor, graph.nodes[node].most_growth(), cap) {
                 self.denied.push(retry as i32, rank);
                 continue;
             }
@@ -179,7 +167,10 @@ impl Sequence {
         }
         for class in [1, 0].into_iter().filter(|&class| change[class] > 0) {
             let (passed, room) = (&self.pressure[class][cursor..rank], cap[class] - change[class]);
-            if let Some(at) = passed.iter().rposition(|&pressure| pressure > room) {
+            // The first test has no early exit, so it runs in vector instructions.
+            if passed.iter().fold(false, |is_over, &pressure| is_over | (pressure > room))
+                && let Some(at) = passed.iter().rposition(|&pressure| pressure > room)
+            {
                 return Err(cursor + at + 1);
             }
         }

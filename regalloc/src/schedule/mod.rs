@@ -8,6 +8,7 @@ mod pressure;
 
 use wavelift_mir::{Block, Class, Exit, Function, Inst};
 
+use self::effects::{Effects, latency_of};
 use self::graph::{Graph, Pressure};
 use self::latency::{Caps, Hider};
 use self::pressure::Thrift;
@@ -16,6 +17,9 @@ use crate::liveness::Liveness;
 
 /// Any kernel may use this many VGPRs to have loads from vector memory in flight.
 const VGPRS_FOR_LOADS: i32 = 48;
+
+/// How many instructions after a block's last load are searched for work to do while it is under way.
+const FILLER_REACH: usize = 16;
 
 /// The VGPRs that the assignment tends to need beyond the pressure, for tuples.
 const SLACK: i32 = 2;
@@ -67,19 +71,37 @@ impl Scheduler {
         // The longest block is likely to need the most registers, which the others can then use for nothing.
         let longest = function.blocks.keys().max_by_key(|&block| function.blocks[block].insts.len());
         for block in longest.into_iter().chain(function.blocks.keys().filter(|&block| Some(block) != longest)) {
-            if function.blocks[block].insts.len() > 2 {
-                self.schedule_block(function, limits, liveness, block);
+            let data = &function.blocks[block];
+            let end = end_of_loads(&data.insts, data.loop_depth > 0);
+            if end != 0 || data.insts.len() > FREE_VGPRS as usize {
+                self.schedule_block(function, limits, liveness, block, end);
             }
         }
     }
 
-    fn schedule_block(&mut self, function: &mut Function, limits: &Limits, liveness: &Liveness, block: Block) {
+    /// The instructions from `end` on stay as they are, unless they need too many registers.
+    fn schedule_block(
+        &mut self,
+        function: &mut Function,
+        limits: &Limits,
+        liveness: &Liveness,
+        block: Block,
+        mut end: usize,
+    ) {
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         self.graph.start_block(function, liveness, block);
-        let mut end = insts.len();
+        let peak = self.graph.skip(function, &insts[end..]);
+        if end < insts.len() && self.excess(limits, peak) != [0; 2] {
+            self.graph.start_block(function, liveness, block);
+            end = insts.len();
+        } else {
+            self.needed_vgprs = self.needed_vgprs.max(peak[1]);
+        }
+        let mut later = insts[end..].iter().map(|inst| Effects::of(function, inst));
+        let next_scc = later.find(|effects| effects.reads_scc || effects.writes_scc);
+        let mut is_scc_live = next_scc.map_or(function.blocks[block].exit == Exit::IfScc, |effects| effects.reads_scc);
         while end > 0 {
-            let is_scc_live = end == insts.len() && function.blocks[block].exit == Exit::IfScc;
-            let start = self.graph.build(function, &insts, end, is_scc_live);
+            let start = self.graph.build(function, &insts, end, std::mem::take(&mut is_scc_live));
             if self.graph.nodes.len() > 1 {
                 self.schedule_region(function, limits, &mut insts[..end], start);
             }
@@ -88,16 +110,21 @@ impl Scheduler {
         function.blocks[block].insts = insts;
     }
 
+    /// By how much a pressure is above what costs nothing: vectors first, since they matter more.
+    fn excess(&self, limits: &Limits, peak: Pressure) -> [i32; 2] {
+        let [sgprs, vgprs] = limits.room();
+        let free_vgprs = self.needed_vgprs.max(FREE_VGPRS as i32).min(vgprs);
+        [(peak[1] - free_vgprs).max(0), (peak[0] - sgprs).max(0)]
+    }
+
     fn schedule_region(&mut self, function: &Function, limits: &Limits, insts: &mut [Inst], start: usize) {
-        let room = limits.room();
-        let free = [room[0], self.needed_vgprs.max(FREE_VGPRS as i32).min(room[1])];
-        let excess = |peak: Pressure| [1, 0].map(|class| (peak[class] - free[class]).max(0));
         let mut peak = self.graph.peak;
         let mut is_reordered = false;
-        if excess(peak) != [0; 2] {
-            let class = if peak[1] > free[1] { Class::Vector } else { Class::Scalar };
+        let excess = self.excess(limits, peak);
+        if excess != [0; 2] {
+            let class = if excess[0] > 0 { Class::Vector } else { Class::Scalar };
             let thrifty = self.thrift.order(function, insts, &mut self.graph, class, &mut self.base);
-            is_reordered = excess(thrifty) < excess(peak);
+            is_reordered = self.excess(limits, thrifty) < excess;
             if is_reordered {
                 peak = thrifty;
             }
@@ -110,7 +137,7 @@ impl Scheduler {
             }
             let caps = self.caps(limits);
             let issue = limits.target.issue_cycles() as i32;
-            self.hider.run(function, insts, &mut self.graph, &mut self.base, caps, issue);
+            self.hider.run(&self.graph, &mut self.base, caps, issue);
             &self.hider.order
         } else if is_reordered {
             &self.base.nodes
@@ -135,5 +162,23 @@ impl Scheduler {
             cap(sgprs * 3 / 4, at_full_occupancy.min(VGPRS_FOR_LOADS), needed + 8),
             cap(sgprs * 3 / 4, at_full_occupancy.max(VGPRS_FOR_LOADS), needed + needed / 3 + 8),
         ]
+    }
+}
+
+/// The end of the part of a block in which latency can be hidden, or zero if there is too little to gain.
+fn end_of_loads(insts: &[Inst], is_in_loop: bool) -> usize {
+    let (mut groups, mut end) = (0, 0);
+    for (index, inst) in insts.iter().enumerate() {
+        if inst.defs().len != 0 && inst.opcode().is_some_and(|opcode| latency_of(opcode.info().format) != 0) {
+            groups += usize::from(groups == 0 || end < index);
+            end = index + 1;
+        }
+    }
+    static V: std::sync::OnceLock<i32> = std::sync::OnceLock::new();
+    let mode = *V.get_or_init(|| std::env::var("MODE").map_or(1, |t| t.parse().unwrap()));
+    if groups > 1 || groups == 1 && (mode == 0 || mode == 1 && is_in_loop) {
+        insts.len().min(end + FILLER_REACH)
+    } else {
+        0
     }
 }
