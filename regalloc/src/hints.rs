@@ -65,9 +65,9 @@ struct Value {
     end: u32,
     /// The position at which the next member of its web is defined.
     next_def: u32,
-    /// During the walk: the block in which it is live, plus one.
-    live_in: u32,
-    /// During the walk: the last edge that carried it.
+    /// At the point that the walk has reached.
+    is_live: bool,
+    /// During the walk: the last edge that had it as an argument or a parameter.
     edge: u32,
     /// Whether an instruction would be shorter if this were in VCC.
     likes_vcc: bool,
@@ -83,10 +83,10 @@ impl Value {
 
     /// Returns whether it was dead until now. If it already shares a web, that ends later.
     #[inline(always)]
-    fn make_live(&mut self, stamp: u32, now: u32) -> bool {
-        let was_dead = self.live_in != stamp;
+    fn make_live(&mut self, now: u32) -> bool {
+        let was_dead = !self.is_live;
         if was_dead {
-            self.live_in = stamp;
+            self.is_live = true;
             self.end = self.end.max(now);
             self.web.end = self.web.end.max(now);
         }
@@ -98,7 +98,7 @@ const UNSEEN: Value = Value {
     leader: 0,
     end: 0,
     next_def: NEVER,
-    live_in: 0,
+    is_live: false,
     edge: 0,
     likes_vcc: false,
     web: Web { first_def: NEVER, end: 0, tuple: TuplePlace::NONE, reg: None },
@@ -139,7 +139,7 @@ impl Hints {
             function,
             liveness,
             now,
-            stamp: 0,
+            previous: [None; 2],
             loop_depth: 0,
             edges: 0,
             live: 0,
@@ -211,8 +211,8 @@ struct Walk<'a> {
     function: &'a Function,
     liveness: &'a Liveness,
     now: u32,
-    /// The current block's number, plus one.
-    stamp: u32,
+    /// The last block of each graph that the walk has passed. What is live on entry to it is marked live.
+    previous: [Option<Block>; 2],
     loop_depth: u8,
     edges: u32,
     /// How many values are live: see [`counts`].
@@ -225,12 +225,10 @@ impl Walk<'_> {
     fn block(&mut self, block: Block) {
         let data = &self.function.blocks[block];
         let end = self.now;
-        self.stamp = block.as_u32() + 1;
         self.loop_depth = data.loop_depth.min(u8::MAX.into()) as u8;
-        self.live = 0;
         for class in CLASSES {
-            for edge in &data[class].succs {
-                self.edge(block, class, edge);
+            if !data[class].succs.is_empty() || !data[class].preds.is_empty() || block.index() == 0 {
+                self.end_of_block(block, class);
             }
         }
         let mut pressure = counts(self.live);
@@ -240,10 +238,12 @@ impl Walk<'_> {
         }
         raise(&mut pressure, counts(self.live));
         self.now -= 1;
-        for links in &data.links {
-            for index in links.params.range() {
+        for class in CLASSES {
+            for index in data[class].params.range() {
                 if let Some(param) = self.function.operands[index].vreg() {
-                    self.hints.dies[index] = define(&mut self.hints.values, param, self.stamp, self.now);
+                    let is_dead = define(&mut self.hints.values, param, self.now);
+                    self.hints.dies[index] = is_dead;
+                    self.live -= u64::from(!is_dead) * one_of(class);
                 }
             }
         }
@@ -252,13 +252,32 @@ impl Walk<'_> {
         self.now -= 1;
     }
 
-    fn edge(&mut self, from: Block, class: Class, edge: &Edge) {
-        self.edges += 1;
-        for value in self.liveness.live_in(edge.target, class) {
-            let entry = &mut self.hints.values[value.index()];
-            entry.edge = self.edges;
-            self.live += u64::from(entry.make_live(self.stamp, self.now)) * one_of(class);
+    /// Marks what is live at the end of a block. That differs little from what the walk has just left.
+    fn end_of_block(&mut self, block: Block, class: Class) {
+        let succs = &self.function.blocks[block][class].succs;
+        let mut marked = self.previous[class as usize].replace(block);
+        let first = succs.first().map(|edge| edge.target);
+        if let Some(previous) = marked.filter(|&previous| Some(previous) != first) {
+            for value in self.liveness.difference(previous, first, class) {
+                self.hints.values[value.index()].is_live = false;
+                self.live -= one_of(class);
+            }
         }
+        for edge in succs {
+            if marked != Some(edge.target) {
+                for value in self.liveness.difference(edge.target, marked, class) {
+                    self.live += u64::from(self.hints.values[value.index()].make_live(self.now)) * one_of(class);
+                }
+            }
+            marked = Some(edge.target);
+        }
+        for edge in succs.iter().filter(|edge| edge.args.len != 0) {
+            self.arguments(block, class, edge);
+        }
+    }
+
+    fn arguments(&mut self, from: Block, class: Class, edge: &Edge) {
+        self.edges += 1;
         let params = &self.function[self.function.blocks[edge.target][class].params];
         for param in params.iter().filter_map(|param| param.vreg()) {
             self.hints.values[param.index()].edge = self.edges;
@@ -266,9 +285,11 @@ impl Walk<'_> {
         for (arg, param) in self.function[edge.args].iter().zip(params) {
             let (Some(arg), Some(param)) = (arg.vreg(), param.vreg()) else { continue };
             let entry = &mut self.hints.values[arg.index()];
-            self.live += u64::from(entry.make_live(self.stamp, self.now)) * one_of(class);
+            self.live += u64::from(entry.make_live(self.now)) * one_of(class);
             // An argument that is already on the edge will be live beside this parameter.
-            if std::mem::replace(&mut entry.edge, self.edges) == self.edges {
+            if std::mem::replace(&mut entry.edge, self.edges) == self.edges
+                || self.liveness.is_live_in(edge.target, class, arg)
+            {
                 continue;
             }
             if self.hints.is_alone(arg) {
@@ -282,7 +303,7 @@ impl Walk<'_> {
     #[inline]
     fn inst(&mut self, inst: &Inst, pressure: &mut [u32; 2]) {
         let mut demands = Demands::of(inst);
-        let (stamp, now, classes) = (self.stamp, self.now, &self.function.classes);
+        let (now, classes) = (self.now, &self.function.classes);
         let all = inst.defs().range().start..inst.uses().range().end;
         let (values, dies) = (&mut self.hints.values[..], &mut self.hints.dies[all.clone()]);
         let mut operands = self.function.operands[all].iter().zip(dies);
@@ -294,7 +315,7 @@ impl Walk<'_> {
             let Some(value) = operand.vreg() else { continue };
             let one = one_of(classes[value]);
             defined += one;
-            if define(values, value, stamp, now) {
+            if define(values, value, now) {
                 *dies = true;
                 demands.traits |= Traits::DEAD_RESULTS;
                 live += one;
@@ -316,7 +337,7 @@ impl Walk<'_> {
                 }
                 Operand::Phys(_) | Operand::Imm(_) => continue,
             };
-            if values[value.index()].make_live(stamp, now) {
+            if values[value.index()].make_live(now) {
                 *dies = true;
                 live += one_of(classes[value]);
             }
@@ -390,9 +411,10 @@ impl Walk<'_> {
 
 /// Notes a definition, and returns whether nothing uses the value.
 #[inline(always)]
-fn define(values: &mut [Value], value: VReg, stamp: u32, now: u32) -> bool {
+fn define(values: &mut [Value], value: VReg, now: u32) -> bool {
     let entry = &mut values[value.index()];
-    let is_dead = entry.make_live(stamp, now);
+    let is_dead = entry.make_live(now);
+    entry.is_live = false;
     if entry.leader == 0 {
         entry.web.first_def = now;
     } else {

@@ -21,6 +21,8 @@ struct Sightings {
     last_block: u32,
     /// The head of a list in `outside_uses`.
     last_use: u32,
+    /// Its index in `travellers`.
+    number: u32,
 }
 
 /// The members of one group that are live on entry to one block.
@@ -60,6 +62,8 @@ fn list_number(block: usize, class: Class) -> usize {
 /// The values that are live on entry to a block, its parameters aside.
 pub struct LiveIn<'a> {
     chunks: &'a [Chunk],
+    /// Values to leave out.
+    except: &'a [Chunk],
     travellers: &'a [VReg],
     /// What is left of the current chunk, and the index of its group's first value.
     members: u64,
@@ -71,9 +75,15 @@ impl Iterator for LiveIn<'_> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<VReg> {
-        if self.members == 0 {
+        while self.members == 0 {
             let chunk = self.chunks.split_off_first()?;
             (self.members, self.first) = (chunk.members, GROUP * chunk.group as usize);
+            while let [other, rest @ ..] = self.except
+                && other.group <= chunk.group
+            {
+                self.members &= if other.group == chunk.group { !other.members } else { u64::MAX };
+                self.except = rest;
+            }
         }
         let member = self.members.trailing_zeros() as usize;
         self.members &= self.members - 1;
@@ -95,10 +105,49 @@ impl Liveness {
     }
 
     #[inline]
-    pub fn live_in(&self, block: Block, class: Class) -> LiveIn<'_> {
+    fn chunks(&self, block: Block, class: Class) -> &[Chunk] {
         let list = list_number(block.index(), class);
-        let chunks = &self.chunks[self.starts[list] as usize..self.starts[list + 1] as usize];
-        LiveIn { chunks, travellers: &self.travellers[class as usize], members: 0, first: 0 }
+        &self.chunks[self.starts[list] as usize..self.starts[list + 1] as usize]
+    }
+
+    #[inline]
+    pub fn live_in(&self, block: Block, class: Class) -> LiveIn<'_> {
+        let travellers = &self.travellers[class as usize];
+        LiveIn { chunks: self.chunks(block, class), except: &[], travellers, members: 0, first: 0 }
+    }
+
+    /// The values that are live on entry to `block` but not to `other`.
+    #[inline]
+    pub fn difference(&self, block: Block, other: Option<Block>, class: Class) -> LiveIn<'_> {
+        LiveIn { except: other.map_or(&[], |other| self.chunks(other, class)), ..self.live_in(block, class) }
+    }
+
+    /// Appends something for each value that is live on entry to a block. This is quicker than [`Liveness::live_in`].
+    #[inline(never)]
+    pub fn gather<T>(&self, block: Block, class: Class, list: &mut Vec<T>, item: impl Fn(VReg) -> T) {
+        for chunk in self.chunks(block, class) {
+            let (group, mut members) =
+                (&self.travellers[class as usize][GROUP * chunk.group as usize..], chunk.members);
+            // Neighbours tend to be live together, so this goes by runs.
+            while members != 0 {
+                let start = members.trailing_zeros();
+                let end = start + (members >> start).trailing_ones();
+                list.extend(group[start as usize..end as usize].iter().map(|&value| item(value)));
+                members &= u64::MAX.unbounded_shl(end);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn count(&self, block: Block, class: Class) -> usize {
+        self.chunks(block, class).iter().map(|chunk| chunk.members.count_ones() as usize).sum()
+    }
+
+    #[inline]
+    pub fn is_live_in(&self, block: Block, class: Class, value: VReg) -> bool {
+        let (chunks, number) = (self.chunks(block, class), self.values[value.index()].number as usize);
+        let chunk = chunks.binary_search_by_key(&(number / GROUP), |chunk| chunk.group as usize);
+        chunk.is_ok_and(|chunk| chunks[chunk].members >> (number % GROUP) & 1 != 0)
     }
 
     #[inline]
@@ -107,12 +156,17 @@ impl Liveness {
     }
 
     fn find_outside_uses(&mut self, function: &Function) {
-        reset(&mut self.values, function.classes.len(), Sightings { def_block: 0, last_block: 0, last_use: NONE });
+        reset(
+            &mut self.values,
+            function.classes.len(),
+            Sightings { def_block: 0, last_block: 0, last_use: NONE, number: NONE },
+        );
         self.outside_uses.clear();
         self.travellers.iter_mut().for_each(Vec::clear);
         // The entry block can use only its own values, which is what every value starts as.
         for (block, data) in function.blocks.iter().skip(1) {
-            let here = Sightings { def_block: block.as_u32(), last_block: block.as_u32(), last_use: NONE };
+            let here =
+                Sightings { def_block: block.as_u32(), last_block: block.as_u32(), last_use: NONE, number: NONE };
             for links in &data.links {
                 for value in function[links.params].iter().filter_map(|operand| operand.vreg()) {
                     self.values[value.index()] = here;
@@ -144,7 +198,9 @@ impl Liveness {
         if seen.last_block != block.as_u32() {
             seen.last_block = block.as_u32();
             if seen.last_use == NONE {
-                self.travellers[function.classes[value] as usize].push(value);
+                let travellers = &mut self.travellers[function.classes[value] as usize];
+                seen.number = travellers.len() as u32;
+                travellers.push(value);
             }
             self.outside_uses.push((block.as_u32(), seen.last_use));
             seen.last_use = self.outside_uses.len() as u32 - 1;

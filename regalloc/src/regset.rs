@@ -94,6 +94,14 @@ impl RegSet {
         None
     }
 
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(usize)) {
+        self.find(|index| {
+            visit(index);
+            false
+        });
+    }
+
     /// The members, lowest first.
     pub fn iter(mut self) -> impl Iterator<Item = usize> {
         std::iter::from_fn(move || self.find(|_| true).inspect(|&index| self.remove(index)))

@@ -4,7 +4,7 @@ use wavelift_mir::{Class, Operand, Operands, VReg};
 
 use super::Assigner;
 use crate::hints::TuplePlace;
-use crate::regset::{RegSet, index_of, reg_at};
+use crate::regset::{FILE_SIZE, RegSet, index_of, reg_at};
 
 /// The cost of one move. What is left below it breaks ties.
 const MOVE_COST: u32 = 1 << 24;
@@ -181,30 +181,78 @@ impl Assigner<'_> {
         if free < len && preferred == usable {
             self.prepare_spilling();
         }
-        if purpose != Purpose::Write
-            && let Some(first) = self.function[slot][0].vreg().and_then(|value| self.source_register(value))
-            && self.may_start_at(class, first, len)
-            && (self.file(class).nameable - barred).contains_run(first, len)
-            && self.run_cost(class, slot, purpose, first) == Some(0)
-        {
+        // Worth a look are the runs in which a member is already in place, and the one that is cheapest to clear.
+        let allowed = if free < len { usable } else { preferred };
+        let nameable = self.file(class).nameable - barred;
+        let mut best: Option<(u64, usize)> = None;
+        for (offset, at) in slot.range().enumerate().filter(|_| purpose != Purpose::Write) {
+            if let Some(index) = self.function.operands[at].vreg().and_then(|value| self.source_register(value))
+                && let Some(first) = index.checked_sub(offset).filter(|&first| best.is_none_or(|best| best.1 != first))
+                && self.may_start_at(class, first, len)
+                && nameable.contains_run(first, len)
+                && let Some(cost) = self.run_cost(class, slot, purpose, first)
+                && (cost == 0 || allowed.contains_run(first, len))
+            {
+                if cost == 0 {
+                    return Some(first);
+                }
+                best = Some(best.map_or((cost, first), |best| best.min((cost, first))));
+            }
+        }
+        let read = if purpose == Purpose::Write { RegSet::EMPTY } else { self.file(class).read };
+        let copied = self.run_with_copy(class, slot, allowed).filter(|_| purpose != Purpose::Write);
+        let cleared = (self.easiest_to_clear(class, len, allowed - read))
+            .or_else(|| self.easiest_to_clear(class, len, usable - read));
+        let others = [copied, cleared].into_iter().flatten();
+        let others = others.filter_map(|first| Some((self.run_cost(class, slot, purpose, first)?, first)));
+        others.chain(best).min().map(|(_, first)| first)
+    }
+
+    /// A run in which a copy of a member of a slot is in place: from earlier code, or for another slot.
+    fn run_with_copy(&self, class: Class, slot: Operands, allowed: RegSet) -> Option<usize> {
+        let (file, members) = (self.file(class), &self.function[slot]);
+        // A repeated slot must repeat its registers, which then count once on the constant bus.
+        file.read.iter().chain(file.copies.iter()).find_map(|index| {
+            let first =
+                index.checked_sub(members.iter().position(|member| member.vreg() == Some(file.owner(index)))?)?;
+            (self.is_aligned(class, first, members.len()) && allowed.contains_run(first, members.len()))
+                .then_some(first)
+        })
+    }
+
+    /// A free run if there is one, and otherwise the one whose owners are fewest and needed last.
+    fn easiest_to_clear(&mut self, class: Class, len: usize, allowed: RegSet) -> Option<usize> {
+        let free = allowed - self.file(class).taken - self.state.sources[class as usize];
+        let is_run = |first| self.is_aligned(class, first, len) && free.contains_run(first, len);
+        if let Some(first) = free.find(is_run) {
             return Some(first);
         }
-        let mut best = None;
-        for allowed in [if free < len { usable } else { preferred }, usable] {
-            for first in allowed.iter() {
-                if self.is_aligned(class, first, len)
-                    && allowed.contains_run(first, len)
-                    && let Some(cost) = self.run_cost(class, slot, purpose, first)
-                    && best.is_none_or(|(least, _)| cost < least)
-                {
-                    best = Some((cost, first));
-                }
+        // The cost of clearing all allowed registers below each, and the start of the current stretch of them.
+        let (mut totals, mut total) = ([0; FILE_SIZE], 0);
+        let (mut start, mut next, mut best) = (0, 0, (u64::MAX, None));
+        allowed.for_each(|index| {
+            if index != next {
+                start = index;
             }
-            if best.is_some() {
-                break;
+            next = index + 1;
+            totals[index % FILE_SIZE] = total;
+            let file = self.file(class);
+            if file.taken.contains(index) {
+                total += u64::from(self.displacement_cost(file.owner(index)));
             }
-        }
-        best.map(|(_, first)| first)
+            if let Some(first) = next.checked_sub(len).filter(|&first| first >= start)
+                && total - totals[first % FILE_SIZE] < best.0
+                && self.is_aligned(class, first, len)
+            {
+                best = (total - totals[first % FILE_SIZE], Some(first));
+            }
+        });
+        best.1
+    }
+
+    #[inline]
+    fn displacement_cost(&mut self, value: VReg) -> u32 {
+        2 * MOVE_COST - self.distance_to_use(value).min(MOVE_COST / 2)
     }
 
     /// `None` if another slot of the instruction needs one of the registers for something else.
@@ -230,7 +278,7 @@ impl Assigner<'_> {
                 cost += u32::from(file.is_reserved(index, self.now, self.now + 8));
             }
             if is_taken && !(is_there && purpose == Purpose::Read) {
-                cost += 2 * MOVE_COST - self.distance_to_use(owner).min(MOVE_COST / 2);
+                cost += self.displacement_cost(owner);
             }
             total += u64::from(cost);
         }

@@ -106,7 +106,7 @@ impl Assigner<'_> {
         let mut sides: [fn(&Move) -> Loc; 2] = [|step| step.from, |step| step.to];
         for (turn, edge) in [first, 1 - first].into_iter().enumerate().filter(|&(_, edge)| moving[edge]) {
             let is_harmful = self.state.edges.harms(edge, sides[turn]);
-            self.state.mover.moves.extend_from_slice(&self.state.edges.carried[edge]);
+            self.state.mover.moves.extend(self.state.edges.carried[edge].iter().filter(|step| step.to != step.from));
             match parting {
                 Some(leave) if is_harmful => self.emit_masked(leave, edge, spare),
                 None if is_harmful || self.leaves_loop(class, edge) => {

@@ -11,32 +11,27 @@ use crate::regset::{RegSet, index_of, reg_at};
 
 impl Assigner<'_> {
     pub(super) fn enter(&mut self, class: Class) -> Result<(), AllocError> {
-        let mut live_in = self.liveness.live_in(self.block, class);
         let links = &self.function.blocks[self.block][class];
         let (params, is_join) = (links.params, links.preds.len() > 1);
         let is_header = links.preds.iter().any(|&pred| pred >= self.block);
-        self.state.files[class as usize].start_block();
-        self.find_arrivals(class);
+        let count = self.liveness.count(self.block, class);
+        let latest = self.find_arrivals(class);
         let Some(&first) = self.state.arrivals.first() else {
-            return live_in.next().map_or(Ok(()), |value| Err(AllocError::Undefined(value)));
+            if !self.function.blocks[self.block][class].succs.is_empty() {
+                self.state.files[class as usize].taken = RegSet::EMPTY;
+                self.state.previous[class as usize] = Some(self.block);
+            }
+            let undefined = self.liveness.live_in(self.block, class).next();
+            return undefined.map_or(Ok(()), |value| Err(AllocError::Undefined(value)));
         };
-        let State { values, places, arrivals, files, uses, .. } = self.state;
-        let (file, mut count) = (&mut files[class as usize], 0);
-        for (value, &(mut place)) in live_in.zip(&places[first..]) {
-            if uses.is_ready && is_join && place.is_stored() && place.reg().is_some() {
-                // Spare the other edges a reload, or else a store.
-                let mut others = arrivals[1..].iter().map(|start| places[start + count]);
-                if others.clone().any(|other| other.reg().is_none()) {
-                    place.set_reg(None);
-                } else {
-                    place.set_stored(others.all(Place::is_stored));
-                }
+        self.state.files[class as usize].start_block();
+        let previous = self.state.previous[class as usize].replace(self.block);
+        let places = |start: usize| &self.state.places[start..start + count];
+        match (previous, latest) {
+            (Some(previous), Some(latest)) if latest == first || places(latest) == places(first) => {
+                self.carry_on_from(previous, class);
             }
-            values[value.index()].place = place;
-            if let Some(reg) = place.reg() {
-                file.take(index_of(reg), value);
-            }
-            count += 1;
+            _ => self.restore(class, first, is_join),
         }
         if !is_join && params.len == 0 {
             return Ok(());
@@ -53,7 +48,7 @@ impl Assigner<'_> {
         let borders = &mut blocks[self.block.index()];
         (borders.entry[class as usize], borders.live_in[class as usize]) = (Some(places.len() as u32), count as u32);
         if uses.is_ready {
-            places.extend(self.liveness.live_in(self.block, class).map(|value| values[value.index()].place));
+            self.liveness.gather(self.block, class, places, |value| values[value.index()].place);
         } else {
             places.extend_from_within(first..first + count);
         }
@@ -61,15 +56,59 @@ impl Assigner<'_> {
         Ok(())
     }
 
-    /// Lists where the places of the edges from earlier blocks start.
-    fn find_arrivals(&mut self, class: Class) {
+    /// Lists where the places of the edges from earlier blocks start. Returns that of the block just left, if it is one.
+    fn find_arrivals(&mut self, class: Class) -> Option<usize> {
         self.state.arrivals.clear();
+        let mut latest = None;
         for &pred in self.function.blocks[self.block][class].preds.iter().filter(|&&pred| pred < self.block) {
             let edges = self.function.blocks[pred][class].succs.iter();
             for (edge, &start) in edges.zip(&self.state.blocks[pred.index()].exits[class as usize]) {
                 if edge.target == self.block {
                     self.state.arrivals.push(start as usize);
+                    if self.state.previous[class as usize] == Some(pred) {
+                        latest = Some(start as usize);
+                    }
                 }
+            }
+        }
+        latest
+    }
+
+    /// Keeps the state that the previous block ended in, but for the values that only its edges needed.
+    fn carry_on_from(&mut self, previous: Block, class: Class) {
+        for edge in &self.function.blocks[previous][class].succs {
+            let mut release = |value: VReg| {
+                if let Some(reg) = self.state.values[value.index()].place.reg() {
+                    self.state.files[class as usize].taken.remove(index_of(reg));
+                }
+            };
+            if edge.target != self.block {
+                self.liveness.difference(edge.target, Some(self.block), class).for_each(&mut release);
+            }
+            let args = self.function[edge.args].iter().filter_map(|arg| arg.vreg());
+            args.filter(|&arg| !self.liveness.is_live_in(self.block, class, arg)).for_each(release);
+        }
+    }
+
+    /// Puts the live values where the edge whose places start at `first` has them.
+    fn restore(&mut self, class: Class, first: usize, is_join: bool) {
+        let State { values, places, arrivals, files, .. } = self.state;
+        let file = &mut files[class as usize];
+        file.taken = RegSet::EMPTY;
+        for (offset, value) in self.liveness.live_in(self.block, class).enumerate() {
+            let mut place = places[first + offset];
+            if place.is_stored() && is_join && place.reg().is_some() {
+                // Spare the other edges a reload, or else a store.
+                let mut others = arrivals[1..].iter().map(|start| places[start + offset]);
+                if others.clone().any(|other| other.reg().is_none()) {
+                    place.set_reg(None);
+                } else {
+                    place.set_stored(others.all(Place::is_stored));
+                }
+            }
+            values[value.index()].place = place;
+            if let Some(reg) = place.reg() {
+                file.take(index_of(reg), value);
             }
         }
     }
@@ -180,9 +219,7 @@ impl Assigner<'_> {
         let exits = &mut blocks[block.index()].exits[class as usize];
         for (edge, exit) in self.function.blocks[block][class].succs.iter().zip(exits) {
             *exit = places.len() as u32;
-            for value in self.liveness.live_in(edge.target, class) {
-                places.push(values[value.index()].place);
-            }
+            self.liveness.gather(edge.target, class, places, |value| values[value.index()].place);
             for &arg in &self.function[edge.args] {
                 places.push(place_of(values, arg));
             }

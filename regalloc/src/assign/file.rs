@@ -59,13 +59,14 @@ impl File {
             self.nameable |= RegSet::range(index_of(Reg::VCC)..index_of(Reg::VCC) + 2);
         }
         self.wanted_at.fill(0);
+        self.taken = RegSet::EMPTY;
+        self.start_block();
         self.read = RegSet::EMPTY;
         self.written = RegSet::EMPTY;
         self.just_read = RegSet::EMPTY;
     }
 
     pub fn start_block(&mut self) {
-        self.taken = RegSet::EMPTY;
         self.copies = RegSet::EMPTY;
         self.dead_loads = RegSet::EMPTY;
     }

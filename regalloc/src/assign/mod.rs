@@ -87,6 +87,8 @@ pub struct State {
     values: Vec<Value>,
     blocks: Vec<Borders>,
     places: Vec<Place>,
+    /// The last block of each graph that the walk has entered.
+    previous: [Option<Block>; 2],
     /// The loops around the current block, innermost last.
     loops: Vec<Loop>,
     /// The current block's new instructions.
@@ -155,12 +157,13 @@ impl Assigner<'_> {
         reset(&mut state.values, self.function.classes.len(), Value { place: Place::NOWHERE, constant: None });
         reset(&mut state.blocks, self.function.blocks.len(), Borders::default());
         state.places.clear();
+        state.previous = [None; 2];
         state.loops.clear();
         state.out.clear();
         state.displaced.clear();
         state.origins.clear();
         state.sources = [RegSet::EMPTY; 2];
-        state.uses.is_ready = false;
+        state.uses.forget();
         state.has_dual_issue = self.target.has_dual_issue();
         state.mover.start(SpillArea { agprs: limits.agprs, frame_start: self.function.frame.size.next_multiple_of(4) });
         let pressure = self.hints.pressure;
@@ -205,6 +208,7 @@ impl Assigner<'_> {
         let preds = self.function.blocks[self.block].links.iter().flat_map(|links| &links.preds);
         if let Some(&last) = preds.max().filter(|&&last| last >= self.block) {
             let end = self.hints.blocks[last.index()].end;
+            self.state.uses.last_loop_entry = self.now;
             self.state.loops.push(Loop { header: self.block, last, start: self.now, end });
         }
     }

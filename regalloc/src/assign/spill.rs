@@ -30,9 +30,27 @@ pub struct Uses {
     /// For each value, the first of its uses that is not known to be past.
     cursors: Vec<u32>,
     positions: Vec<u32>,
+    /// Empty until the rest is ready.
+    forecasts: Vec<Forecast>,
+    /// The position of the last loop header, which makes all forecasts stale.
+    pub last_loop_entry: u32,
+}
+
+/// When a value will next be needed, kept because each spill asks about every register.
+#[derive(Clone, Copy, Default)]
+struct Forecast {
+    due: u32,
+    made_at: u32,
+    valid_until: u32,
 }
 
 impl Uses {
+    pub fn forget(&mut self) {
+        self.is_ready = false;
+        self.forecasts.clear();
+        self.last_loop_entry = 0;
+    }
+
     fn compute(&mut self, function: &Function, hints: &Hints) {
         reset(&mut self.starts, function.classes.len() + 1, 0);
         for_each_use(function, hints, |value, _| self.starts[value.index() + 1] += 1);
@@ -48,6 +66,7 @@ impl Uses {
             self.cursors[value.index()] += 1;
         });
         self.cursors.clone_from(&self.starts);
+        reset(&mut self.forecasts, function.classes.len(), Forecast::default());
         self.is_ready = true;
     }
 
@@ -136,12 +155,24 @@ impl Assigner<'_> {
     }
 
     /// How long a value could do without its register: zero unless spilling has begun.
+    #[inline(always)]
     pub(super) fn distance_to_use(&mut self, value: VReg) -> u32 {
-        if !self.state.uses.is_ready {
-            return 0;
+        let Some(&forecast) = self.state.uses.forecasts.get(value.index()) else { return 0 };
+        if self.now <= forecast.valid_until && forecast.made_at >= self.state.uses.last_loop_entry {
+            return forecast.due - self.now;
         }
-        let distance = self.positions_to_use(value);
-        if self.state.values[value.index()].constant.is_some() { distance.saturating_mul(4) } else { distance }
+        self.forecast(value)
+    }
+
+    #[inline(never)]
+    fn forecast(&mut self, value: VReg) -> u32 {
+        let ahead = self.positions_to_use(value);
+        let distance = if self.state.values[value.index()].constant.is_some() { 4 * ahead } else { ahead };
+        let loop_end = self.state.loops.last().map_or(NONE, |current| current.end);
+        let valid_until = loop_end.min(self.now + ahead);
+        self.state.uses.forecasts[value.index()] =
+            Forecast { due: self.now + distance, made_at: self.now, valid_until };
+        distance
     }
 
     fn positions_to_use(&mut self, value: VReg) -> u32 {
@@ -162,8 +193,10 @@ impl Assigner<'_> {
         self.prepare_spilling();
         let file = self.file(class);
         let candidates = (file.taken & file.usable) - barred;
-        let (distance, index) =
-            candidates.iter().map(|index| (self.distance_to_use(self.file(class).owner(index)), index)).max()?;
+        let mut farthest = (0, 0);
+        candidates
+            .for_each(|index| farthest = farthest.max((self.distance_to_use(self.file(class).owner(index)), index)));
+        let (distance, index) = farthest;
         if distance <= self.distance_to_use(value) {
             return None;
         }

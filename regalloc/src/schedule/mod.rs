@@ -72,7 +72,7 @@ impl Scheduler {
         let longest = function.blocks.keys().max_by_key(|&block| function.blocks[block].insts.len());
         for block in longest.into_iter().chain(function.blocks.keys().filter(|&block| Some(block) != longest)) {
             let data = &function.blocks[block];
-            let end = end_of_loads(&data.insts, data.loop_depth > 0);
+            let end = end_of_loads(&data.insts);
             if end != 0 || data.insts.len() > FREE_VGPRS as usize {
                 self.schedule_block(function, limits, liveness, block, end);
             }
@@ -165,8 +165,8 @@ impl Scheduler {
     }
 }
 
-/// The end of the part of a block in which latency can be hidden, or zero if there is too little to gain.
-fn end_of_loads(insts: &[Inst], is_in_loop: bool) -> usize {
+/// The end of the part of a block in which latency can be hidden, or zero if its loads are all together already.
+fn end_of_loads(insts: &[Inst]) -> usize {
     let (mut groups, mut end) = (0, 0);
     for (index, inst) in insts.iter().enumerate() {
         if inst.defs().len != 0 && inst.opcode().is_some_and(|opcode| latency_of(opcode.info().format) != 0) {
@@ -174,11 +174,5 @@ fn end_of_loads(insts: &[Inst], is_in_loop: bool) -> usize {
             end = index + 1;
         }
     }
-    static V: std::sync::OnceLock<i32> = std::sync::OnceLock::new();
-    let mode = *V.get_or_init(|| std::env::var("MODE").map_or(1, |t| t.parse().unwrap()));
-    if groups > 1 || groups == 1 && (mode == 0 || mode == 1 && is_in_loop) {
-        insts.len().min(end + FILLER_REACH)
-    } else {
-        0
-    }
+    if groups > 1 { insts.len().min(end + FILLER_REACH) } else { 0 }
 }

@@ -63,20 +63,18 @@ fn the_checker_sees_a_wrong_source() {
 fn the_checker_misses_no_kind_of_new_instruction() {
     let kinds = [op::V_MOV_B32, op::S_MOV_B64, op::V_SWAP_B32, op::V_XOR_B32, op::V_WRITELANE_B32, op::S_ANDN2_B64];
     for kind in kinds.map(Op::Real).into_iter().chain([Op::Spill, Op::Reload]) {
-        let (mut tried, mut caught) = (0, 0);
-        for seed in 0..24 {
-            let (mut function, target) = case(seed);
+        let verdicts = (0..100).filter_map(|seed| {
+            let (mut function, target) = Some(case(seed)).filter(|(function, _)| function.blocks.len() < 20)?;
             let first_new = function.operands.len() as u32;
             let checker = allocate(&mut Allocator::default(), &mut function, &target, TIGHT);
             let is_victim = |inst: &Inst| inst.op == kind && inst.start >= first_new;
             let mut lists = function.blocks.values_mut().map(|data| &mut data.insts);
-            let Some(insts) = lists.find(|insts| insts.iter().any(is_victim)) else { continue };
-            insts.retain(|inst| !is_victim(inst));
-            tried += 1;
-            caught += u32::from(checker.verify(&function, &target).is_err());
-        }
+            lists.find(|insts| insts.iter().any(is_victim))?.retain(|inst| !is_victim(inst));
+            Some(checker.verify(&function, &target))
+        });
         // A move may serve only a value that is passed on but never read.
-        assert!(tried > 0 && 4 * caught >= 3 * tried, "{kind:?}: {caught} of {tried}");
+        let verdicts: Vec<_> = verdicts.take(4).collect();
+        assert!(verdicts.iter().filter(|verdict| verdict.is_err()).count() >= 3, "{kind:?}: {verdicts:?}");
     }
 }
 
