@@ -92,7 +92,8 @@ bitflags::bitflags! {
         const INVARIANT = 1;
         /// Volatile or atomic: it keeps its place among memory accesses and is never dropped.
         const ORDERED = 1 << 1;
-        /// The results may share no register with a source that is not tied.
+        /// The results may share no register with a source that is not tied. A matrix product may
+        /// still have the very registers of its accumulator.
         const EARLY_CLOBBER = 1 << 2;
         /// A FLAT access whose address is never in LDS, so that it counts as vector memory alone, in order.
         const NOT_LDS = 1 << 3;

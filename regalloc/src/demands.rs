@@ -24,6 +24,7 @@ bitflags::bitflags! {
         /// It is shorter if its last result, or `src[2]`, is in VCC.
         const LIKES_VCC_RESULT = 1 << 10;
         const LIKES_VCC_SOURCE = 1 << 11;
+        const MATRIX = 1 << 12;
     }
 }
 
@@ -61,7 +62,9 @@ impl Demands {
             }
             (Format::Vop3, op::V_FMA_F32) => Traits::LIKES_TIED_2 | Traits::MAY_PAIR,
             (Format::Vop3, op::V_MAD_F32 | op::V_MAD_F16 | op::V_FMA_F16) => Traits::LIKES_TIED_2,
-            (Format::Vop3p, _) => when(info.flags.intersects(Flags::WMMA | Flags::MFMA), Traits::LIKES_TIED_2),
+            (Format::Vop3p, _) => {
+                when(info.flags.intersects(Flags::WMMA | Flags::MFMA), Traits::MATRIX | Traits::LIKES_TIED_2)
+            }
             _ if info.flags.contains(Flags::LOAD) => Traits::LOAD,
             _ => when(info.flags.intersects(Flags::STORE | Flags::ATOMIC), Traits::STORE),
         };

@@ -343,10 +343,19 @@ impl Walk<'_> {
             }
         }
         self.live = live;
-        self.hints.demands[now as usize] = demands;
         if demands.is(Traits::EARLY_CLOBBER) {
-            raise(pressure, counts(live + defined));
+            // A matrix product may replace its whole accumulator, and overlap nothing else.
+            let accumulator = &self.hints.dies[inst.src(2).range()];
+            if demands.is(Traits::MATRIX)
+                && accumulator.len() == inst.dst(0).len as usize
+                && !accumulator.contains(&false)
+            {
+                demands.tied = Some(2);
+            } else {
+                raise(pressure, counts(live + defined));
+            }
         }
+        self.hints.demands[now as usize] = demands;
         if counts(defined)[Class::Scalar as usize] != 0 {
             self.offer_vcc(inst, demands);
         }

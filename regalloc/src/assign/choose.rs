@@ -101,8 +101,12 @@ impl Assigner<'_> {
         run_in(free - file.just_read - file.dead_loads - file.copies, end)
             .or_else(|| run_in(free, end))
             .or_else(|| run_in(free, 0))
-            // Where there is room but in pieces, moving values is better than using more registers.
-            .or_else(|| if free.len() < len { run_in(file.usable - file.taken - *barred, 0) } else { None })
+            .or_else(|| {
+                // Where there is room but in pieces, moving values is better than using many more registers. A wide
+                // load may take a few, though, since what it would move is often still being loaded.
+                let spills_over = |first: usize| len >= 4 && first <= file.preferred.len();
+                run_in(file.usable - file.taken - *barred, 0).filter(|&first| free.len() < len || spills_over(first))
+            })
     }
 
     /// Finds room for a whole tuple, of which `len` dwords from `offset` on are born now, and reserves the rest.

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wavelift_mc::{Reg, Target, op};
+use wavelift_mc::{Flags, Reg, Target, op};
 use wavelift_mir::{Block, Class, Function, Inst, InstFlags, Op, Operand, VReg};
 
 use super::{Location, Value};
@@ -152,11 +152,13 @@ impl<'a> Decoder<'a> {
         };
         require(!overlap(inst.dst(0), inst.dst(1)), || "the results overlap".into())?;
         let tied = inst.tied_source().map(usize::from);
+        let is_matrix = inst.opcode().is_some_and(|opcode| opcode.is(Flags::WMMA | Flags::MFMA));
+        let accumulates_in_place = is_matrix && self.after[inst.src(2)] == self.after[inst.dst(0)];
         for source in 0..4 {
             if tied == Some(source) {
                 let is_tied = self.after[inst.src(source)].starts_with(&self.after[inst.dst(0)]);
                 require(is_tied, || "the tied source is not in the result's registers".into())?;
-            } else if inst.flags.contains(InstFlags::EARLY_CLOBBER) {
+            } else if inst.flags.contains(InstFlags::EARLY_CLOBBER) && !(source == 2 && accumulates_in_place) {
                 let is_apart = !overlap(inst.dst(0), inst.src(source)) && !overlap(inst.dst(1), inst.src(source));
                 require(is_apart, || "a result overlaps a source".into())?;
             }

@@ -21,9 +21,6 @@ const VGPRS_FOR_LOADS: i32 = 48;
 /// How many instructions after a block's last load are searched for work to do while it is under way.
 const FILLER_REACH: usize = 16;
 
-/// The VGPRs that the assignment tends to need beyond the pressure, for tuples.
-const SLACK: i32 = 2;
-
 /// An order of a graph's nodes, with the pressure of each class after each.
 #[derive(Default)]
 struct Sequence {
@@ -156,7 +153,7 @@ impl Scheduler {
         let [sgprs, vgprs] = limits.room();
         let needed = self.needed_vgprs;
         let at_full_occupancy = limits.target.max_vgprs_for_waves(limits.target.max_waves()) as i32;
-        let cap = |sgprs: i32, least: i32, wanted: i32| [sgprs, wanted.max(least - SLACK).min(vgprs - 2 * SLACK)];
+        let cap = |sgprs: i32, least: i32, wanted: i32| [sgprs, wanted.max(less_slack(least)).min(less_slack(vgprs))];
         [
             cap(sgprs / 2, FREE_VGPRS as i32, needed),
             cap(sgprs * 3 / 4, at_full_occupancy.min(VGPRS_FOR_LOADS), needed + 8),
@@ -175,4 +172,9 @@ fn end_of_loads(insts: &[Inst]) -> usize {
         }
     }
     if groups > 1 { insts.len().min(end + FILLER_REACH) } else { 0 }
+}
+
+/// The pressure that is likely to fit in so many VGPRs, given that tuples leave gaps.
+fn less_slack(vgprs: i32) -> i32 {
+    vgprs - (vgprs / 8).min(12)
 }

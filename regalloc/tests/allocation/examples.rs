@@ -97,3 +97,18 @@ fn scalars_spill_to_lanes_and_vectors_to_the_frame() {
 fn agprs_come_before_the_frame() {
     assert_snapshot!(allocated("gfx942", Budget { sgprs: 8, vgprs: 2 }, CROWDED));
 }
+
+#[test]
+fn a_matrix_product_replaces_an_accumulator_that_dies() {
+    let text = "
+        block0:
+            [%v0:v0] = inputs
+            [%v1 %v2] = ds_read_b64 %v0
+            [%v3 %v4 %v5 %v6] = ds_read_b128 %v0
+            [%v7 %v8 %v9 %v10] = v_mfma_f32_16x16x16f16 [%v1 %v2], [%v1 %v2], [%v3 %v4 %v5 %v6] ! early_clobber
+            [%v11 %v12 %v13 %v14] = v_mfma_f32_16x16x16f16 [%v1 %v2], [%v1 %v2], [%v7 %v8 %v9 %v10] ! early_clobber
+            ds_write_b128 %v0, [%v11 %v12 %v13 %v14]
+            ds_write_b128 %v0, [%v7 %v8 %v9 %v10]
+            end";
+    assert_snapshot!(allocated("gfx90a", Budget::default(), text));
+}

@@ -63,8 +63,8 @@ fn the_checker_sees_a_wrong_source() {
 fn the_checker_misses_no_kind_of_new_instruction() {
     let kinds = [op::V_MOV_B32, op::S_MOV_B64, op::V_SWAP_B32, op::V_XOR_B32, op::V_WRITELANE_B32, op::S_ANDN2_B64];
     for kind in kinds.map(Op::Real).into_iter().chain([Op::Spill, Op::Reload]) {
-        let verdicts = (0..100).filter_map(|seed| {
-            let (mut function, target) = Some(case(seed)).filter(|(function, _)| function.blocks.len() < 20)?;
+        let verdicts = (0..2000).filter_map(|seed| {
+            let (mut function, target) = Some(case(seed)).filter(|(function, _)| function.blocks.len() < 30)?;
             let first_new = function.operands.len() as u32;
             let checker = allocate(&mut Allocator::default(), &mut function, &target, TIGHT);
             let is_victim = |inst: &Inst| inst.op == kind && inst.start >= first_new;
