@@ -198,7 +198,9 @@ fn check_operation(function: &Function, inst: &Inst, target: Target, stage: Stag
         }
         require(!is_tied || operands[0] == Operand::Phys(first), "the tied source is not the result")?;
         if stage == Stage::Allocated && slot >= Inst::RESULT_SLOTS && !is_tied {
-            let overlaps = function[inst.defs()].iter().any(|def| dwords.contains(def));
+            let is_matrix = inst.opcode().is_some_and(|opcode| opcode.is(Flags::WMMA | Flags::MFMA));
+            let is_in_place = is_matrix && slot == Inst::RESULT_SLOTS + 2 && function[inst.dst(0)] == *dwords;
+            let overlaps = !is_in_place && function[inst.defs()].iter().any(|def| dwords.contains(def));
             require(!(overlaps && inst.flags.contains(InstFlags::EARLY_CLOBBER)), "a result overlaps a source")?;
         }
     }
