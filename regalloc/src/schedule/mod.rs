@@ -176,5 +176,5 @@ fn end_of_loads(insts: &[Inst]) -> usize {
 
 /// The pressure that is likely to fit in so many VGPRs, given that tuples leave gaps.
 fn less_slack(vgprs: i32) -> i32 {
-    vgprs - (vgprs / 8).min(12)
+    vgprs - (vgprs / 12).min(8)
 }
