@@ -24,6 +24,8 @@ struct BlockState {
     /// Set once the block is entered.
     origin: PackedOption<Block>,
     has_edge: bool,
+    /// Dominates nothing that is emitted later.
+    is_aside: bool,
 }
 
 impl Default for Flow {
@@ -42,7 +44,8 @@ impl Flow {
     /// Whether what was emitted in a block can be used in the current one.
     #[inline]
     pub(super) fn reaches_here(&self, block: Block) -> bool {
-        block == self.block || self.cfg.dominates(self.blocks[block].origin.unwrap(), self.origin)
+        let state = &self.blocks[block];
+        block == self.block || !state.is_aside && self.cfg.dominates(state.origin.unwrap(), self.origin)
     }
 
     /// The predecessors of a source block that are filled after it.
@@ -118,6 +121,13 @@ impl Emitter {
     pub fn add_continuation(&mut self) -> Block {
         let block = self.body.add_block();
         self.flow.blocks[block].origin = self.flow.origin.into();
+        block
+    }
+
+    /// Adds a continuation that only some paths run, such as one arm of a branch.
+    pub fn add_aside(&mut self) -> Block {
+        let block = self.add_continuation();
+        self.flow.blocks[block].is_aside = true;
         block
     }
 

@@ -64,7 +64,10 @@ impl<'a> Parser<'a, '_> {
             "processor" if self.module.processor.is_none() => {
                 self.module.processor = Some(cursor.expect(Token::String, "a processor's name in quotes")?.unquoted()?);
             }
-            "wave_size" if self.module.wave_size.is_none() => self.module.wave_size = Some(cursor.advance().integer()?),
+            "wave_size" if self.module.wave_size.is_none() => match cursor.advance() {
+                size if matches!(size.text, "32" | "64") => self.module.wave_size = Some(size.integer()?),
+                size => return Err(size.expected("32 or 64")),
+            },
             "processor" | "wave_size" => return Err(keyword.error(format!("`{}` is given twice", keyword.text))),
             name => match space_named(name) {
                 Some(space) => self.global(space, cursor)?,

@@ -7,9 +7,9 @@ wave_size 64
 local @tile [size 1024, align 4]
 constant @"a \"table\"\n" [size 24, exported] {
     bytes "00112233 ff"
-    pointer 8 = @tile.3 [addend -4]
+    pointer 8 = @tile.4 [addend -4]
 }
-global @tile.3 [name "tile", size 4]
+global @tile.4 [name "tile", size 4]
 
 function @pair(%0: <2 x f16>) -> f16, i1 {
     %1: f16 = extract %0, 1

@@ -1,7 +1,9 @@
 //! Read-modify-write operations: one instruction where there is one, and otherwise a compare-and-swap loop.
 
 use wavelift_ir::eval::mask;
-use wavelift_ir::{Access, AtomicOp, Error, Flags, IntCond, Op, Ordering, Scope, Type, Value, Width};
+use wavelift_ir::{
+    Access, AddressSpace, AtomicOp, Error, Exit, Flags, IntCond, Op, Ordering, Scope, Type, Value, Width,
+};
 use wavelift_mc::target::Memory;
 
 use super::bits::BitString;
@@ -95,6 +97,50 @@ impl Walk<'_> {
             ([found], walk.e.icmp(IntCond::Ne, found, old))
         });
         Ok(self.field_of(old, shift, ty))
+    }
+
+    /// A 64-bit flat atomic does not work on private memory, so lanes that point there load and store instead.
+    pub(super) fn wide_flat_atomic(
+        &mut self,
+        pointer: Value,
+        access: Access,
+        action: Action,
+        ty: Type,
+        operands: &[Value],
+    ) -> Value {
+        let is_private = self.is_in_space(pointer, AddressSpace::Private);
+        let (before, private, flat) = (self.e.block(), self.e.add_aside(), self.e.add_aside());
+        let after = self.e.add_continuation();
+        let result = (ty != Type::VOID).then(|| self.e.add_param(after, ty));
+        self.e.body_mut().end(before, Exit::Branch(is_private), &[(private, &[]), (flat, &[])]);
+
+        self.e.enter_continuation(private);
+        let old = self.private_atomic(pointer, action, ty, operands).expect("any private access is legal");
+        let old = result.map(|_| self.e.bitcast(ty, old));
+        self.e.body_mut().end(private, Exit::Jump, &[(after, old.as_slice())]);
+
+        self.e.enter_continuation(flat);
+        let old = self.emit_access(Place::Pointer(pointer, access), action, ty, operands);
+        self.e.body_mut().end(flat, Exit::Jump, &[(after, result.map(|_| old).as_slice())]);
+        self.e.enter_continuation(after);
+        result.unwrap_or(old)
+    }
+
+    /// Does an access of 64 bits through a flat pointer to private memory, and gives the old value.
+    fn private_atomic(&mut self, pointer: Value, action: Action, ty: Type, operands: &[Value]) -> Result<Value, Error> {
+        let ty = if ty == Type::F64 { ty } else { Type::I64 };
+        let operands: Lanes = operands.iter().map(|&operand| self.e.bitcast(ty, operand)).collect();
+        let place = Place::Pointer(self.space_cast(pointer, Type::ptr(AddressSpace::Private))?, Access::aligned(8));
+        let old = self.load_lanes(place, ty, false)?;
+        let kind = match action {
+            Action::Load(_) => return Ok(old[0]),
+            Action::Store(_) => AtomicOp::Swap,
+            Action::Atomic(kind) => kind,
+        };
+        let [operand, expected] = [0, operands.len() - 1].map(|index| Lanes::from_slice(&[operands[index]]));
+        let new = self.updated(&Update { kind, ty, operand, expected }, &old);
+        self.store_lanes(place, ty, &new)?;
+        Ok(old[0])
     }
 
     /// The aligned word around an access, and the bit at which the access starts in it.

@@ -57,16 +57,19 @@ impl Place {
 }
 
 impl Walk<'_> {
-    /// Where swizzle elements limit private accesses: finds out whether they can be widened, and aligns slots for that.
+    /// Finds out whether flat pointers reach private memory, and aligns slots for wide swizzle elements.
     pub(super) fn prepare_slots(&mut self) {
         let source = self.source;
-        if !self.target.has_swizzle_elements() || source.slots.is_empty() {
+        if source.slots.is_empty() {
             return;
         }
         let is_private = |value| source.ty(value).space() == Some(AddressSpace::Private);
         let mut values = source.blocks.keys().flat_map(|block| source.insts(block));
         self.private_is_shared =
             values.any(|&value| matches!(source.view(value), (Op::SpaceCast, &[x]) if is_private(x)));
+        if !self.target.has_swizzle_elements() {
+            return;
+        }
         for slot in self.e.body_mut().slots.values_mut() {
             slot.align = slot.align.max(1 << slot.size.trailing_zeros().min(4));
         }
@@ -147,7 +150,10 @@ impl Walk<'_> {
     fn piece(&mut self, place: Place, bytes: u32) -> Result<u32, Error> {
         let memory = self.memory_of(place);
         let mut limits = self.target.access_limits(memory);
-        if self.private_is_shared && matches!(memory, Memory::Private | Memory::Flat) {
+        if self.private_is_shared
+            && self.target.has_swizzle_elements()
+            && matches!(memory, Memory::Private | Memory::Flat)
+        {
             limits = AccessLimits { dwords: 1, ..limits };
         }
         if matches!(place, Place::Pointer(_, access) if access.ordering != Ordering::NotAtomic) {
@@ -169,6 +175,20 @@ impl Walk<'_> {
 
     /// Emits one legal access.
     pub(super) fn access(&mut self, place: Place, action: Action, ty: Type, operands: &[Value]) -> Value {
+        match place {
+            Place::Pointer(pointer, access)
+                if self.private_is_shared
+                    && access.ordering != Ordering::NotAtomic
+                    && self.memory_of(place) == Memory::Flat
+                    && operands.first().map_or(ty, |&data| self.e.ty(data)).bits() == 64 =>
+            {
+                self.wide_flat_atomic(pointer, access, action, ty, operands)
+            }
+            _ => self.emit_access(place, action, ty, operands),
+        }
+    }
+
+    pub(super) fn emit_access(&mut self, place: Place, action: Action, ty: Type, operands: &[Value]) -> Value {
         let (op, address) = match place {
             Place::Pointer(ref pointer, access) => {
                 let op = match action {

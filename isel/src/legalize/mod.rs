@@ -89,7 +89,7 @@ struct Walk<'a> {
     target: Target,
     mode: FloatMode,
     implicit_offset: u32,
-    /// A flat pointer may reach private memory, on a target where that limits the width of accesses.
+    /// A flat pointer may reach private memory.
     private_is_shared: bool,
     wide_private: bool,
 }
@@ -368,7 +368,8 @@ impl Walk<'_> {
         self.e.body_mut().end(before, Exit::Jump, &[(body, &initial)]);
         self.e.enter_continuation(body);
         let (next, again) = round(self, params);
-        self.e.body_mut().end(body, Exit::Branch(again), &[(body, &next), (after, &[])]);
+        let latch = self.e.block();
+        self.e.body_mut().end(latch, Exit::Branch(again), &[(body, &next), (after, &[])]);
         self.e.enter_continuation(after);
         next
     }

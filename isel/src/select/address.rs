@@ -10,6 +10,9 @@ use super::moves::Purpose;
 use super::{Selection, Val};
 use crate::addr64;
 
+/// How many operations back the proof that a buffer resource is uniform may look.
+const MAX_STEPS_BACK: u32 = 8;
+
 /// A family of memory instructions. The order is that of the columns of the opcode tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Unit {
@@ -167,10 +170,19 @@ impl Selection<'_> {
         Address { unit: Unit::Buffer(form), vector: self.in_vgprs(vector), scalar, scalar_offset: Val::ZERO, offset }
     }
 
+    /// Whether every lane has the same value here. One that has left a divergent loop does if no round can change it.
+    fn is_same_everywhere(&self, value: Value, steps: u32) -> bool {
+        let is_outside_loops = || self.body[value].block.expand().is_none_or(|home| self.cfg.loop_of(home).is_none());
+        let (op, args) = self.body.view(value);
+        let is_recomputed = || steps > 0 && op.is_pure() && !args.is_empty();
+        !self.is_divergent(value) && (steps == MAX_STEPS_BACK || is_outside_loops())
+            || is_recomputed() && args.iter().all(|&arg| self.is_same_everywhere(arg, steps - 1))
+    }
+
     /// The address of a buffer operation, whose arguments start with `resource, offset, scalar offset[, index]`.
     pub(super) fn buffer_address(&mut self, value: Value, access: BufferAccess) -> Result<Address, Error> {
         let args = self.body.args(value);
-        if self.is_divergent(args[0]) || self.is_divergent(args[2]) {
+        if !self.is_same_everywhere(args[0], MAX_STEPS_BACK) || !self.is_same_everywhere(args[2], MAX_STEPS_BACK) {
             let message = "the resource and the scalar offset of a buffer operation must be the same in every lane";
             return Err(Error::new(self.body[value].position, message));
         }

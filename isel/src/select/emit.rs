@@ -218,7 +218,7 @@ impl Selection<'_> {
         let is_short = is_plain
             && opcode.on(self.target).is_some_and(|variant| variant.format.is_short_valu())
             && sources.get(1).is_none_or(|second| second.iter().all(|&part| self.is_vector_part(part)));
-        let (mut has_literal, mut needs_vcc) = (false, false);
+        let (mut literal, mut needs_vcc) = (None, false);
         for (index, source) in sources.iter_mut().enumerate() {
             let ty = info.src[index];
             let constant = source.as_const();
@@ -238,10 +238,10 @@ impl Selection<'_> {
             // A literal is the high half of a double. Instructions differ in how they extend one to an integer.
             let is_literal =
                 |bits: u64| source.len() == 1 || ty.value.is_float() && bits as u32 == 0 && !source.has_modifiers();
-            if constant.is_some_and(is_literal) && takes_literal && !has_literal {
-                has_literal = true;
+            if constant.is_some_and(is_literal) && takes_literal && literal.is_none() {
+                literal = constant;
                 needs_vcc = !self.target.allows_vop3_literal();
-            } else if constant.is_some() && has_literal && is_on_bus {
+            } else if constant.is_some() && constant == literal && is_on_bus {
                 // The same literal again.
             } else {
                 *source = self.in_sgprs(*source);
