@@ -222,7 +222,13 @@ impl<'a> Parser<'a, '_> {
         }
         let limit = (name.len() / 4).clamp(1, 3);
         let known = Opcode::all().filter(|&opcode| self.target.has(opcode)).map(|opcode| opcode.mnemonic(self.target));
-        let similar = known.filter(|known| known.len().abs_diff(name.len()) <= limit);
+        // The distance is slow to find, and a file may have many bad lines. An edit adds one character and drops one.
+        let characters = |text: &str| text.bytes().fold(0u128, |set, byte| set | 1 << (byte % 128));
+        let own = characters(name);
+        let similar = known.filter(|known| known.len().abs_diff(name.len()) <= limit).filter(|known| {
+            let theirs = characters(known);
+            (own & !theirs).count_ones().max((theirs & !own).count_ones()) as usize <= limit
+        });
         match similar.map(|known| (strsim::osa_distance(known, name), known)).min_by_key(|&(distance, _)| distance) {
             Some((distance, nearest)) if distance <= limit => {
                 fail(span, format_args!("invalid instruction; did you mean `{nearest}`?"))
