@@ -32,7 +32,8 @@ fn loops_and_variables_compute_what_they_say() {
 
 #[test]
 fn misuse_is_an_error() {
-    let cases: [(fn(&mut Builder), &str); 9] = [
+    type Misuse = fn(&mut Builder);
+    let cases: [(Misuse, &str); 9] = [
         (|b| b.end(), "has no `if` or loop"),
         (|b| b.begin_else(), "has no `if`"),
         (|b| b.begin_loop(), "has no `end`"),

@@ -219,6 +219,7 @@ impl Selection<'_> {
             && opcode.on(self.target).is_some_and(|variant| variant.format.is_short_valu())
             && sources.get(1).is_none_or(|second| second.iter().all(|&part| self.is_vector_part(part)));
         let (mut literal, mut needs_vcc) = (None, false);
+        let mut moved = SmallVec::<[(Val, Val); 3]>::new();
         for (index, source) in sources.iter_mut().enumerate() {
             let ty = info.src[index];
             let constant = source.as_const();
@@ -243,8 +244,12 @@ impl Selection<'_> {
                 needs_vcc = !self.target.allows_vop3_literal();
             } else if constant.is_some() && constant == literal && is_on_bus {
                 // The same literal again.
+            } else if let Some(&(_, registers)) = moved.iter().find(|(other, _)| **other == **source) {
+                // A second copy would take another place on the bus.
+                *source = registers;
             } else {
-                *source = self.in_sgprs(*source);
+                let registers = self.in_sgprs(*source);
+                moved.push((std::mem::replace(source, registers), registers));
             }
         }
         needs_vcc

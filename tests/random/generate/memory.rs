@@ -17,7 +17,11 @@ const QUAD: Type = Type::I32.by(4);
 
 /// The type in which a value is kept in memory.
 fn stored(ty: Type) -> Type {
-    if ty.lane_bits() % 8 == 0 { ty } else { Type::int((ty.lane_bits() as u8).next_multiple_of(8)).by(ty.lanes) }
+    if ty.lane_bits().is_multiple_of(8) {
+        ty
+    } else {
+        Type::int((ty.lane_bits() as u8).next_multiple_of(8)).by(ty.lanes)
+    }
 }
 
 impl Generator<'_> {

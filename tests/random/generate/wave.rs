@@ -37,7 +37,7 @@ impl Generator<'_> {
                     WaveOp::PermLane16 { cross: self.rng.bool(), fetch_inactive: false, bound_ctrl: self.rng.bool() };
                 (kind, vec![self.operand(ty, false), value, self.constant(Type::I32), self.constant(Type::I32)])
             }
-            7 if self.divergence == 0 && self.plan.group % 32 == 0 => {
+            7 if self.divergence == 0 && self.plan.group.is_multiple_of(32) => {
                 (WaveOp::ReadLane, vec![value, self.small(31, true)])
             }
             _ => (WaveOp::ReadFirstLane, vec![value]),
