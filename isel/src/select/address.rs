@@ -258,15 +258,25 @@ impl Selection<'_> {
         Base { value: None, val: self.add64(val, Val::constant(extra as u64, 2)), offset: 0 }
     }
 
-    /// A pointer in registers. One whose constant offset was left to its access gets it here after all.
+    /// A pointer in registers. One whose constant offset was left to its access gets it here after all, and so does one
+    /// from afar: many such pointers share a start, which is cheaper to keep than all of them.
     fn pointer(&mut self, pointer: Value) -> Val {
         match *self.body.args(pointer) {
-            [start, offset] if self.found.survey.left_to_access.contains(pointer) => {
+            [start, offset] if self.found.survey.left_to_access.contains(pointer) || self.is_from_afar(pointer) => {
                 let (start, offset) = (self.get(start), self.get(offset));
                 if start.len() == 2 { self.add64(start, offset) } else { self.add(start, offset) }
             }
             _ => self.get(pointer),
         }
+    }
+
+    /// Whether a 64-bit pointer with a constant offset is made in another block, and not to keep it out of a loop.
+    fn is_from_afar(&self, pointer: Value) -> bool {
+        let (Op::PtrAdd, &[_, offset]) = self.view(pointer) else { return false };
+        let is_elsewhere = |home| home != self.block && self.cfg.loop_of(home) == self.cfg.loop_of(self.block);
+        self.body.as_const(offset).is_some()
+            && self.body.ty(pointer).bits() == 64
+            && self.body[pointer].block.expand().is_some_and(is_elsewhere)
     }
 
     pub(super) fn is_scalar_pointer(&self, pointer: Value) -> bool {

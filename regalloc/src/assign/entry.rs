@@ -2,6 +2,8 @@
 //!
 //! Values stay where the first predecessor left them, and the other edges adapt.
 
+use std::ops::Range;
+
 use cranelift_entity::EntityRef;
 use wavelift_mir::{Block, Class, Operand, Operands, VReg};
 
@@ -44,15 +46,17 @@ impl Assigner<'_> {
         if is_header {
             self.reload_for_loop(class);
         }
-        let State { values, places, blocks, uses, .. } = self.state;
-        let borders = &mut blocks[self.block.index()];
-        (borders.entry[class as usize], borders.live_in[class as usize]) = (Some(places.len() as u32), count as u32);
+        let State { values, places, blocks, uses, last_list, .. } = self.state;
+        let start = places.len();
         if uses.is_ready {
             self.liveness.gather(self.block, class, places, |value| values[value.index()].place);
         } else {
             places.extend_from_within(first..first + count);
         }
         places.extend(self.function[params].iter().map(|&param| place_of(values, param)));
+        let borders = &mut blocks[self.block.index()];
+        borders.entry[class as usize] = Some(share(places, start, &mut last_list[class as usize]));
+        borders.live_in[class as usize] = count as u32;
         Ok(())
     }
 
@@ -215,16 +219,28 @@ impl Assigner<'_> {
 
     /// Notes where everything that each edge of a block carries is.
     pub(super) fn leave(&mut self, block: Block, class: Class) {
-        let State { values, places, blocks, .. } = self.state;
+        let State { values, places, blocks, last_list, .. } = self.state;
         let exits = &mut blocks[block.index()].exits[class as usize];
         for (edge, exit) in self.function.blocks[block][class].succs.iter().zip(exits) {
-            *exit = places.len() as u32;
+            let start = places.len();
             self.liveness.gather(edge.target, class, places, |value| values[value.index()].place);
             for &arg in &self.function[edge.args] {
                 places.push(place_of(values, arg));
             }
+            *exit = share(places, start, &mut last_list[class as usize]);
         }
     }
+}
+
+/// Where the list at the end of `places` is kept. It is dropped if the last list that was kept begins with it, as is
+/// usual in deep nests, where little changes from block to block.
+fn share(places: &mut Vec<Place>, start: usize, last: &mut Range<usize>) -> u32 {
+    if places[last.clone()].starts_with(&places[start..]) {
+        places.truncate(start);
+    } else {
+        *last = start..places.len();
+    }
+    last.start as u32
 }
 
 #[inline]

@@ -87,6 +87,8 @@ pub struct State {
     values: Vec<Value>,
     blocks: Vec<Borders>,
     places: Vec<Place>,
+    /// The newest list of each class in `places`.
+    last_list: [std::ops::Range<usize>; 2],
     /// The last block of each graph that the walk has entered.
     previous: [Option<Block>; 2],
     /// The loops around the current block, innermost last.
@@ -157,6 +159,7 @@ impl Assigner<'_> {
         reset(&mut state.values, self.function.classes.len(), Value { place: Place::NOWHERE, constant: None });
         reset(&mut state.blocks, self.function.blocks.len(), Borders::default());
         state.places.clear();
+        state.last_list = Default::default();
         state.previous = [None; 2];
         state.loops.clear();
         state.out.clear();
