@@ -7,7 +7,12 @@ fn the_header_is_up_to_date() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR"));
     let config = cbindgen::Config::from_file(folder.join("cbindgen.toml")).unwrap();
     let mut made = Vec::new();
-    cbindgen::Builder::new().with_config(config).with_src(folder.join("src/lib.rs")).generate().unwrap().write(&mut made);
+    cbindgen::Builder::new()
+        .with_config(config)
+        .with_src(folder.join("src/lib.rs"))
+        .generate()
+        .unwrap()
+        .write(&mut made);
     let path = folder.join("include/wavelift.h");
     if std::env::var_os("BLESS").is_some() {
         std::fs::write(&path, &made).unwrap();
