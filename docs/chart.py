@@ -9,7 +9,7 @@ TOPS = (40, 66, 92, 134, 160)
 def main(times: list[float]) -> None:
     print('<svg xmlns="http://www.w3.org/2000/svg" width="720" height="196" font-family="sans-serif" font-size="13">')
     print('<rect width="720" height="196" fill="white"/>')
-    print('<text x="12" y="22" font-weight="bold">Time to compile one kernel (geometric mean; shorter is better)</text>')
+    print('<text x="12" y="22" font-weight="bold">Time to compile one kernel (geometric mean)</text>')
     for label, top, time in zip(LABELS, TOPS, times, strict=True):
         width = 440 * time / max(times)
         colour = "#d9480f" if label.startswith("Wavelift") else "#868e96"
