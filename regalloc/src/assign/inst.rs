@@ -121,9 +121,20 @@ impl Assigner<'_> {
             let fixed = self.fixed_start(slot).or(self.fixed_start(inst.dst(0)).filter(|_| is_tied));
             (source, slot, is_tied, fixed)
         });
+        // A value that is read twice must come from the same SGPRs, or it would take two places on the constant bus.
+        let is_free = |source: usize| !sources[source].2 && sources[source].3.is_none() && sources[source].1.len != 0;
+        let twins = [0, 1, 2, 3].map(|source| {
+            let slot = &self.function[inst.src(source)];
+            let is_twin = |&earlier: &usize| is_free(earlier) && self.function[inst.src(earlier)] == *slot;
+            (0..source).find(is_twin).filter(|_| is_free(source) && slot[0].vreg().is_some())
+        });
         // The fussiest go first.
         sources.sort_by_key(|&(_, slot, is_tied, fixed)| (fixed.is_none(), !is_tied, Reverse(slot.len)));
         for (source, slot, is_tied, fixed) in sources {
+            if let Some(twin) = twins[usize::from(source)] {
+                self.function.operands.copy_within(inst.src(twin).range(), slot.start as usize);
+                continue;
+            }
             let class = match self.function[slot].iter().find(|&&operand| operand != Operand::Undef) {
                 Some(operand) => operand.vreg().map(|value| self.function.classes[value]),
                 None => (slot.len != 0).then(|| undefined_source_class(inst, source.into())),
