@@ -52,7 +52,8 @@ impl Target {
             // Less aligned LDS accesses are slow or wrong, and the two-address forms serve them better.
             Memory::Local => (if from_gfx9 { 4 } else { 2 }, from_gfx9, true),
             Memory::Private => (4, from_gfx9, self.has_swizzle_elements()),
-            Memory::Flat => (4, from_gfx9, self.family == Gfx10_1),
+            // It may reach LDS, and is then held to the alignment that LDS needs.
+            Memory::Flat => (4, from_gfx9, !from_gfx9 || self.family == Gfx10_1),
         };
         AccessLimits { dwords, unaligned, natural, three_dwords: from_gfx7 }
     }
