@@ -267,6 +267,10 @@ impl Open {
     /// Every VALU result has been written.
     fn settle(&mut self) {
         self.transcendentals = Default::default();
+        self.settle_forwarding();
+    }
+
+    fn settle_forwarding(&mut self) {
         (self.latest_results, self.before_exec_change, self.after_exec_change) = Default::default();
     }
 
@@ -292,7 +296,8 @@ impl Open {
         } else if step.format.is_valu() {
             if self.before_exec_change.touches(&inst.src) && self.after_exec_change.touches(&inst.src) {
                 step.wait_before |= VALU_RESULTS;
-                self.settle();
+                // The instruction's own transcendental result is noted already, and comes after the wait.
+                self.settle_forwarding();
             }
             let result = Vgprs::of(inst.dst[0]).union(Vgprs::of(inst.dst[1]));
             self.latest_results = [result, self.latest_results[0], self.latest_results[1]];
