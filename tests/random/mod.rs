@@ -43,8 +43,6 @@ fn programs() {
         let seeds = failures.entry(kind.to_owned()).or_default();
         seeds.push(seed);
         if seeds.len() as u64 <= setting("WAVELIFT_SHRINK", 1) {
-            // Shrinking may introduce a race of its own, which the interpreter does not see.
-            keep(case.clone(), "whole", seed);
             let case = if kind == failure.kind { shrink::shrink(case, kind) } else { case };
             println!("{}", keep(case, "random", seed));
         }

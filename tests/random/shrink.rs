@@ -4,7 +4,7 @@ use wavelift::Budget;
 use wavelift::ir::cfg::Cfg;
 use wavelift::ir::{Block, Body, Exit, Func, Module, Op, Type, Value, ValueList, parse, verify};
 
-use super::case::Case;
+use super::case::{Case, Failure};
 
 #[derive(Clone, Copy)]
 enum Edit {
@@ -22,9 +22,13 @@ enum Edit {
 
 pub fn shrink(mut case: Case, kind: &str) -> Case {
     let is_in_compiler = case.compile().is_err();
+    // A difference elsewhere may come from a race that shrinking has made.
+    let place = |failure: &Failure| failure.details.split(':').next().map(str::to_owned);
+    let first_place = case.check().err().and_then(|failure| place(&failure));
+    let is_same = |failure: Failure| failure.kind == kind && place(&failure) == first_place;
     let still_fails = |candidate: &Case| match is_in_compiler {
         true => candidate.compile().is_err_and(|failure| failure.kind == kind),
-        false => candidate.check().is_err_and(|failure| failure.kind == kind) && candidate.is_well_defined(),
+        false => candidate.check().is_err_and(is_same) && candidate.is_well_defined(),
     };
     for simpler in [Case { budget: Budget::default(), ..case.clone() }, Case { grid: case.group, ..case.clone() }] {
         if still_fails(&simpler) {

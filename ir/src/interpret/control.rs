@@ -50,6 +50,8 @@ pub(super) struct Frame<'a> {
     next: usize,
     /// The other lanes that have not returned, by turn.
     waiting: Vec<((u32, u32), Block, u64)>,
+    /// Lanes that have come to a barrier before others of their wave, with the block and the instruction after it.
+    early: Option<(Block, usize, u64)>,
     /// What each work-item has returned.
     returned: Vec<Vec<Lanes>>,
     /// The same for the latest run of each call in this function.
@@ -111,9 +113,19 @@ impl Frame<'_> {
                 Err(index) => self.waiting.insert(index, (turn, edge.target, 1 << item)),
             }
         }
-        (_, self.block, self.active) = self.waiting.pop().unwrap_or(((0, 0), block, 0));
-        self.next = 0;
+        self.take_next_turn();
         Ok(())
+    }
+
+    fn take_next_turn(&mut self) {
+        (_, self.block, self.active) = self.waiting.pop().unwrap_or(((0, 0), self.block, 0));
+        self.next = 0;
+    }
+
+    /// Holds the active lanes at a barrier. The order of turns may bring some there first after an irreducible cycle.
+    fn hold(&mut self) {
+        self.early = Some((self.block, self.next, self.active | self.early.map_or(0, |early| early.2)));
+        self.take_next_turn();
     }
 }
 
@@ -163,6 +175,7 @@ impl<'a> Machine<'a> {
             block: Block::ENTRY,
             next: 0,
             waiting: Vec::new(),
+            early: None,
             returned: vec![Vec::new(); items],
             results: vec![Vec::new(); code.body.insts.len()],
         };
@@ -185,6 +198,14 @@ impl<'a> Machine<'a> {
 
     pub(super) fn run_to_barrier(&mut self, wave: &mut Wave<'a>) -> Result<(), Error> {
         while let Some(frame) = wave.frames.last_mut() {
+            if frame.active == 0 {
+                if let Some(early) = frame.early.take() {
+                    (frame.block, frame.next, frame.active) = early;
+                    return Ok(());
+                }
+                wave.finish_call();
+                continue;
+            }
             let body = frame.code.body;
             self.steps += 1;
             if self.steps > self.dispatch.step_limit {
@@ -192,15 +213,12 @@ impl<'a> Machine<'a> {
             }
             let Some(&value) = body.insts(frame.block).get(frame.next) else {
                 frame.leave_block()?;
-                if frame.active == 0 {
-                    wave.finish_call();
-                }
                 continue;
             };
             frame.next += 1;
             let (position, active) = (body[value].position, frame.active);
             match body.view(value) {
-                (Op::Barrier, _) => return Ok(()),
+                (Op::Barrier, _) => frame.hold(),
                 (Op::Call(func), args) => {
                     let args: Vec<_> = each(active).map(|item| frame.get_all(args, item)).collect();
                     let callee = self.enter(wave, func, active, position)?;
