@@ -193,7 +193,9 @@ fn matrix_products_get_the_types_of_their_elements() {
     );
     let body = &first(&module).body;
     let describe = |inst: &Inst| match inst.op {
-        Op::Matrix(matrix) => Some((matrix.depth, matrix.signed, matrix.clamp, body.ty(body.list(inst.args)[0]))),
+        Op::Matrix(matrix) => {
+            Some((matrix.depth, matrix.signed, matrix.clamp, body.ty(inst.args.as_slice(&body.lists)[0])))
+        }
         _ => None,
     };
     let products: Vec<_> = body.insts.values().filter_map(describe).collect();

@@ -6,12 +6,16 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use crate::{Flags, Op, Position, Type, ValueList, ValuePool};
+use crate::{Args, Flags, Op, Position, Type, ValueList, ValuePool};
 
 /// An instruction, and the value that it gives.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
 entity_impl!(Value, "%");
+
+impl Value {
+    pub(crate) const ZERO: Value = Value(0);
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Block(u32);
@@ -32,7 +36,7 @@ pub struct Inst {
     pub op: Op,
     pub ty: Type,
     pub flags: Flags,
-    pub args: ValueList,
+    pub args: Args,
     /// None for constants and `Undef`.
     pub block: PackedOption<Block>,
     pub position: Position,
@@ -109,7 +113,17 @@ impl Body {
 
     #[inline]
     pub fn args(&self, value: Value) -> &[Value] {
-        self.list(self[value].args)
+        self[value].args.as_slice(&self.lists)
+    }
+
+    #[inline]
+    pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
+        self.insts[value].args.as_mut_slice(&mut self.lists)
+    }
+
+    #[inline]
+    pub fn set_args(&mut self, value: Value, args: &[Value]) {
+        self.insts[value].args = Args::new(args, &mut self.lists);
     }
 
     /// An instruction as a pattern to match: `(Op::Add, &[a, b])`.
@@ -181,7 +195,7 @@ impl Body {
     /// An instruction that is in no block yet.
     #[inline]
     pub fn create(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
-        let args = self.new_list(args);
+        let args = Args::new(args, &mut self.lists);
         self.insts.push(Inst { op, ty, flags, args, block: None.into(), position: self.position })
     }
 

@@ -18,7 +18,7 @@ mod verify;
 pub use body::*;
 pub use builder::{Builder, Operand, Variable};
 pub use error::{Error, Position};
-pub use list::{ValueList, ValuePool};
+pub use list::{Args, ValueList, ValuePool};
 pub use module::*;
 pub use op::*;
 pub use text::{parse, parse_into};

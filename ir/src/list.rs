@@ -1,9 +1,11 @@
-//! Lists of values in one pool.
+//! Lists of values in one pool, and the operands of an instruction, which seldom need it.
 //!
 //! Almost every list is made once, whole, and lives as long as its body, so the pool only ever grows at its end. That
 //! makes a new list a few instructions, where `cranelift_entity::EntityList`'s size classes take over a hundred.
 
 use std::ops::Range;
+
+use smallvec::SmallVec;
 
 use crate::Value;
 
@@ -18,6 +20,62 @@ impl ValuePool {
     /// Forgets every list.
     pub fn clear(&mut self) {
         self.0.clear();
+    }
+}
+
+/// The operands of an instruction. Up to three are held here, and more in a [`ValuePool`], where a copy shares them.
+#[derive(Clone, Copy, Debug)]
+pub struct Args {
+    /// The values, then zeros; or else, first, where they start in the pool.
+    held: [Value; 3],
+    len: u32,
+}
+
+impl Args {
+    pub const NONE: Args = Args { held: [Value::ZERO; 3], len: 0 };
+
+    #[inline(always)]
+    pub fn new(values: &[Value], pool: &mut ValuePool) -> Args {
+        let held = match *values {
+            [] => Args::NONE.held,
+            [a] => [a, Value::ZERO, Value::ZERO],
+            [a, b] => [a, b, Value::ZERO],
+            [a, b, c] => [a, b, c],
+            _ => [Value::from_u32(ValueList::from_slice(values, pool).start), Value::ZERO, Value::ZERO],
+        };
+        Args { held, len: values.len() as u32 }
+    }
+
+    /// Operands with the values that a list has now.
+    pub fn from_list(list: ValueList, pool: &mut ValuePool) -> Args {
+        Args::new(&SmallVec::<[Value; 16]>::from_slice(list.as_slice(pool)), pool)
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    pub fn as_slice<'a>(&'a self, pool: &'a ValuePool) -> &'a [Value] {
+        self.held.get(..self.len as usize).unwrap_or_else(|| self.pooled().as_slice(pool))
+    }
+
+    #[inline]
+    pub fn as_mut_slice<'a>(&'a mut self, pool: &'a mut ValuePool) -> &'a mut [Value] {
+        if self.len <= 3 { &mut self.held[..self.len as usize] } else { self.pooled().as_mut_slice(pool) }
+    }
+
+    /// A copy that shares nothing.
+    #[inline]
+    pub fn deep_clone(&self, pool: &mut ValuePool) -> Args {
+        if self.len <= 3 { *self } else { Args::from_list(self.pooled(), pool) }
+    }
+
+    #[inline(always)]
+    fn pooled(&self) -> ValueList {
+        std::hint::cold_path();
+        ValueList { start: self.held[0].as_u32(), len: self.len }
     }
 }
 

@@ -163,12 +163,14 @@ pub enum Op {
 
 impl Op {
     /// Whether the result depends on the arguments alone, so that it may be moved, merged or dropped.
+    #[inline]
     pub fn is_pure(self) -> bool {
         use Op::*;
         !self.has_effect() && !matches!(self, Param | Load(_) | BufferLoad(_) | Wave(_) | Matrix(_) | Result(_))
     }
 
     /// Whether it must run even if nothing uses its result.
+    #[inline]
     pub fn has_effect(self) -> bool {
         use Op::*;
         match self {
@@ -383,6 +385,7 @@ impl Access {
     }
 
     /// Neither volatile nor atomic.
+    #[inline]
     pub fn is_plain(self) -> bool {
         self.ordering == Ordering::NotAtomic && !self.hints.contains(Hints::VOLATILE)
     }

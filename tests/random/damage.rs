@@ -24,7 +24,7 @@ pub fn damage(module: &mut Module, rng: &mut Rng) {
                 10 => body.constant(body.ty(*arg), rng.u64(..)),
                 _ => other,
             };
-            body[value].args = body.new_list(&args);
+            body.set_args(value, &args);
         }
     }
 }

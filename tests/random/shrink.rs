@@ -152,9 +152,7 @@ fn replace(body: &mut Body, old: Value, new: Value) -> bool {
     };
     for block in body.blocks.keys() {
         for value in body.insts(block).to_vec() {
-            if body.args(value).contains(&old) {
-                body[value].args = swap_all(body, body[value].args);
-            }
+            body.args_mut(value).iter_mut().for_each(|arg| *arg = swap(*arg));
         }
         for edge in 0..body[block].edges.len() {
             body[block].edges[edge].args = swap_all(body, body[block].edges[edge].args);

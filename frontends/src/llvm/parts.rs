@@ -1,7 +1,7 @@
 //! Values that are made of several parts, and values that are used before their definition.
 
 use smallvec::SmallVec;
-use wavelift_ir::{Block, Op, Value, ValueList};
+use wavelift_ir::{Args, Block, Op, Value, ValueList};
 
 use super::types::{CHUNK, Leaf, Ty};
 use super::{Parser, Result};
@@ -81,10 +81,10 @@ impl Emitter {
                 *last = placeholder;
                 body.insts[placeholder] = body.insts[value];
                 let moved = &mut body.insts[value];
-                (moved.op, moved.args, moved.block) = (Op::Undef, ValueList::new(), None.into());
+                (moved.op, moved.args, moved.block) = (Op::Undef, Args::NONE, None.into());
             }
             _ => {
-                let (args, position) = (body.new_list(&[value]), body.position);
+                let (args, position) = (Args::new(&[value], &mut body.lists), body.position);
                 let inst = &mut body[placeholder];
                 (inst.op, inst.args, inst.position) = (Op::Bitcast, args, position);
                 body.place(block, placeholder);

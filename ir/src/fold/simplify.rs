@@ -42,7 +42,7 @@ impl Simplifier {
         for &value in source.insts(block) {
             let inst = &source[value];
             self.emitter.body.position = inst.position;
-            self.translate_args(source, inst.args);
+            self.translate_args(source, source.args(value));
             self.values[value] = self.emitter.emit(inst.op, inst.ty, inst.flags, &self.args).into();
         }
         self.emitter.body.position = source[block].position;
@@ -54,7 +54,7 @@ impl Simplifier {
         };
         for index in self.emitter.end(exit) {
             let edge = source[block].edges[index];
-            self.translate_args(source, edge.args);
+            self.translate_args(source, source.list(edge.args));
             self.emitter.add_edge(edge.target, &self.args);
         }
     }
@@ -68,16 +68,16 @@ impl Simplifier {
         })
     }
 
-    fn translate_args(&mut self, source: &Body, list: ValueList) {
+    fn translate_args(&mut self, source: &Body, args: &[Value]) {
         self.args.clear();
-        for &arg in source.list(list) {
+        for &arg in args {
             let arg = self.translate(source, arg);
             self.args.push(arg);
         }
     }
 
     fn copy_list(&mut self, source: &Body, list: ValueList) -> ValueList {
-        self.translate_args(source, list);
+        self.translate_args(source, source.list(list));
         self.emitter.body.new_list(&self.args)
     }
 }

@@ -48,6 +48,13 @@ impl Aliases {
         }
     }
 
+    #[inline]
+    pub fn apply_to_args(&mut self, body: &mut Body, value: Value) {
+        for arg in body.args_mut(value) {
+            *arg = self.resolve(*arg);
+        }
+    }
+
     pub fn apply_to_exit(&mut self, body: &mut Body, block: Block) {
         match &mut body[block].exit {
             Exit::Branch(value) | Exit::Switch(value, _) => *value = self.resolve(*value),
@@ -66,7 +73,7 @@ impl Aliases {
         }
         for block in body.blocks.keys() {
             for place in 0..body.insts(block).len() {
-                self.apply_to_list(body, body[body.insts(block)[place]].args);
+                self.apply_to_args(body, body.insts(block)[place]);
             }
             self.apply_to_exit(body, block);
         }
@@ -177,8 +184,9 @@ impl Copier {
     pub fn copy_block(&mut self, body: &mut Body, from: Block, to: Block) {
         for place in 0..body.insts(from).len() {
             let original = body.insts(from)[place];
-            let args = self.copy_list(body, body[original].args);
+            let args = body.insts[original].args.deep_clone(&mut body.lists);
             let copy = body.insts.push(Inst { args, ..body[original] });
+            self.translate(body.args_mut(copy));
             body.place(to, copy);
             self.set(original, copy);
         }
@@ -198,10 +206,12 @@ impl Copier {
 
     fn copy_list(&self, body: &mut Body, list: ValueList) -> ValueList {
         let mut copy = list.deep_clone(&mut body.lists);
-        for value in copy.as_mut_slice(&mut body.lists) {
-            *value = self.copies[*value].expand().unwrap_or(*value);
-        }
+        self.translate(copy.as_mut_slice(&mut body.lists));
         copy
+    }
+
+    fn translate(&self, values: &mut [Value]) {
+        values.iter_mut().for_each(|value| *value = self.copies[*value].expand().unwrap_or(*value));
     }
 }
 

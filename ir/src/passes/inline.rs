@@ -7,7 +7,7 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 use super::edit::Aliases;
-use crate::{Block, Body, Edge, Error, Exit, Func, Module, Op, Slot, SlotData, Value, ValueList};
+use crate::{Args, Block, Body, Edge, Error, Exit, Func, Module, Op, Slot, SlotData, Value, ValueList};
 
 /// The most instructions, constants, blocks and edges that inlining may add to a kernel.
 pub const MAX_INLINED_SIZE: u64 = 2_000_000;
@@ -187,8 +187,9 @@ impl Inliner {
             out.slots.push(data);
             self.origins.push(first_slot + slot.as_u32());
         }
-        for mut inst in source.insts.values().copied() {
-            inst.args = shifted(source.list(inst.args), values, &mut out.lists);
+        for (value, &(mut inst)) in &source.insts {
+            inst.args = Args::new(source.args(value), &mut out.lists);
+            inst.args.as_mut_slice(&mut out.lists).iter_mut().for_each(|arg| *arg = shift(*arg, values));
             if let Op::SlotAddr(slot) = &mut inst.op {
                 *slot = Slot::new(slot.index() + slots);
             }
@@ -207,7 +208,7 @@ impl Inliner {
             if source.blocks.values().filter(|data| matches!(data.exit, Exit::Return(_))).count() != 1 {
                 let block = out.add_block();
                 module.functions[func].results.iter().for_each(|&ty| _ = out.add_param(block, ty));
-                out[call].args = out[block].params;
+                out[call].args = Args::from_list(out[block].params, &mut out.lists);
                 resume = Some(block);
             }
         }
@@ -252,7 +253,7 @@ fn copy_exit(source: &Body, frame: &mut Frame, current: Block, out: &mut Body) {
     if let (Exit::Return(results), Some(call)) = (exit, frame.call.expand()) {
         match frame.resume.expand() {
             Some(resume) => out.set_jump(current, Edge { target: resume, args: results }),
-            None => (out[call].args, frame.resume) = (results, current.into()),
+            None => (out[call].args, frame.resume) = (Args::from_list(results, &mut out.lists), current.into()),
         }
     }
 }

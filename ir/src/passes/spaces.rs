@@ -183,7 +183,7 @@ impl SpaceInference {
         for place in 0..out.body.insts(block).len() {
             let value = out.body.insts(block)[place];
             out.body.position = out.body[value].position;
-            self.aliases.apply_to_list(out.body, out.body[value].args);
+            self.aliases.apply_to_args(out.body, value);
             self.rewrite_inst(&mut out, value);
         }
         self.aliases.apply_to_exit(out.body, block);
@@ -256,7 +256,7 @@ impl SpaceInference {
         let Some(ty) = ty else { return };
         for place in 0..count {
             let twin = self.cast(out, out.body.args(value)[place], ty);
-            out.body.insts[value].args.as_mut_slice(&mut out.body.lists)[place] = twin;
+            out.body.args_mut(value)[place] = twin;
         }
     }
 
@@ -282,9 +282,9 @@ impl SpaceInference {
 
     /// Makes a flat pointer a cast of its twin.
     fn redefine(&mut self, out: &mut Gather, value: Value, twin: Value) {
-        let args = out.body.new_list(&[twin]);
+        out.body.set_args(value, &[twin]);
         let inst = &mut out.body[value];
-        (inst.op, inst.flags, inst.args) = (Op::SpaceCast, Flags::empty(), args);
+        (inst.op, inst.flags) = (Op::SpaceCast, Flags::empty());
         out.insts.push(value);
         self.pointers[value].twin = twin.into();
     }

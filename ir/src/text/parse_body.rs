@@ -254,11 +254,11 @@ impl<'a> BodyParser<'a> {
         if matches!(op, Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) if access.align_log2 == NATURAL) {
             self.accesses.push(value);
         }
-        body[value] = Inst { op, args, flags, ..body[value] };
+        body[value] = Inst { op, args: Args::from_list(args, &mut body.lists), flags, ..body[value] };
         body.place(block, value);
         for (index, &result) in results.iter().enumerate() {
             body[result].op = Op::Result(index.try_into().map_err(|_| first.error("too many results"))?);
-            body[result].args = body.new_list(&[value]);
+            body.set_args(result, &[value]);
             body.place(block, result);
         }
         Ok(())

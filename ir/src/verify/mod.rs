@@ -169,7 +169,7 @@ impl Walk<'_> {
     fn instruction(&mut self, value: Value) -> Result<(), Error> {
         let Some(inst) = self.body.insts.get(value) else { return self.define(value) };
         let mut arg_types = SmallVec::<[Type; 16]>::new();
-        for &arg in self.body.list(inst.args) {
+        for &arg in inst.args.as_slice(&self.body.lists) {
             arg_types.push(self.operand(arg, inst.position)?);
         }
         types::check(self.module, self.body, inst, &arg_types).map_err(|rule| types::explain(inst, &arg_types, rule))

@@ -135,7 +135,7 @@ pub(super) fn check(module: &Module, body: &Body, inst: &Inst, args: &[Type]) ->
             rule(results.iter().chain(args).all(|&ty| is_value_type(ty)), "takes and gives values with valid types")
         }
         Result(index) => {
-            let results = match body.list(inst.args) {
+            let results = match inst.args.as_slice(&body.lists) {
                 &[call] => match body[call].op {
                     Call(func) => module.functions.get(func).map(|function| &function.results),
                     Asm(asm) => module.asms.get(asm).map(|asm| &asm.results),

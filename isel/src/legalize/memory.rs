@@ -77,8 +77,7 @@ impl Walk<'_> {
 
     /// Emits the commonest kind of access without more ado: an aligned dword of global or local memory.
     pub(super) fn plain_access(&mut self, value: Value) -> Option<Value> {
-        let Inst { mut op, ty, args, .. } = self.source[value];
-        let args = self.source.list(args);
+        let (Inst { mut op, ty, .. }, args) = (self.source[value], self.source.args(value));
         let (Op::Load(access) | Op::Store(access)) = &mut op else { return None };
         let is_plain = matches!(args.get(1).map_or(ty, |&data| self.source.ty(data)), Type::I32 | Type::F32)
             && matches!(self.source.ty(args[0]).space(), Some(AddressSpace::Global | AddressSpace::Local));

@@ -246,8 +246,8 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn copy(&mut self, value: Value, &Inst { op, ty, flags, args, .. }: &Inst) {
-        let legal = match *self.source.list(args) {
+    fn copy(&mut self, value: Value, &Inst { op, ty, flags, .. }: &Inst) {
+        let legal = match *self.source.args(value) {
             [a, b] => {
                 let args = [self.scalar(a), self.scalar(b)];
                 self.e.emit_scalar(op, ty, flags, &args)

@@ -191,7 +191,7 @@ impl Merger {
 
     fn lift(&mut self, legal: &mut Legal, load: &Member) {
         let pointer = self.pointer_at(legal, load, load.goal);
-        legal.body[load.value].args = legal.body.new_list(&[pointer]);
+        legal.body.set_args(load.value, &[pointer]);
         self.added.push((load.goal, self.added.len(), load.value));
         self.removed.push(load.place);
     }
@@ -232,7 +232,8 @@ impl Merger {
                     _ => (Op::Bitcast, [self.add(body, place, Op::Vector, Type::I32.by(2), &dwords)][..].into()),
                 }
             };
-            body[value] = Inst { op, args: body.new_list(&args), ..body[value] };
+            body[value].op = op;
+            body.set_args(value, &args);
         }
     }
 
@@ -292,7 +293,7 @@ impl Merger {
                 && let ((Op::Vector, lanes), Some(lane)) = (body.view(vector), body.as_const(lane))
                 && let Some((Op::Extract, &[wide, lane])) = lanes.get(lane as usize).map(|&lane| body.view(lane))
             {
-                body[value].args = body.new_list(&[wide, lane]);
+                body.set_args(value, &[wide, lane]);
             }
         }
     }

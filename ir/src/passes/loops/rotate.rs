@@ -105,7 +105,10 @@ impl Rotator {
             }
         };
         for place in 0..body.insts(block).len() {
-            rewrite(body, body[body.insts(block)[place]].args);
+            let value = body.insts(block)[place];
+            for index in 0..body.args(value).len() {
+                body.args_mut(value)[index] = stand_in(body, body.args(value)[index]);
+            }
         }
         for edge in 0..body[block].edges.len() {
             rewrite(body, body[block].edges[edge].args);

@@ -145,7 +145,7 @@ impl Promoter {
         let is_access = matches!(inst.op, Op::Load(_) | Op::Store(_));
         let pointer = if is_access { body.args(value)[0] } else { value };
         let Some((slot, start)) = self.pieces.promoted_address(pointer) else {
-            self.aliases.apply_to_list(body, inst.args);
+            self.aliases.apply_to_args(body, value);
             return self.insts.push(value);
         };
         body.position = inst.position;
