@@ -26,7 +26,7 @@ impl ValuePool {
 /// The operands of an instruction. Up to three are held here, and more in a [`ValuePool`], where a copy shares them.
 #[derive(Clone, Copy, Debug)]
 pub struct Args {
-    /// The values, then zeros; or else, first, where they start in the pool.
+    /// The values; or else, first, where they start in the pool.
     held: [Value; 3],
     len: u32,
 }
@@ -44,6 +44,12 @@ impl Args {
             _ => [Value::from_u32(ValueList::from_slice(values, pool).start), Value::ZERO, Value::ZERO],
         };
         Args { held, len: values.len() as u32 }
+    }
+
+    /// The first `count` of three.
+    #[inline(always)]
+    pub(crate) fn first(held: [Value; 3], count: usize) -> Args {
+        Args { held, len: count.min(3) as u32 }
     }
 
     /// Operands with the values that a list has now.

@@ -118,13 +118,13 @@ impl Abi {
             let (name, offset, size) = (arg.name.clone(), slot.offset, slot.size);
             info.arguments.push(Argument { name, kind, offset, size, address_space, pointee_alignment });
         }
-        for (kind, offset, size) in ArgumentKind::HIDDEN {
-            let offset = legal.implicit_offset + offset;
-            let is_read = |dword| survey.kernarg_dwords.binary_search(&dword).is_ok();
+        let implicit = survey.kernarg_dwords.iter().filter_map(|dword| dword.checked_sub(legal.implicit_offset / 4));
+        let read_dwords = implicit.fold(0, |all, dword| all | 1u64.unbounded_shl(dword));
+        for &(kind, offset, size) in &ArgumentKind::HIDDEN {
+            let dwords = (1 << (offset + size).div_ceil(4)) - (1 << (offset / 4));
             // A runtime sets a service up for each pointer that is listed, so those are listed only if they are named.
-            let is_service = (72..120).contains(&(offset - legal.implicit_offset));
-            if survey.kernargs_escape && !is_service || (offset / 4..(offset + size).div_ceil(4)).any(is_read) {
-                info.arguments.push(Argument::new(kind, offset, size));
+            if read_dwords & dwords != 0 || survey.kernargs_escape && !(72..120).contains(&offset) {
+                info.arguments.push(Argument::new(kind, legal.implicit_offset + offset, size));
             }
         }
     }

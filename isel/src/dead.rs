@@ -12,10 +12,8 @@ const MAX_ROUNDS: u32 = 4;
 pub struct DeadCode {
     /// By register.
     live: Vec<bool>,
-    /// By instruction, in the order of the blocks.
-    needed: Vec<bool>,
-    /// Where each block's instructions start in `needed`.
-    starts: Vec<usize>,
+    /// The instructions that are not needed so far, each with its block, last first.
+    unneeded: Vec<(Block, u32)>,
 }
 
 impl DeadCode {
@@ -23,46 +21,41 @@ impl DeadCode {
     pub fn run(&mut self, function: &mut Function) {
         self.live.clear();
         self.live.resize(function.classes.len(), false);
-        self.starts.clear();
-        self.needed.clear();
-        for data in function.blocks.values() {
-            self.starts.push(self.needed.len());
-            self.needed.resize(self.needed.len() + data.insts.len(), false);
-        }
+        self.unneeded.clear();
         let mut end = function.blocks.len();
         while end > 0 {
             let last = Block::new(end - 1);
             let targets = function.blocks[last][Class::Scalar].succs.iter().map(|edge| edge.target.index());
-            let start = targets.fold(end - 1, usize::min);
-            let blocks = || (start..end).rev().map(Block::new);
+            let (start, found_before) = (targets.fold(end, usize::min), self.unneeded.len());
+            let blocks = || (start.min(end - 1)..end).rev().map(Block::new);
             for round in 1.. {
+                self.unneeded.truncate(found_before);
                 for block in blocks() {
                     self.mark_arguments(function, block, round == MAX_ROUNDS);
                     self.mark_instructions(function, block);
                 }
-                if !blocks().fold(false, |grew, block| self.mark_arguments(function, block, false) | grew) {
+                if start == end || !blocks().fold(false, |grew, it| self.mark_arguments(function, it, false) | grew) {
                     break;
                 }
             }
-            end = start;
+            end = start.min(end - 1);
         }
         self.sweep(function);
     }
 
     /// Marks the arguments of live parameters, or of all that are carried round. Returns whether any is news.
     fn mark_arguments(&mut self, function: &Function, block: Block, all_carried: bool) -> bool {
-        let mut grew = false;
+        let (live, mut grew) = (&mut self.live[..], false);
         for class in [Class::Scalar, Class::Vector] {
-            for edge in &function.blocks[block][class].succs {
-                for (&arg, &param) in
-                    function[edge.args].iter().zip(&function[function.blocks[edge.target][class].params])
-                {
+            for edge in function.blocks[block][class].succs.iter().filter(|edge| edge.args.len > 0) {
+                let params = &function[function.blocks[edge.target][class].params];
+                for (&arg, &param) in function[edge.args].iter().zip(params) {
                     if all_carried && edge.target <= block {
-                        self.mark(param);
+                        mark(live, param);
                     }
-                    if self.is_live(param) {
-                        grew |= !self.is_live(arg);
-                        self.mark(arg);
+                    if is_live(live, param) {
+                        grew |= !is_live(live, arg);
+                        mark(live, arg);
                     }
                 }
             }
@@ -71,44 +64,33 @@ impl DeadCode {
     }
 
     fn mark_instructions(&mut self, function: &Function, block: Block) {
-        let data = &function.blocks[block];
+        let (data, live) = (&function.blocks[block], &mut self.live[..]);
         let mut needs_scc = data.exit == Exit::IfScc;
         for (index, inst) in data.insts.iter().enumerate().rev() {
             let flags = inst.opcode().map_or(Flags::empty(), |opcode| opcode.info().flags);
-            let place = self.starts[block.index()] + index;
-            if !self.needed[place] {
-                let is_needed = function[inst.defs()].iter().any(|&def| self.is_live(def))
-                    || needs_scc && flags.contains(Flags::WRITES_SCC)
-                    || has_effect(inst, flags);
-                if !is_needed {
-                    continue;
-                }
-                self.needed[place] = true;
-                function[inst.uses()].iter().for_each(|&operand| self.mark(operand));
+            let is_needed = function[inst.defs()].iter().any(|&def| is_live(live, def))
+                || needs_scc && flags.contains(Flags::WRITES_SCC)
+                || has_effect(inst, flags);
+            if !is_needed {
+                self.unneeded.push((block, index as u32));
+                continue;
             }
-            needs_scc = flags.contains(Flags::READS_SCC) || needs_scc && !flags.contains(Flags::WRITES_SCC);
-        }
-    }
-
-    /// A physical register always is.
-    #[inline]
-    fn is_live(&self, operand: Operand) -> bool {
-        operand.vreg().is_none_or(|reg| self.live[reg.index()])
-    }
-
-    #[inline]
-    fn mark(&mut self, operand: Operand) {
-        if let Some(reg) = operand.vreg() {
-            self.live[reg.index()] = true;
+            function[inst.uses()].iter().for_each(|&operand| mark(live, operand));
+            if flags.intersects(Flags::READS_SCC | Flags::WRITES_SCC) {
+                needs_scc = flags.contains(Flags::READS_SCC);
+            }
         }
     }
 
     fn sweep(&mut self, function: &mut Function) {
-        let mut needed = self.needed.iter();
         let Function { blocks, operands, .. } = function;
-        let is_needed = |param: Operand| self.is_live(param);
+        let is_needed = |param: Operand| is_live(&self.live, param);
+        for unneeded in self.unneeded.chunk_by(|a, b| a.0 == b.0) {
+            let mut places = unneeded.iter().rev().map(|&(_, place)| place).peekable();
+            let mut all = 0..;
+            blocks[unneeded[0].0].insts.retain(|_| places.next_if_eq(&all.next().unwrap_or_default()).is_none());
+        }
         for block in blocks.keys() {
-            blocks[block].insts.retain(|_| needed.next() == Some(&true));
             for class in [Class::Scalar, Class::Vector] {
                 let params = blocks[block][class].params;
                 if operands[params.range()].iter().all(|&param| is_needed(param)) {
@@ -123,6 +105,19 @@ impl DeadCode {
                 keep(operands, &mut blocks[block][class].params, params, is_needed);
             }
         }
+    }
+}
+
+/// A physical register always is.
+#[inline]
+fn is_live(live: &[bool], operand: Operand) -> bool {
+    operand.vreg().is_none_or(|reg| live[reg.index()])
+}
+
+#[inline]
+fn mark(live: &mut [bool], operand: Operand) {
+    if let Some(reg) = operand.vreg() {
+        live[reg.index()] = true;
     }
 }
 

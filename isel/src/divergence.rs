@@ -8,8 +8,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use bitflags::bitflags;
-use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use wavelift_ir::cfg::{Cfg, Loop};
 use wavelift_ir::{AddressSpace, Block, Body, Builtin, Exit, Op, Value, WaveOp};
 
@@ -68,6 +68,7 @@ impl Divergence {
         self.values.clear();
         self.values.resize(body.insts.len());
         self.blocks.clear();
+        self.blocks.resize(body.blocks.len());
         self.waiting.clear();
         self.has_divergent_loop = false;
         self.find_exits(body, cfg);
@@ -109,6 +110,7 @@ impl Divergence {
     fn find_exits(&mut self, body: &Body, cfg: &Cfg) {
         self.exits.clear();
         self.loops.clear();
+        self.loops.resize(cfg.loops().len());
         for &block in cfg.order() {
             for target in body.successors(block) {
                 for left in loops_left(cfg, block, target) {
@@ -140,12 +142,18 @@ impl Divergence {
                 self.values[param] |= Spread::DIVERGENT;
             }
         }
-        for &value in body.insts(block) {
-            let mut spread = Spread::empty();
-            for &arg in body.args(value) {
-                spread |= self.read(body, cfg, arg, block);
+        if self.has_divergent_loop {
+            for &value in body.insts(block) {
+                let args =
+                    body.args(value).iter().fold(Spread::empty(), |all, &it| all | self.read(body, cfg, it, block));
+                self.values[value] |= result_spread(body, survey, value, args);
             }
-            self.values[value] |= result_spread(body, survey, value, spread);
+        } else {
+            let spreads = self.values.values_mut().into_slice();
+            for &value in body.insts(block) {
+                let args = body.args(value).iter().fold(Spread::empty(), |all, arg| all | spreads[arg.index()]);
+                spreads[value.index()] |= result_spread(body, survey, value, args);
+            }
         }
         self.leave(body, cfg, block);
     }
@@ -221,7 +229,14 @@ fn loops_left(cfg: &Cfg, from: Block, to: Block) -> impl Iterator<Item = Loop> +
 }
 
 /// How an instruction's result is spread, given all of its arguments'.
+#[inline(always)]
 fn result_spread(body: &Body, survey: &Survey, value: Value, args: Spread) -> Spread {
+    let is_plain = args == Spread::DIVERGENT && !matches!(body[value].op, Op::Wave(_));
+    if is_plain { args } else { spread_by_operation(body, survey, value, args) }
+}
+
+#[inline]
+fn spread_by_operation(body: &Body, survey: &Survey, value: Value, args: Spread) -> Spread {
     use Op::*;
     match body.view(value) {
         (Builtin(self::Builtin::LocalId(_)), _) => Spread::DIVERGENT,
@@ -239,7 +254,7 @@ fn result_spread(body: &Body, survey: &Survey, value: Value, args: Spread) -> Sp
         (ICmp(cond), &[a, _]) if cond.is_signed() && body.ty(a).bits() == 64 => args | Spread::VECTOR,
         (FNeg | FAbs | CopySign | Bitcast | Select | Extract, _) => args,
         (FCmp(_) | FClass | FrexpExponent | Dot(_) | BytePermute, _) => args | Spread::VECTOR,
-        _ if body.ty(value).is_float() || body.ty(value).lane_bits() == 16 && body.ty(value).is_vector() => {
+        _ if body.ty(value).is_float() || body.ty(value).is_vector() && body.ty(value).lane_bits() == 16 => {
             args | Spread::VECTOR
         }
         _ => args,

@@ -39,6 +39,7 @@ pub struct Structure {
 impl Structure {
     pub fn compute(&mut self, body: &Body, cfg: &Cfg, divergence: &Divergence) {
         self.blocks.clear();
+        self.blocks.resize(body.blocks.len());
         self.open_edges.clear();
         for (index, &block) in (0..).zip(cfg.order()) {
             while self.open_edges.pop_if(|&mut (_, to)| to <= index).is_some() {}

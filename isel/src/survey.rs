@@ -74,6 +74,8 @@ impl Survey {
         let Input { legal, cfg, .. } = input;
         self.clear();
         let body = &legal.body;
+        self.objects.resize(body.insts.len());
+        self.stability.resize(body.insts.len());
         let (mut nest_end, mut nest_loads) = (0, 0);
         for &block in cfg.order() {
             let index = cfg.index(block);
@@ -87,7 +89,9 @@ impl Survey {
                 }
             }
             for &value in body.insts(block) {
-                self.visit(&input, value);
+                if body[value].ty.space().is_some() || !is_arithmetic(body[value].op) {
+                    self.visit(&input, value);
+                }
             }
             if index + 1 == nest_end && cfg.loop_of(block).is_some() {
                 let written = self.written_so_far();
@@ -124,6 +128,7 @@ impl Survey {
             Survey { kernarg_dwords, globals, slots, objects, stability, loads, left_to_access, ..Survey::default() };
     }
 
+    #[inline(never)]
     fn visit(&mut self, &Input { legal, kernel, uses, .. }: &Input<'_>, value: Value) {
         let body = &legal.body;
         let (op, args) = body.view(value);
@@ -189,7 +194,7 @@ impl Survey {
     fn read_kernarg(&mut self, legal: &Legal, kernel: &Kernel, load: Value, offset: u32) {
         let ty = legal.body.ty(load);
         self.other_kernarg_uses -= 1;
-        self.kernarg_dwords.extend(offset / 4..offset / 4 + ty.dwords());
+        (offset / 4..offset / 4 + ty.dwords()).for_each(|dword| self.kernarg_dwords.push(dword));
         self.stability[load] = Stability::Constant;
         if ty.space().is_some()
             && let Ok(index) = legal.args.binary_search_by_key(&offset, |arg| arg.offset)
@@ -282,13 +287,18 @@ impl Survey {
     }
 }
 
+fn is_arithmetic(op: Op) -> bool {
+    op.is_pure() && !matches!(op, Op::Builtin(_))
+}
+
 /// The offset of a pointer into the kernel arguments, if it is constant.
+#[inline]
 fn kernarg_constant(body: &Body, pointer: Value) -> Option<u32> {
     let (base, offset) = match body.view(pointer) {
         (Op::PtrAdd, &[base, offset]) => (base, u32::try_from(body.as_const(offset)?).ok().filter(|&it| it < 1 << 24)?),
         _ => (pointer, 0),
     };
-    (body[base].op == Op::Builtin(Builtin::KernargPtr)).then_some(offset)
+    matches!(body[base].op, Op::Builtin(Builtin::KernargPtr)).then_some(offset)
 }
 
 /// The offset that a load reads, if it reads whole dwords of the kernel arguments.

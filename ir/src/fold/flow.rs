@@ -64,12 +64,14 @@ impl Emitter {
             let block = self.body.add_block();
             self.body[block].exit = Exit::Unreachable;
         }
-        self.known.clear();
+        self.placed.clear();
+        self.small_i32s = Default::default();
         self.numbers.clear(source.insts.len());
         self.flow.cfg.compute(source);
         self.flow.blocks.clear();
+        self.flow.blocks.resize(source.blocks.len());
         self.flow.only_arg.clear();
-        (self.mode, self.depth, self.room) = (mode, 0, 0);
+        (self.mode, self.depth) = (mode, 0);
     }
 
     /// Adds a parameter to a block that no edge has been made to yet.
@@ -80,6 +82,7 @@ impl Emitter {
 
     /// Moves to the next source block that can still be reached, dominators first. `cursor` starts at zero.
     pub fn next_block(&mut self, cursor: &mut usize) -> Option<Block> {
+        self.close_block();
         let flow = &mut self.flow;
         loop {
             let block = *flow.cfg.order().get(*cursor)?;
@@ -132,6 +135,7 @@ impl Emitter {
     }
 
     pub fn enter_continuation(&mut self, block: Block) {
+        self.close_block();
         self.flow.block = block;
     }
 

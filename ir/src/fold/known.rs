@@ -137,7 +137,7 @@ impl Known {
     }
 
     /// The result of arithmetic whose exact value is at most `max` and has `sign_bits`, with the ways it cannot wrap.
-    #[inline]
+    #[inline(always)]
     fn of_arithmetic(self, max: Option<u64>, sign_bits: i32, trailing_zeros: u32, flags: &mut Flags) -> Known {
         let mut known = self.signed(sign_bits.max(1) as u32);
         if let Some(max) = max.filter(|&max| max <= self.max) {
@@ -160,7 +160,7 @@ pub(super) fn quiets(op: Op) -> bool {
 
 impl Emitter {
     /// The facts about an instruction's result. Adds the flags that the operands prove.
-    #[inline]
+    #[inline(always)]
     pub(super) fn infer(&self, draft: &mut Draft) -> Known {
         let any = Known::nothing(draft.ty);
         let (a, b, flags) = (self.known[draft.a], self.known[draft.b], &mut draft.flags);

@@ -20,6 +20,7 @@ mod numbers;
 mod shorthand;
 mod simplify;
 
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 pub use known::Known;
@@ -27,7 +28,7 @@ pub use shorthand::Operand;
 pub use simplify::Simplifier;
 
 use crate::eval::{FloatMode, eval, mask};
-use crate::{Block, Body, Flags, Hints, Op, Type, Value};
+use crate::{Args, Block, Body, Flags, Hints, Inst, Op, Type, Value};
 
 /// How far rules may call each other, which bounds the time and stack that one instruction takes.
 const MAX_DEPTH: u32 = 10;
@@ -37,12 +38,22 @@ const MAX_DEPTH: u32 = 10;
 pub struct Emitter {
     body: Body,
     known: SecondaryMap<Value, Known>,
-    /// The length of `known`.
-    room: usize,
     numbers: numbers::Numbers,
+    /// The commonest constants need no search.
+    small_i32s: SmallConstants,
+    /// The instructions of the current block, which gets them when the emitter moves on.
+    placed: Vec<Value>,
     flow: flow::Flow,
     mode: FloatMode,
     depth: u32,
+}
+
+struct SmallConstants([PackedOption<Value>; 64]);
+
+impl Default for SmallConstants {
+    fn default() -> SmallConstants {
+        SmallConstants([None.into(); 64])
+    }
 }
 
 /// A scalar instruction about to be emitted. Operands that it lacks repeat the last one that it has.
@@ -73,6 +84,8 @@ impl Emitter {
 
     /// Exchanges the result for a body and a table that the next run may overwrite.
     pub fn finish(&mut self, body: &mut Body, known: &mut SecondaryMap<Value, Known>) {
+        self.close_block();
+        self.known.resize(self.body.insts.len());
         std::mem::swap(&mut self.body, body);
         std::mem::swap(&mut self.known, known);
     }
@@ -88,15 +101,31 @@ impl Emitter {
     }
 
     /// Records that a value is at most `max` and a multiple of two to the power `align_log2`.
+    #[inline]
     pub fn assume(&mut self, value: Value, max: u64, align_log2: u32) {
         self.known[value] = self.known[value].at_most(max).aligned(align_log2);
     }
 
     /// A scalar constant; bits beyond the type's are dropped. Equal constants are one value.
+    #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        let small = self.small_i32s.0.get(bits as usize).filter(|_| ty == Type::I32);
+        small.and_then(|value| value.expand()).unwrap_or_else(|| self.find_constant(ty, bits))
+    }
+
+    #[inline(never)]
+    fn find_constant(&mut self, ty: Type, bits: u64) -> Value {
         let bits = bits & mask(ty.lane_bits());
-        let next = self.body.insts.next_key();
-        let value = self.numbers.constant(ty, bits, next);
+        let (next, body) = (self.body.insts.next_key(), &self.body);
+        let value = match self.small_i32s.0.get_mut(bits as usize).filter(|_| ty == Type::I32) {
+            Some(small) => {
+                *small = small.expand().unwrap_or(next).into();
+                small.unwrap()
+            }
+            None => *self
+                .numbers
+                .entry(numbers::hash(bits), next, |old| body.as_const(old) == Some(bits) && body.ty(old) == ty),
+        };
         if value == next {
             self.body.create(Op::Const(bits), ty, Flags::empty(), &[]);
             self.record(value, Known::constant(ty, bits));
@@ -110,51 +139,52 @@ impl Emitter {
     }
 
     /// A value equal to the instruction's, which is appended to the current block unless something simpler will do.
+    #[inline(always)]
     pub fn emit(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
-        match op {
-            Op::Const(bits) => self.constant(ty, bits),
-            Op::Undef => self.undef(ty),
-            Op::Load(access) if access.is_plain() && access.hints.contains(Hints::INVARIANT) => {
-                self.number(op, ty, flags, args, Known::of_opaque(op, ty))
-            }
-            _ if !op.is_pure() => self.append(op, ty, flags, args, Known::of_opaque(op, ty)),
-            _ if ty.is_vector() || args.first().is_none_or(|&first| self.ty(first).is_vector()) => {
-                self.fold_vector(op, ty, args).unwrap_or_else(|| {
-                    let known = self.known_of_halves(op, ty, args).unwrap_or(Known::of_opaque(op, ty));
-                    self.number(op, ty, flags, args, known)
-                })
-            }
-            _ => self.simplify(op, ty, flags, args),
+        match *args {
+            [a, ..] if op.is_pure() && !ty.is_vector() && !self.ty(a).is_vector() => self.simplify(op, ty, flags, args),
+            _ => self.emit_other(op, ty, flags, args),
         }
+    }
+
+    #[inline(never)]
+    fn emit_other(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
+        let (is_numbered, known) = match op {
+            Op::Const(bits) => return self.constant(ty, bits),
+            Op::Undef => return self.undef(ty),
+            Op::Load(access) => (access.is_plain() && access.hints.contains(Hints::INVARIANT), None),
+            Op::Bitcast | Op::Extract | Op::Insert | Op::Vector => match self.fold_vector(op, ty, args) {
+                Some(value) => return value,
+                None => (true, self.known_of_halves(op, ty, args)),
+            },
+            _ => (op.is_pure(), None),
+        };
+        let known = known.unwrap_or_else(|| Known::of_opaque(op, ty));
+        if is_numbered && let Some(value) = self.find_equal(&op, ty, flags, args, numbers::hash_instruction(&op, args))
+        {
+            return value;
+        }
+        let args = Args::new(args, &mut self.body.lists);
+        self.append(op, ty, flags, args, known)
     }
 
     /// [`Emitter::emit`] for a pure operation on one to three scalars.
-    #[inline]
-    pub fn emit_scalar(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
-        // Every rule for these needs a constant.
-        if matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::FMulAdd)
-            && args.iter().all(|&arg| self.body.as_const(arg).is_none())
-        {
-            return self.number(op, ty, flags, args, Known::nothing(ty).quiet_if(true));
-        }
-        self.simplify(op, ty, flags, args)
-    }
-
-    fn simplify(&mut self, mut op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
-        let last = args.len() - 1;
-        let (mut a, mut b, c) = (args[0], args[last.min(1)], args[last]);
-        if let Some(first) = self.body.as_const(a) {
-            if let (Some(second), Some(third)) = (self.body.as_const(b), self.body.as_const(c)) {
-                let types = [a, b, c].map(|arg| self.ty(arg));
-                if let Some(bits) = eval(op, ty, &types[..=last], &[first, second, third][..=last], self.mode) {
-                    return self.constant(ty, bits);
-                }
+    #[inline(never)]
+    pub fn simplify(&mut self, mut op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
+        let (mut a, mut b, c) = match *args {
+            [a] => (a, a, a),
+            [a, b] => (a, b, b),
+            _ => (args[0], args[1], args[2]),
+        };
+        if self.body.as_const(a).is_some() {
+            if let Some(bits) = self.evaluate(op, ty, args) {
+                return self.constant(ty, bits);
             }
             if let Some(swapped) = swapped(op) {
                 (op, a, b) = (swapped, b, a);
             }
         }
-        let c = if last == 1 { b } else { c };
+        let c = if args.len() == 2 { b } else { c };
         let mut draft = Draft { op, ty, flags, a, b, c, k: self.body.as_const(b) };
         let known = self.infer(&mut draft);
         if known.max() == 0 {
@@ -168,9 +198,22 @@ impl Emitter {
                 return value;
             }
         }
-        self.number(op, ty, draft.flags, &[a, b, c][..=last], known)
+        let (all, count) = ([a, b, c], args.len().min(3));
+        self.find_equal(&op, ty, draft.flags, &all[..count], numbers::hash_instruction(&op, &all))
+            .unwrap_or_else(|| self.append(op, ty, draft.flags, Args::first(all, count), known))
     }
 
+    /// The result, if all the operands are constants.
+    #[inline(never)]
+    fn evaluate(&self, op: Op, ty: Type, args: &[Value]) -> Option<u64> {
+        let (mut types, mut constants) = ([ty; 3], [0; 3]);
+        for (index, &arg) in args.iter().enumerate() {
+            (constants[index], types[index]) = (self.body.as_const(arg)?, self.ty(arg));
+        }
+        eval(op, ty, &types[..args.len()], &constants[..args.len()], self.mode)
+    }
+
+    #[inline(always)]
     fn rewrite(&mut self, draft: &Draft, known: Known) -> Option<Value> {
         use Op::*;
         let simpler = match draft.op {
@@ -195,35 +238,48 @@ impl Emitter {
         simpler.or_else(|| if draft.ty == Type::I64 { self.narrow(draft, known) } else { None })
     }
 
-    /// Finds an equal instruction that dominates this place, or else appends this one.
-    #[inline]
-    fn number(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value], known: Known) -> Value {
+    /// An equal instruction that dominates this place. If there is none, this one must be appended next.
+    #[inline(always)]
+    fn find_equal(&mut self, op: &Op, ty: Type, flags: Flags, args: &[Value], hash: u32) -> Option<Value> {
         let (next, body) = (self.body.insts.next_key(), &mut self.body);
-        let latest = self.numbers.instruction(body, op, ty, args, next);
+        let latest = self.numbers.entry(hash, next, |old| is_same(body, old, op, ty, args));
         if *latest != next && self.flow.reaches_here(body[*latest].block.unwrap()) {
             // It now stands for both, so it keeps only the promises that both make.
             body[*latest].flags &= flags;
-            return *latest;
+            return Some(*latest);
         }
         *latest = next;
-        self.append(op, ty, flags, args, known)
+        None
     }
 
-    #[inline]
-    fn append(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value], known: Known) -> Value {
-        let value = self.body.append(self.block(), op, ty, flags, args);
+    #[inline(always)]
+    fn append(&mut self, op: Op, ty: Type, flags: Flags, args: Args, known: Known) -> Value {
+        let (block, position) = (self.block().into(), self.body.position);
+        let value = self.body.insts.push(Inst { op, ty, flags, args, block, position });
+        self.placed.push(value);
         self.record(value, known)
     }
 
-    /// Gives a new value its facts.
-    #[inline]
-    fn record(&mut self, value: Value, known: Known) -> Value {
-        // Left alone, the table would grow by one entry each time.
-        if value.index() >= self.room {
-            self.room = value.index() + 64;
-            self.known.resize(self.room);
+    fn close_block(&mut self) {
+        if !self.placed.is_empty() {
+            let block = self.block();
+            self.body[block].insts = self.body.new_list(&self.placed);
+            self.placed.clear();
         }
-        self.known[value] = known;
+    }
+
+    /// Gives a new value its facts.
+    #[inline(always)]
+    fn record(&mut self, value: Value, known: Known) -> Value {
+        match self.known.values_mut().into_slice().get_mut(value.index()) {
+            Some(entry) => *entry = known,
+            None => {
+                // Left alone, the table would grow by one entry each time.
+                std::hint::cold_path();
+                self.known.resize(value.index() + 64);
+                self.known[value] = known;
+            }
+        }
         value
     }
 
@@ -241,6 +297,11 @@ impl Emitter {
             _ => None,
         }
     }
+}
+
+#[inline(never)]
+fn is_same(body: &Body, value: Value, op: &Op, ty: Type, args: &[Value]) -> bool {
+    body[value].op == *op && body.ty(value) == ty && body.args(value).iter().eq(args)
 }
 
 /// The operation that gives the same result when its first two operands are exchanged.

@@ -1,53 +1,70 @@
 //! Finds the value that was last made with a given shape.
+//!
+//! Nearly every search ends by adding an entry, and none removes one, so a bare table with linear probing takes a
+//! third of the work of a general one.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::mem::discriminant;
 
 use foldhash::fast::FixedState;
-use hashbrown::HashTable;
 
-use crate::{Body, Op, Type, Value};
+use crate::{Op, Value};
 
 #[derive(Default)]
 pub(super) struct Numbers {
-    /// With their hashes.
-    instructions: HashTable<(u64, Value)>,
-    constants: HashTable<(u64, Type, Value)>,
+    /// Each value with its hash, which is odd, or else zero. A power of two of them, at most half in use.
+    entries: Vec<(u32, Value)>,
+    used: usize,
 }
 
 impl Numbers {
-    /// Clearing takes time in proportion to the room, which one huge body must not leave behind for many small ones.
     pub(super) fn clear(&mut self, expected: usize) {
-        let room = 8 * expected.max(256);
-        self.instructions.clear();
-        self.instructions.shrink_to(room, |&(hash, _)| hash);
-        self.constants.clear();
-        self.constants.shrink_to(room, |&(bits, ..)| hash(bits));
+        self.entries.clear();
+        self.entries.resize((3 * expected).max(128).next_power_of_two(), (0, Value::ZERO));
+        self.used = 0;
     }
 
-    /// The entry for an instruction, which is `new` if there was none.
-    #[inline]
-    pub(super) fn instruction(&mut self, body: &Body, op: Op, ty: Type, args: &[Value], new: Value) -> &mut Value {
-        let operands = args.iter().fold(0u64, |all, arg| all.rotate_left(21) ^ u64::from(arg.as_u32()));
-        let key = match op {
-            Op::GlobalAddr(_) | Op::SlotAddr(_) => hash(op),
-            _ => hash((discriminant(&op), operands)),
-        };
-        let is_same = |&(hash, old): &(u64, Value)| {
-            hash == key && body[old].op == op && body[old].ty == ty && body.args(old) == args
-        };
-        &mut self.instructions.entry(key, is_same, |&(hash, _)| hash).or_insert((key, new)).into_mut().1
+    /// The entry with this hash whose value `is_same` accepts. One is added for `new` if there is none.
+    #[inline(always)]
+    pub(super) fn entry(&mut self, hash: u32, new: Value, is_same: impl Fn(Value) -> bool) -> &mut Value {
+        if 2 * self.used >= self.entries.len() {
+            self.grow();
+        }
+        let mut place = hash as usize >> 1;
+        loop {
+            place &= self.entries.len() - 1;
+            match self.entries[place] {
+                (0, _) => {
+                    self.used += 1;
+                    self.entries[place] = (hash, new);
+                    break;
+                }
+                (other, value) if other == hash && is_same(value) => break,
+                _ => place += 1,
+            }
+        }
+        &mut self.entries[place].1
     }
 
-    /// The value of a constant, which is `new` if there was none.
-    #[inline]
-    pub(super) fn constant(&mut self, ty: Type, bits: u64, new: Value) -> Value {
-        let is_same = |&(old_bits, old_ty, _): &(u64, Type, Value)| old_bits == bits && old_ty == ty;
-        self.constants.entry(hash(bits), is_same, |&(bits, ..)| hash(bits)).or_insert((bits, ty, new)).get().2
+    #[cold]
+    fn grow(&mut self) {
+        let old: Vec<_> = self.entries.iter().copied().filter(|&(hash, _)| hash != 0).collect();
+        self.clear(old.len());
+        for (hash, value) in old {
+            self.entry(hash, value, |_| false);
+        }
     }
 }
 
-#[inline]
-fn hash(key: impl std::hash::Hash) -> u64 {
-    FixedState::default().hash_one(key)
+#[inline(always)]
+pub(super) fn hash_instruction(op: &Op, args: &[Value]) -> u32 {
+    match op {
+        Op::GlobalAddr(_) | Op::SlotAddr(_) if args.is_empty() => hash(op),
+        _ => hash((discriminant(op), args.iter().fold(0u64, |all, arg| all.rotate_left(21) ^ u64::from(arg.as_u32())))),
+    }
+}
+
+#[inline(always)]
+pub(super) fn hash(key: impl Hash) -> u32 {
+    FixedState::default().hash_one(key) as u32 | 1
 }

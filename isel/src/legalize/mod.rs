@@ -107,6 +107,7 @@ impl Legalizer {
         out.implicit_offset = arguments::lay_out(kernel, body, &mut out.args)?;
         self.emitter.begin(body, kernel.float_mode());
         self.tables.ends.clear();
+        self.tables.ends.resize(body.insts.len());
         self.tables.scalars.clear();
         self.tables.scalars.resize(body.insts.len(), Value::reserved_value());
         self.tables.lanes.clear();
@@ -138,19 +139,24 @@ fn register_type(ty: Type) -> Type {
     }
 }
 
-/// Most instructions need no rewriting, and are worth a short cut.
-#[inline]
-fn is_legal_everywhere(inst: &Inst) -> bool {
+/// Most instructions need no rewriting, or none but into lanes, and are worth a short cut.
+#[inline(always)]
+fn is_legal_everywhere(body: &Body, inst: &Inst) -> bool {
     use Op::*;
-    let has_legal_type = match inst.op {
+    let from = || body.ty(inst.args.as_slice(&body.lists)[0]).scalar;
+    match inst.op {
         Add | Sub | Mul | Shl | LShr | AShr => matches!(inst.ty.scalar, Scalar::Int(32 | 64)),
         And | Or | Xor => matches!(inst.ty.scalar, Scalar::Int(1 | 32 | 64)),
-        FAdd | FSub | FMul | Fma | FMulAdd => matches!(inst.ty.scalar, Scalar::F32 | Scalar::F64),
+        FAdd | FSub | FMul | Fma | FMulAdd | FNeg | FAbs => matches!(inst.ty.scalar, Scalar::F32 | Scalar::F64),
+        UMin | UMax | SMin | SMax => matches!(inst.ty.scalar, Scalar::Int(32)),
         Select => matches!(inst.ty.scalar, Scalar::Int(1 | 32 | 64) | Scalar::F32),
         PtrAdd => true,
+        ICmp(_) => matches!(from(), Scalar::Int(32 | 64)),
+        FCmp(_) => matches!(from(), Scalar::F32 | Scalar::F64),
+        ZExt | SExt => matches!((from(), inst.ty.scalar), (Scalar::Int(32), Scalar::Int(64))),
+        Trunc => matches!((from(), inst.ty.scalar), (Scalar::Int(64), Scalar::Int(32))),
         _ => false,
-    };
-    has_legal_type && !inst.ty.is_vector()
+    }
 }
 
 impl Walk<'_> {
@@ -176,7 +182,7 @@ impl Walk<'_> {
             for &value in self.source.insts(block) {
                 let inst = &self.source[value];
                 self.e.body_mut().position = inst.position;
-                if is_legal_everywhere(inst) {
+                if !inst.ty.is_vector() && is_legal_everywhere(self.source, inst) {
                     self.copy(value, inst);
                 } else {
                     self.instruction(value)?;
@@ -236,8 +242,10 @@ impl Walk<'_> {
                 if self.is_packed(source.ty(arg)) {
                     let string = self.bit_string_of(arg);
                     args.extend(self.cut_dwords(&string, 0, source.ty(arg).dwords()));
+                } else if self.source.ty(arg).is_vector() {
+                    args.extend(self.lanes(arg));
                 } else {
-                    args.extend(self.lanes(arg).iter().copied());
+                    args.push(self.scalar(arg));
                 }
             }
             self.e.add_edge(edge.target, &args);
@@ -247,17 +255,11 @@ impl Walk<'_> {
 
     #[inline]
     fn copy(&mut self, value: Value, &Inst { op, ty, flags, .. }: &Inst) {
-        let legal = match *self.source.args(value) {
-            [a, b] => {
-                let args = [self.scalar(a), self.scalar(b)];
-                self.e.emit_scalar(op, ty, flags, &args)
-            }
-            [a, b, c] => {
-                let args = [self.scalar(a), self.scalar(b), self.scalar(c)];
-                self.e.emit_scalar(op, ty, flags, &args)
-            }
-            _ => unreachable!("{op:?} has two or three operands"),
-        };
+        let (originals, mut args) = (self.source.args(value), [value; 3]);
+        for (arg, &original) in args.iter_mut().zip(originals) {
+            *arg = self.scalar(original);
+        }
+        let legal = self.e.simplify(op, ty, flags, &args[..originals.len()]);
         self.tables.scalars[value.index()] = legal;
     }
 
@@ -275,6 +277,10 @@ impl Walk<'_> {
             Op::Wave(kind) => return self.wave(value, kind),
             Op::Dot(dot) => self.packed_dot(dot, ty, args).unwrap_or_else(|| self.dot(dot, ty, args)),
             Op::Call(_) => return Err(self.error("a call is left after inlining")),
+            Op::Extract if let Some(lane) = self.source.as_const(args[1]) => {
+                let lanes = self.lanes(args[0]);
+                lanes.get(lane as usize).copied().unwrap_or(lanes[0])
+            }
             Op::Bitcast | Op::Vector | Op::Extract | Op::Insert => {
                 self.rearrange(value);
                 return Ok(());
@@ -299,7 +305,8 @@ impl Walk<'_> {
         let args = &args[..originals.len()];
         let (ty, from) = (ty.lane(), self.source.ty(originals[0]).lane());
         Ok(match op {
-            Op::Select | Op::PtrAdd => self.e.emit(op, register_type(ty), flags, args),
+            _ if is_legal_everywhere(self.source, &self.source[value]) => self.e.simplify(op, ty, flags, args),
+            Op::Select => self.e.emit(op, register_type(ty), flags, args),
             Op::SpaceCast => self.space_cast(args[0], ty)?,
             Op::IsInSpace(space) => self.is_in_space(args[0], space),
             Op::ZExt if from == Type::I32 => self.e.emit(op, Type::I64, flags, args),

@@ -54,9 +54,6 @@ impl Walk<'_> {
     }
 
     fn pick(&mut self, lanes: &[Value], index: Value) -> Value {
-        if let Some(index) = self.e.body().as_const(index) {
-            return lanes[index as usize % lanes.len()];
-        }
         lanes.iter().zip(0u32..).skip(1).fold(lanes[0], |earlier, (&lane, number)| {
             let is_chosen = self.e.icmp(IntCond::Eq, index, number);
             self.e.select(self.e.ty(lane), is_chosen, lane, earlier)

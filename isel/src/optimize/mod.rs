@@ -28,7 +28,8 @@ impl Optimizer {
         self.tidy.run(&mut legal.body);
         let args = std::mem::take(&mut legal.args);
         let argument = &|body: &Body, value: Value| {
-            let load = Extent::of(body, value).filter(|load| body[load.base].op == Op::Builtin(Builtin::KernargPtr))?;
+            let load = Extent::of(body, value)
+                .filter(|load| matches!(body[load.base].op, Op::Builtin(Builtin::KernargPtr)))?;
             let number = args.binary_search_by_key(&load.start, |arg| arg.offset.into()).ok()?;
             kernel.args[number].in_place.is_none().then_some(number)
         };

@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use wavelift_ir::{AddressSpace, BufferAccess, Error, Flags, Global, Op, Value};
 use wavelift_mc::{CachePolicy, Opcode, Reg, op};
-use wavelift_mir::{self as mir, BufferForm, Class, InstFlags, Operand};
+use wavelift_mir::{self as mir, BufferForm, Class, InstFlags};
 
 use super::moves::Purpose;
-use super::{Selection, Val};
+use super::{Part, Selection, Val};
 use crate::addr64;
 
 /// How many operations back the proof that a buffer resource is uniform may look.
@@ -69,20 +69,22 @@ impl Selection<'_> {
             return Val::imm(self.found.layout.lds_offsets[global]);
         }
         let address = self.new_val(Class::Scalar, 2);
-        self.push(mir::Op::Address(self.input.symbols[global]), &[&address], &[]);
+        self.push(mir::Op::Address(self.input.symbols[global]), address, &[]);
         self.scc = None;
         address
     }
 
     /// Appends a memory instruction. `data` are its first and, for DS, second data operand.
-    pub(super) fn access(&mut self, opcode: Opcode, at: Address, dst: &[Operand], data: [&[Operand]; 2], how: Manner) {
-        let scalar: super::Parts = at.scalar.iter().flat_map(|half| half.iter().copied()).collect();
-        let (op, third) = match at.unit {
-            Unit::Buffer(form) => (mir::Op::Buffer(opcode, form), &*scalar),
-            Unit::Local => (mir::Op::Real(opcode), data[1]),
-            _ => (mir::Op::Real(opcode), &*scalar),
-        };
-        let inst = self.push(op, &[dst], &[&at.vector, data[0], third, &at.scalar_offset]);
+    pub(super) fn access(&mut self, opcode: Opcode, at: Address, dst: &[Part], data: [&[Part]; 2], how: Manner) {
+        let op = if let Unit::Buffer(form) = at.unit { mir::Op::Buffer(opcode, form) } else { mir::Op::Real(opcode) };
+        let inst = self.push_with(op, |this| {
+            let (loaded, vector, stored) = (this.slot(dst), this.slot(at.vector), this.slot(data[0]));
+            if at.unit == Unit::Local {
+                this.slot(data[1]);
+            }
+            this.slot(at.scalar[0]);
+            [loaded, loaded, vector, stored, this.slot(at.scalar[1]), this.slot(at.scalar_offset)]
+        });
         (inst.mods.imm, inst.mods.cache) = (at.offset as i32, how.cache);
         (inst.flags, inst.object) = (how.flags, how.object);
     }
@@ -125,7 +127,7 @@ impl Selection<'_> {
                 if !self.target.has_addr64() {
                     // It will become FLAT, which has no use for a resource and takes no offset.
                     let whole = if base.offset == 0 { base.val } else { self.base(pointer, extra, 0..=0).val };
-                    let unused = [Val::of(&[Operand::Undef; 2]); 2];
+                    let unused = [Val::of(&[Part::UNDEFINED; 2]); 2];
                     let vector = self.in_vgprs(whole);
                     return Address {
                         unit: Unit::Buffer(form),
@@ -141,7 +143,7 @@ impl Selection<'_> {
         };
         let records = if form == BufferForm::Addr64 { 0 } else { u32::MAX };
         let rest = Val::pair(Val::imm(records), Val::imm(self.target.global_resource_format()));
-        let rest = self.once(Purpose::Resource(records), scalar, |this| this.move_all(Class::Scalar, rest));
+        let rest = self.once(Purpose::Resource(records), scalar, Class::Scalar, rest);
         let (scalar, vector) = ([self.in_sgprs(scalar), rest], self.in_vgprs(vector));
         Address { unit: Unit::Buffer(form), vector, scalar, scalar_offset: Val::ZERO, offset: base.offset }
     }
@@ -158,7 +160,7 @@ impl Selection<'_> {
         if self.target.has(op::SCRATCH_LOAD_DWORD) {
             let (base, offset) = self.short_base(pointer, *self.target.global_offsets().end(), may_be_negative);
             match () {
-                _ if self.is_vector(&base) => at.vector = base,
+                _ if base.is_vector() => at.vector = base,
                 _ if base.is_zero() && self.target.allows_bare_scratch_offset() => {}
                 _ => at.scalar[0] = self.in_sgprs(base),
             }
@@ -166,7 +168,7 @@ impl Selection<'_> {
         }
         let (base, offset) = self.short_base(pointer, *self.target.buffer_offsets().end(), may_be_negative);
         let (form, vector) = if base.is_zero() { (BufferForm::Offset, Val::NONE) } else { (BufferForm::Offen, base) };
-        let scalar = [0, 2].map(|first| Self::physical(Reg::sgpr(first), 2));
+        let scalar = [0, 2].map(|first| Val::physical(Reg::sgpr(first), 2));
         Address { unit: Unit::Buffer(form), vector: self.in_vgprs(vector), scalar, scalar_offset: Val::ZERO, offset }
     }
 
@@ -189,10 +191,7 @@ impl Selection<'_> {
         let resource = self.parts(args[0]);
         let rest = Val::of(&resource[2..]);
         let scalar = [self.in_sgprs(Val::of(&resource[..2])), Val::NONE];
-        let rest = match rest.as_const() {
-            Some(_) => self.once(Purpose::Sgprs, rest, |this| this.move_all(Class::Scalar, rest)),
-            None => self.in_sgprs(rest),
-        };
+        let rest = self.in_sgprs(rest);
         let limit = *self.target.buffer_offsets().end();
         // The bounds check sees the sum before it wraps.
         let (lane, offset) = match self.view(args[1]) {
@@ -212,7 +211,7 @@ impl Selection<'_> {
             (true, false) => (BufferForm::Bothen, Val::pair(self.get(args[3]), lane)),
         };
         let scalar_offset = match self.get(args[2]).as_const() {
-            Some(0) if !self.target.allows_constant_soffset() => Self::physical(Reg::NULL, 1),
+            Some(0) if !self.target.allows_constant_soffset() => Val::physical(Reg::NULL, 1),
             Some(small @ 0..=64) if self.target.allows_constant_soffset() => Val::imm(small as u32),
             _ => self.in_sgprs(self.get(args[2])),
         };
@@ -264,7 +263,7 @@ impl Selection<'_> {
         match *self.body.args(pointer) {
             [start, offset] if self.found.survey.left_to_access.contains(pointer) || self.is_from_afar(pointer) => {
                 let (start, offset) = (self.get(start), self.get(offset));
-                if start.len() == 2 { self.add64(start, offset) } else { self.add(start, offset) }
+                if start.is_pair() { self.add64(start, offset) } else { self.add(start, offset) }
             }
             _ => self.get(pointer),
         }
@@ -281,17 +280,17 @@ impl Selection<'_> {
 
     pub(super) fn is_scalar_pointer(&self, pointer: Value) -> bool {
         let is_left = self.found.survey.left_to_access.contains(pointer);
-        !self.is_vector(&self.get(if is_left { self.body.args(pointer)[0] } else { pointer }))
+        !self.get(if is_left { self.body.args(pointer)[0] } else { pointer }).is_vector()
     }
 
     /// A base as a uniform pointer plus each lane's unsigned offset of at most `bits` bits.
     fn scalar_and_lane(&self, base: &Base, bits: u32) -> Option<(Val, Val)> {
-        if !self.is_vector(&base.val) {
+        if !base.val.is_vector() {
             return Some((base.val, Val::ZERO));
         }
         let (Op::PtrAdd, &[start, lane]) = self.view(base.value?) else { return None };
         let (start, offset) = (self.get(start), self.get(lane));
-        let fits = !self.is_vector(&start) && self.unsigned_bits(lane) <= bits;
+        let fits = !start.is_vector() && self.unsigned_bits(lane) <= bits;
         fits.then(|| (start, if bits <= 32 { offset.lo() } else { offset }))
     }
 

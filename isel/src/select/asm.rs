@@ -5,9 +5,9 @@ use std::fmt::Write;
 
 use wavelift_ir::{Asm, Error, Op, Type, Value};
 use wavelift_mc::{self as mc, Extension, Flags, Format, ModifierFlags, Reg, inline_value, op};
-use wavelift_mir::{self as mir, BufferForm, Class, Drain, InstFlags, Operand};
+use wavelift_mir::{self as mir, BufferForm, Class, Drain, InstFlags};
 
-use super::{Parts, Selection, Val};
+use super::{Part, Parts, Selection, Val};
 
 /// What an operand of the template stands for.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ enum Place {
 }
 
 /// The register that each physical one of the text has become, by [`Reg`].
-type Renaming = Vec<Option<Operand>>;
+type Renaming = Vec<Option<Part>>;
 
 impl Selection<'_> {
     /// Defines `value` as all the outputs, one after the other.
@@ -25,7 +25,7 @@ impl Selection<'_> {
         let outputs = self.expand_asm(value, asm);
         let outputs =
             outputs.map_err(|why| Error::new(self.body[value].position, format!("in inline assembly: {why}")))?;
-        self.define(value, &outputs);
+        self.define_tuple(value, &outputs);
         Ok(())
     }
 
@@ -33,7 +33,7 @@ impl Selection<'_> {
         let Op::Asm(asm) = self.body[call].op else { unreachable!("legal IR has no calls") };
         let start: u32 = self.input.module.asms[asm].results[..index.into()].iter().map(|ty| ty.dwords()).sum();
         let parts = self.parts(call);
-        self.define(value, &parts[start as usize..][..self.body.ty(value).dwords() as usize]);
+        self.define_tuple(value, &parts[start as usize..][..self.body.ty(value).dwords() as usize]);
     }
 
     fn expand_asm(&mut self, value: Value, asm: Asm) -> Result<Parts, String> {
@@ -63,8 +63,11 @@ impl Selection<'_> {
             if let (Place::Registers(first, count), Some(input)) = (place, input) {
                 for (reg, part) in (first.0..first.0 + count).zip(self.parts(input)) {
                     // As in LLVM, a value that differs between lanes gives an SGPR operand its first lane's.
-                    let part =
-                        if first.is_vector() { self.new_vector_part(part) } else { self.in_sgprs(Val::one(part))[0] };
+                    let part = if first.is_vector() {
+                        self.new_vector_part(part)
+                    } else {
+                        self.in_sgprs(Val::one(part)).part()
+                    };
                     renaming[usize::from(reg)] = Some(part);
                 }
             }
@@ -86,7 +89,7 @@ impl Selection<'_> {
             Place::Registers(first, count) => first.0..first.0 + count,
             Place::Constant(_) => 0..0,
         });
-        Ok(registers.map(|reg| renaming[usize::from(reg)].unwrap_or(Operand::Imm(0))).collect())
+        Ok(registers.map(|reg| renaming[usize::from(reg)].unwrap_or(Part::imm(0))).collect())
     }
 
     /// Appends a real instruction, with virtual registers for its own.
@@ -103,12 +106,10 @@ impl Selection<'_> {
             *source = match operand {
                 mc::Operand::None => continue,
                 mc::Operand::Reg(first, count) => self.rename(first, count, renaming, false)?,
-                mc::Operand::Inline(code) => {
-                    Parts::from_slice(&Val::constant(inline_value(code, ty.value, self.target), dwords))
-                }
+                mc::Operand::Inline(code) => Val::constant(inline_value(code, ty.value, self.target), dwords).parts(),
                 mc::Operand::Literal => {
                     let shift = if ty.value == mc::ValueType::F64 { 32 } else { 0 };
-                    Parts::from_slice(&Val::constant(u64::from(inst.literal) << shift, dwords))
+                    Val::constant(u64::from(inst.literal) << shift, dwords).parts()
                 }
             };
         }
@@ -129,7 +130,7 @@ impl Selection<'_> {
             Format::Mubuf if !sources[2].is_empty() => mir::Op::Buffer(inst.opcode, buffer_form(inst.mods.flags)),
             _ => mir::Op::Real(inst.opcode),
         };
-        let adopted = self.push(op, &results.each_ref().map(|it| &**it), &sources.each_ref().map(|it| &**it));
+        let adopted = self.push_tuples(op, results.each_ref().map(|it| &**it), &sources.each_ref().map(|it| &**it));
         adopted.mods = inst.mods;
         adopted.flags.set(InstFlags::ORDERED, !info.format.is_valu() && !info.format.is_salu());
         adopted.flags.set(InstFlags::EARLY_CLOBBER, matches!(inst.opcode, op::V_MAD_U64_U32 | op::V_MAD_I64_I32));
@@ -150,16 +151,16 @@ impl Selection<'_> {
         let rename = |reg: Reg| {
             let is_vcc = reg.0 & !1 == Reg::VCC.0;
             if !(reg.is_vector() || reg.is_sgpr() || is_vcc) {
-                return Operand::Phys(reg);
+                return Part::physical(reg);
             }
             let part = match renaming[usize::from(reg.0)] {
                 _ if is_result => self.new_part(class),
                 Some(part) => part,
-                None => self.move_all(class, Val::ZERO)[0],
+                None => self.move_all(class, Val::ZERO).part(),
             };
             renaming[usize::from(reg.0)] = Some(part);
             // The short encodings have no other way to name a mask.
-            if is_vcc { Self::fixed(Val::one(part), reg)[0] } else { part }
+            if is_vcc { part.fixed(reg) } else { part }
         };
         Ok((0..count.into()).map(|index| first.plus(index)).map(rename).collect())
     }

@@ -89,8 +89,8 @@ impl Selection<'_> {
         let (dwords, returns) = (self.body.ty(value).dwords() as usize, self.input.uses[value] > 0);
         let opcode = self.atomic_opcode(kind, at.unit, dwords, returns).ok_or_else(|| self.unsupported(value))?;
         let operands = &args[args.len() - 1 - usize::from(kind == AtomicOp::CompareSwap)..];
-        let data: Parts = operands.iter().flat_map(|&operand| self.parts(operand)).collect();
-        let data = self.tuple_in_vgprs(&data);
+        let mut data: Parts = operands.iter().flat_map(|&operand| self.parts(operand)).collect();
+        self.tuple_to_vgprs(&mut data);
         let (first, second) = data.split_at(if at.unit == Unit::Local { dwords } else { data.len() });
         // The older compare-and-store takes the expected value first.
         let is_reversed = matches!(opcode, DS_CMPST_B32 | DS_CMPST_RTN_B32 | DS_CMPST_B64 | DS_CMPST_RTN_B64);

@@ -6,7 +6,7 @@ use wavelift_mc::op::{self, *};
 use wavelift_mir::Class;
 
 use super::control::Lanes;
-use super::{Selection, Val};
+use super::{Selection, Val, are_scalar};
 use crate::divergence::Spread;
 
 /// By [`IntCond`]: scalar, vector and 64-bit vector.
@@ -178,7 +178,7 @@ impl Selection<'_> {
 
     fn scalar_compare(&mut self, cond: IntCond, a: Val, b: Val) {
         match cond {
-            _ if a.len() == 1 => drop(self.salu(INT_COMPARES[cond as usize][0], &[a, b])),
+            _ if !a.is_pair() => drop(self.salu(INT_COMPARES[cond as usize][0], &[a, b])),
             IntCond::Eq | IntCond::Ne if self.target.has(S_CMP_EQ_U64) => {
                 self.salu(if cond == IntCond::Eq { S_CMP_EQ_U64 } else { S_CMP_LG_U64 }, &[a, b]);
             }
@@ -215,10 +215,10 @@ impl Selection<'_> {
         if a == b && !a.has_modifiers() {
             return a;
         }
-        if a.len() == 2 {
+        if a.is_pair() {
             return Val::pair(self.choose_vals(condition, a.lo(), b.lo()), self.choose_vals(condition, a.hi(), b.hi()));
         }
-        if self.is_scalar_bool(condition) && self.are_scalar(&[a, b]) {
+        if self.is_scalar_bool(condition) && are_scalar(&[a, b]) {
             self.set_scc(condition);
             return self.salu(op::S_CSELECT_B32, &[a, b]);
         }

@@ -1,15 +1,14 @@
 //! Control flow: the two graphs, EXEC, and the masks of lanes that wait for a block.
 
-use std::ops::Range;
-
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 use wavelift_ir::{Block, Edge, Exit, Op, Type, Value};
 use wavelift_mc::op;
-use wavelift_mir::{self as mir, Class, Operand, Operands};
+use wavelift_mir::{self as mir, Class, Operands};
 
 use super::moves::OpenLoop;
-use super::{Parts, Selection, Val};
+use super::val::Slot;
+use super::{Part, Selection, Val};
 use crate::divergence::Spread;
 use crate::structure::Entry;
 
@@ -28,20 +27,21 @@ struct Gathered {
 }
 
 /// An edge to a block that has no machine block yet.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 struct Arrival {
     from: mir::Block,
-    class: Class,
     /// Its place among the successors of `from`.
     successor: usize,
     /// A run of [`Control::snapshots`].
-    gathered: Range<usize>,
-    previous: Option<usize>,
+    gathered: Operands,
+    /// The next edge to the same block, in the same graph.
+    next: Option<u32>,
 }
 
 #[derive(Clone, Default)]
 struct BlockState {
-    last_arrival: Option<usize>,
+    /// By [`Class`], the first and the last.
+    arrivals: [Option<(u32, u32)>; 2],
     machine: Option<mir::Block>,
     saved_exec: Option<Val>,
     /// For an [`Entry::Remainder`], its share of the branch's lanes.
@@ -55,26 +55,49 @@ pub(super) struct Control {
     /// Sorted by block.
     gathered: Vec<Gathered>,
     snapshots: Vec<Gathered>,
+    /// The parameters of a block, or the arguments of an edge.
+    values: Vec<(Class, Val)>,
 }
 
 impl Control {
-    pub fn clear(&mut self) {
+    pub fn clear(&mut self, blocks: usize) {
         self.blocks.clear();
+        self.blocks.resize(blocks);
         self.arrivals.clear();
         self.gathered.clear();
         self.snapshots.clear();
     }
 
-    fn arrivals(&self, block: Block, class: Class) -> SmallVec<[Arrival; 4]> {
-        let indices = std::iter::successors(self.blocks[block].last_arrival, |&index| self.arrivals[index].previous);
-        let mut all: SmallVec<_> = indices.map(|it| self.arrivals[it].clone()).filter(|it| it.class == class).collect();
-        all.reverse();
-        all
+    fn arrivals(&self, block: Block, class: Class) -> impl Iterator<Item = &Arrival> {
+        let first = self.blocks[block].arrivals[class as usize].map(|(first, _)| first);
+        let arrival = |index: u32| &self.arrivals[index as usize];
+        std::iter::successors(first.map(arrival), move |earlier| earlier.next.map(arrival))
+    }
+
+    fn gathered_on(&self, arrival: &Arrival) -> &[Gathered] {
+        &self.snapshots[arrival.gathered.range()]
+    }
+
+    /// Adds those of `values` that are of one class to a function's pool.
+    fn list_values(&self, class: Class, func: &mut mir::Function) -> Operands {
+        let start = func.operands.len();
+        for &(_, val) in self.values.iter().filter(|&&(other, _)| other == class) {
+            val.append_to(&mut func.operands);
+        }
+        Operands { start: start as u32, len: (func.operands.len() - start) as u32 }
     }
 }
 
 /// The arguments of an edge, by [`Class`].
-type EdgeArgs = [Parts; 2];
+type EdgeArgs = [Operands; 2];
+
+/// A list with more dwords at its end.
+fn extended(func: &mut mir::Function, list: Operands, more: impl Iterator<Item = Val>) -> Operands {
+    let start = func.operands.len();
+    func.operands.extend_from_within(list.range());
+    more.for_each(|val| val.append_to(&mut func.operands));
+    Operands { start: start as u32, len: (func.operands.len() - start) as u32 }
+}
 
 fn gathered_for(list: &[Gathered], block: Block) -> Option<Val> {
     list.binary_search_by_key(&block, |it| it.block).ok().map(|index| list[index].mask)
@@ -87,33 +110,25 @@ impl Selection<'_> {
         self.track_loops();
         let entry = self.found.structure.blocks[block].entry;
         self.start_machine_block(block);
-        let mut params = EdgeArgs::default();
-        let homes: SmallVec<[Parts; 4]> = (self.body.params(block).iter())
-            .map(|&param| {
-                let (class, dwords) = self.param_home(param, block);
-                let parts = self.new_parts(class, dwords);
-                params[class as usize].extend_from_slice(&parts);
-                parts
-            })
-            .collect();
-        let [scalar_params, vector_params] = params;
-        self.join_linear_edges(scalar_params);
+        self.state.control.values.clear();
+        for &param in self.body.params(block) {
+            let (class, dwords) = self.param_home(param, block);
+            let val = self.new_val(class, dwords);
+            self.state.control.values.push((class, val));
+        }
+        self.join_linear_edges();
         if entry != Entry::Direct {
             self.wake_lanes(entry);
         }
         self.state.control.blocks[block].machine = Some(self.current);
-        self.func.blocks[self.current][Class::Vector].params = self.func.add_operands(&vector_params);
-        for arrival in self.state.control.arrivals(block, Class::Vector) {
-            self.complete(&arrival);
-        }
-        for (&param, parts) in self.body.params(block).iter().zip(&homes) {
+        self.complete_edges(Class::Vector);
+        for (index, &param) in self.body.params(block).iter().enumerate() {
+            let (_, mut val) = self.state.control.values[index];
             if self.body.ty(param) == Type::I1 && entry != Entry::Direct {
-                self.state.lane_copies[param] = self.store_parts(parts);
-                let mask = self.valu(op::V_CMP_NE_U32, &[Val::ZERO, Val::of(parts)]);
-                self.define(param, &mask);
-            } else {
-                self.define(param, parts);
+                self.keep_lane_copy(param, &[val.part()]);
+                val = self.valu(op::V_CMP_NE_U32, &[Val::ZERO, val]);
             }
+            self.define(param, val);
         }
     }
 
@@ -146,57 +161,61 @@ impl Selection<'_> {
     }
 
     /// Links the linear edges into the current block, with a further parameter for each mask that they disagree on.
-    fn join_linear_edges(&mut self, mut params: Parts) {
-        let arrivals = self.state.control.arrivals(self.block, Class::Scalar);
-        let no_lanes = Val::constant(0, self.mask_dwords());
-        let carried = self.carried_masks(self.block);
-        let control = &mut self.state.control;
-        let mut gathered = std::mem::take(&mut control.gathered);
+    fn join_linear_edges(&mut self) {
+        self.complete_edges(Class::Scalar);
+        let (no_lanes, carried) = (Val::constant(0, self.mask_dwords()), self.carried_masks(self.block));
+        let mut gathered = std::mem::take(&mut self.state.control.gathered);
         gathered.clear();
-        for arrival in &arrivals {
-            gathered.extend_from_slice(&control.snapshots[arrival.gathered.clone()]);
+        for arrival in self.state.control.arrivals(self.block, Class::Scalar) {
+            gathered.extend(self.state.control.gathered_on(arrival));
         }
         gathered.extend(carried.iter().map(|&block| Gathered { block, mask: no_lanes }));
         gathered.sort_by_key(|it| it.block);
         gathered.dedup_by_key(|it| it.block);
-
-        let mut merged = SmallVec::<[Block; 4]>::new();
-        for Gathered { block, mask } in &mut gathered {
-            let on_edge =
-                |arrival: &Arrival| gathered_for(&self.state.control.snapshots[arrival.gathered.clone()], *block);
-            if carried.contains(block) || arrivals.iter().any(|arrival| on_edge(arrival) != Some(*mask)) {
-                *mask = self.new_val(Class::Scalar, self.mask_dwords());
-                params.extend_from_slice(mask);
-                merged.push(*block);
+        let mut merged = SmallVec::<[Gathered; 4]>::new();
+        for it in &mut gathered {
+            let control = &self.state.control;
+            let differs = |arrival| gathered_for(control.gathered_on(arrival), it.block) != Some(it.mask);
+            if carried.contains(&it.block) || control.arrivals(self.block, Class::Scalar).any(differs) {
+                it.mask = self.new_val(Class::Scalar, self.mask_dwords());
+                merged.push(*it);
             }
         }
         self.state.control.gathered = gathered;
-        self.func.blocks[self.current][Class::Scalar].params = self.func.add_operands(&params);
-        for arrival in &arrivals {
-            if !merged.is_empty() {
-                let old = self.func.blocks[arrival.from][Class::Scalar].succs[arrival.successor].args;
-                let mut args = Parts::from_slice(&self.func[old]);
-                let on_edge = &self.state.control.snapshots[arrival.gathered.clone()];
-                merged.iter().for_each(|&it| args.extend_from_slice(&gathered_for(on_edge, it).unwrap_or(no_lanes)));
-                let args = self.func.add_operands(&args);
-                self.func.blocks[arrival.from][Class::Scalar].succs[arrival.successor].args = args;
-            }
-            self.complete(arrival);
+        if merged.is_empty() {
+            return;
+        }
+        let (control, func) = (&self.state.control, &mut *self.func);
+        let params = func.blocks[self.current][Class::Scalar].params;
+        func.blocks[self.current][Class::Scalar].params = extended(func, params, merged.iter().map(|it| it.mask));
+        for arrival in control.arrivals(self.block, Class::Scalar) {
+            let masks =
+                merged.iter().map(|it| gathered_for(control.gathered_on(arrival), it.block).unwrap_or(no_lanes));
+            let args = func.blocks[arrival.from][Class::Scalar].succs[arrival.successor].args;
+            func.blocks[arrival.from][Class::Scalar].succs[arrival.successor].args = extended(func, args, masks);
         }
     }
 
     /// The blocks after a divergent loop whose masks grow from one iteration to the next, sorted.
+    #[inline]
     fn carried_masks(&self, header: Block) -> SmallVec<[Block; 4]> {
         let divergence = &self.found.divergence;
-        let divergent =
-            self.cfg.loop_headed_by(header).filter(|&id| divergence.blocks[header].divergent_loop == id.into());
-        let exits = divergent.into_iter().flat_map(|id| divergence.exits(id));
-        exits.filter(|&exit| self.found.structure.blocks[exit].entry == Entry::Gather).collect()
+        match divergence.blocks[header].divergent_loop.expand() {
+            Some(id) if self.cfg[id].header == header => {
+                divergence.exits(id).filter(|&exit| self.found.structure.blocks[exit].entry == Entry::Gather).collect()
+            }
+            _ => SmallVec::new(),
+        }
     }
 
-    fn complete(&mut self, arrival: &Arrival) {
-        self.func.blocks[arrival.from][arrival.class].succs[arrival.successor].target = self.current;
-        self.func.blocks[self.current][arrival.class].preds.push(arrival.from);
+    /// Gives the current machine block the parameters and the edges of one graph.
+    fn complete_edges(&mut self, class: Class) {
+        let (control, func) = (&self.state.control, &mut *self.func);
+        func.blocks[self.current][class].params = control.list_values(class, func);
+        for arrival in control.arrivals(self.block, class) {
+            func.blocks[arrival.from][class].succs[arrival.successor].target = self.current;
+            func.blocks[self.current][class].preds.push(arrival.from);
+        }
     }
 
     /// Sets EXEC to the lanes that wait for the block, skips it if there may be none, and starts its logical part.
@@ -223,7 +242,7 @@ impl Selection<'_> {
         self.func.blocks[prologue].exit = mir::Exit::Jump;
         if let (Entry::Remainder(_) | Entry::Gather, Some(resume)) = (entry, self.resume()) {
             self.func.blocks[prologue].exit = mir::Exit::SkipIfNoLane;
-            self.link(Class::Scalar, resume, &[]);
+            self.link(Class::Scalar, resume, Operands::default());
         }
         self.start_machine_block(block);
         self.func.blocks[logical][Class::Scalar].preds.push(prologue);
@@ -272,12 +291,12 @@ impl Selection<'_> {
             self.save_exec();
         }
         self.func.blocks[self.current].exit = mir::Exit::Jump;
-        self.link(Class::Vector, edge.target, &vector_args);
+        self.link(Class::Vector, edge.target, vector_args);
         if self.is_awaited(edge.target) {
             self.park(edge.target, None);
-            self.link(Class::Scalar, self.first_awaited(edge.target), &[]);
+            self.link(Class::Scalar, self.first_awaited(edge.target), Operands::default());
         } else {
-            self.link(Class::Scalar, edge.target, &scalar_args);
+            self.link(Class::Scalar, edge.target, scalar_args);
         }
     }
 
@@ -297,8 +316,8 @@ impl Selection<'_> {
         for (edge, args) in edges.into_iter().zip(args) {
             if let Some([scalar_args, vector_args]) = args {
                 self.current = from;
-                self.link(Class::Vector, edge.target, &vector_args);
-                self.link(Class::Scalar, edge.target, &scalar_args);
+                self.link(Class::Vector, edge.target, vector_args);
+                self.link(Class::Scalar, edge.target, scalar_args);
                 continue;
             }
             // The lanes start to wait in a block of the edge's own, whose moves nothing after it can reuse.
@@ -318,23 +337,22 @@ impl Selection<'_> {
         let ([near_scalars, near_vectors], [_, far_vectors]) = (self.edge_args(near), self.edge_args(far));
         let lanes = self.lanes_where(condition, !is_reversed);
         self.end_logical_part(lanes.mask);
-        let mut logical = [(near.target, near_vectors), (far.target, far_vectors)];
-        logical.rotate_left(usize::from(lanes.inverted));
-        for (target, args) in logical {
-            self.link(Class::Vector, target, &args);
+        let logical = [(near.target, near_vectors), (far.target, far_vectors)];
+        for (target, args) in if lanes.inverted { [logical[1], logical[0]] } else { logical } {
+            self.link(Class::Vector, target, args);
         }
         self.park(far.target, Some(Lanes { inverted: !lanes.inverted, ..lanes }));
         if self.is_awaited(near.target) {
             self.save_exec();
             self.park(near.target, Some(lanes));
             self.func.blocks[self.current].exit = mir::Exit::Jump;
-            return self.link(Class::Scalar, self.first_awaited(near.target), &[]);
+            return self.link(Class::Scalar, self.first_awaited(near.target), Operands::default());
         }
         self.keep_lanes(lanes);
         let repeats = self.cfg.index(near.target) <= self.cfg.index(self.block);
         self.func.blocks[self.current].exit = if repeats { mir::Exit::IfAnyLane } else { mir::Exit::SkipIfNoLane };
-        self.link(Class::Scalar, near.target, &near_scalars);
-        self.link(Class::Scalar, self.first_awaited(far.target), &[]);
+        self.link(Class::Scalar, near.target, near_scalars);
+        self.link(Class::Scalar, self.first_awaited(far.target), Operands::default());
     }
 
     /// Switches the other lanes off, saving EXEC first if the plan asks for it.
@@ -390,45 +408,52 @@ impl Selection<'_> {
     }
 
     fn end_logical_part(&mut self, mask: Val) {
-        self.push(mir::Op::Leave, &[], &[&mask]);
+        self.push(mir::Op::Leave, Val::NONE, &[mask]);
         self.scc = None;
     }
 
     fn edge_args(&mut self, edge: Edge) -> EdgeArgs {
-        let mut args = EdgeArgs::default();
+        if edge.args.is_empty() {
+            return EdgeArgs::default();
+        }
+        self.state.control.values.clear();
         for (&arg, &param) in self.body.list(edge.args).iter().zip(self.body.params(edge.target)) {
             let (class, dwords) = self.param_home(param, edge.target);
-            let parts = match class {
-                _ if self.body[arg].op == Op::Undef => Parts::from_elem(Operand::Undef, dwords),
+            let val = match class {
+                _ if matches!(self.body[arg].op, Op::Undef) => Val::of(&[Part::UNDEFINED; 2][..dwords]),
                 Class::Vector => self.lane_values(arg),
-                Class::Scalar if self.body.ty(arg) == Type::I1 => Parts::from_slice(&self.mask(arg)),
-                Class::Scalar => self.parts(arg),
+                Class::Scalar if self.body.ty(arg) == Type::I1 => self.mask(arg),
+                Class::Scalar => self.get(arg),
             };
-            args[class as usize].extend_from_slice(&parts);
+            self.state.control.values.push((class, val));
         }
-        args
+        let control = &self.state.control;
+        [control.list_values(Class::Scalar, self.func), control.list_values(Class::Vector, self.func)]
     }
 
     /// Adds an edge from the current machine block to where `target` starts in the graph of one class.
-    fn link(&mut self, class: Class, target: Block, args: &[Operand]) {
-        if self.cfg.index(target) <= self.cfg.index(self.block) {
-            let mut args = Parts::from_slice(args);
-            for exit in self.carried_masks(target).into_iter().filter(|_| class == Class::Scalar) {
-                args.extend_from_slice(&gathered_for(&self.state.control.gathered, exit).expect("the header made it"));
+    fn link(&mut self, class: Class, target: Block, mut args: Operands) {
+        if let Some(header) = self.state.control.blocks[target].machine {
+            let carried = if class == Class::Scalar { self.carried_masks(target) } else { SmallVec::new() };
+            if !carried.is_empty() {
+                let mask = |&exit| gathered_for(&self.state.control.gathered, exit).expect("the header made it");
+                args = extended(self.func, args, carried.iter().map(mask));
             }
-            let (header, args) = (self.state.control.blocks[target].machine, self.func.add_operands(&args));
-            return self.func.link(class, self.current, header.expect("the header came first"), args);
+            return self.func.link(class, self.current, header, args);
         }
-        let args = self.func.add_operands(args);
         let successors = &mut self.func.blocks[self.current][class].succs;
         successors.push(mir::Edge { target: self.current, args });
         let control = &mut self.state.control;
-        let start = control.snapshots.len();
-        if class == Class::Scalar {
+        let mut gathered = Operands { start: control.snapshots.len() as u32, len: 0 };
+        if class == Class::Scalar && !control.gathered.is_empty() {
             control.snapshots.extend_from_slice(&control.gathered);
+            gathered.len = control.gathered.len() as u32;
         }
-        let previous = control.blocks[target].last_arrival.replace(control.arrivals.len());
-        let (successor, gathered) = (successors.len() - 1, start..control.snapshots.len());
-        control.arrivals.push(Arrival { from: self.current, class, successor, gathered, previous });
+        let index = control.arrivals.len() as u32;
+        let (_, last) = control.blocks[target].arrivals[class as usize].get_or_insert((index, index));
+        if let Some(earlier) = control.arrivals.get_mut(std::mem::replace(last, index) as usize) {
+            earlier.next = Some(index);
+        }
+        control.arrivals.push(Arrival { from: self.current, successor: successors.len() - 1, gathered, next: None });
     }
 }

@@ -23,7 +23,7 @@ impl Selection<'_> {
     fn divide_f32(&mut self, numerator: Val, denominator: Val) -> Val {
         let scaled_denominator = self.valu(V_DIV_SCALE_F32, &[denominator, denominator, numerator]);
         let estimate = self.valu(V_RCP_F32, &[scaled_denominator]);
-        let (scaled, flag) = self.valu_with(V_DIV_SCALE_F32, &[numerator, denominator, numerator], None);
+        let (scaled, flag) = (self.valu(V_DIV_SCALE_F32, &[numerator, denominator, numerator]), self.carry);
         self.keep_f32_denormals(true);
         let error = self.valu(V_FMA_F32, &[scaled_denominator.negated(), estimate, Val::imm(1f32.to_bits())]);
         let reciprocal = self.valu(V_FMA_F32, &[error, estimate, estimate]);
@@ -44,7 +44,7 @@ impl Selection<'_> {
             let error = self.valu(V_FMA_F64, &[scaled_denominator.negated(), reciprocal, one]);
             reciprocal = self.valu(V_FMA_F64, &[reciprocal, error, reciprocal]);
         }
-        let (scaled, mut flag) = self.valu_with(V_DIV_SCALE_F64, &[numerator, denominator, numerator], None);
+        let (scaled, mut flag) = (self.valu(V_DIV_SCALE_F64, &[numerator, denominator, numerator]), self.carry);
         if !self.target.has_div_scale_f64_flag() {
             // The quotient was scaled if just one of the two exponents changed.
             let same_numerator = self.valu(V_CMP_EQ_U32, &[numerator.hi(), scaled.hi()]);
@@ -58,7 +58,7 @@ impl Selection<'_> {
     }
 
     fn unscale(&mut self, opcode: Opcode, [a, b, c]: [Val; 3], flag: Val) -> Val {
-        self.valu(opcode, &[a, b, c, Self::fixed(flag, Reg::VCC)])
+        self.valu(opcode, &[a, b, c, flag.fixed(Reg::VCC)])
     }
 
     /// The steps need denormals, so a kernel that flushes them switches mode and back.
@@ -71,7 +71,7 @@ impl Selection<'_> {
             self.control(S_DENORM_MODE, mode(keep) | mode(!self.kernel.flush_f16_f64_denormals) << 2);
         } else {
             let mode = Val::imm(mode(keep).into());
-            self.push(mir::Op::Real(S_SETREG_IMM32_B32), &[], &[&mode]).mods.imm = F32_DENORMAL_MODE;
+            self.push(mir::Op::Real(S_SETREG_IMM32_B32), Val::NONE, &[mode]).mods.imm = F32_DENORMAL_MODE;
         }
     }
 }

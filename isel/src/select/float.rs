@@ -1,11 +1,11 @@
 //! Patterns for floats, and for pairs of 16-bit values.
 
-use wavelift_ir::{Error, Flags, Native, Op, Rounding, Scalar, Type, Value};
+use wavelift_ir::{Flags, Native, Op, Rounding, Scalar, Type, Value};
 use wavelift_mc::Opcode;
 use wavelift_mc::op::*;
 use wavelift_mir::{self as mir, Class};
 
-use super::{Selection, Val};
+use super::{Selection, Val, are_scalar};
 
 impl Selection<'_> {
     /// The one of an `f16`, an `f32` and an `f64` thing that suits a value.
@@ -23,20 +23,19 @@ impl Selection<'_> {
                 _ => break,
             }
         }
-        let mut source = self.get(value);
-        (source.neg, source.abs) = (neg, abs);
-        source
+        let source = if abs { self.get(value).absolute() } else { self.get(value) };
+        if neg { source.negated() } else { source }
     }
 
-    pub(super) fn float(&mut self, value: Value) -> Result<Val, Error> {
+    pub(super) fn float(&mut self, value: Value) -> Option<Val> {
         let (op, args) = self.body.view(value);
         if self.target.has(S_ADD_F32)
             && let Some(result) = self.scalar_float(value)
         {
-            return Ok(result);
+            return Some(result);
         }
         let sign = self.by_float_type(value, [1 << 15, 1 << 31, 1 << 31]);
-        Ok(match (op, args) {
+        Some(match (op, args) {
             (Op::FNeg | Op::FAbs, &[x]) => {
                 let (bit_op, bits) = if op == Op::FNeg { (Op::Xor, sign) } else { (Op::And, sign - 1) };
                 let x = self.get(x);
@@ -49,7 +48,7 @@ impl Selection<'_> {
             (Op::FAdd | Op::FSub, &[a, b]) => self.float_add(value, a, b, op == Op::FSub),
             (Op::Fma | Op::FMulAdd, &[a, b, c]) => {
                 let opcode = if op == Op::Fma { self.fused_opcode(value) } else { self.fastest_multiply_add(value) };
-                self.multiply_then_add(opcode, [a, b, c].map(|it| self.float_source(it)))
+                self.multiply_then_add(opcode, [self.float_source(a), self.float_source(b), self.float_source(c)])
             }
             (Op::FDiv, &[a, b]) => self.divide(value, a, b),
             (Op::FMin | Op::FMax, &[a, b]) if let Some(three) = self.min_max_of_three(value, a, b) => three,
@@ -71,17 +70,17 @@ impl Selection<'_> {
             (Op::UToF | Op::SToF, &[x]) if let Some(converted) = self.byte_to_float(value, x) => converted,
             (Op::FConvert | Op::FToU | Op::FToS | Op::UToF | Op::SToF, &[x]) => {
                 let opcode = conversion(op, self.body.ty(x), self.body.ty(value));
-                self.valu(opcode.ok_or_else(|| self.unsupported(value))?, &[self.float_source(x)])
+                self.valu(opcode?, &[self.float_source(x)])
             }
             (_, &[a, ..]) => {
                 let opcode = plain_opcodes(op).and_then(|opcodes| self.by_float_type(value, opcodes));
-                let opcode = opcode.filter(|&it| self.target.has(it)).ok_or_else(|| self.unsupported(value))?;
+                let opcode = opcode.filter(|&it| self.target.has(it))?;
                 match *args {
                     [_, b] => self.valu(opcode, &[self.float_source(a), self.float_source(b)]),
                     _ => self.valu(opcode, &[self.float_source(a)]),
                 }
             }
-            _ => return Err(self.unsupported(value)),
+            _ => return None,
         })
     }
 
@@ -105,7 +104,7 @@ impl Selection<'_> {
             _ => return None,
         };
         let sources = [args[0], args[args.len() - 1]].map(|arg| self.get(arg));
-        self.are_scalar(&sources).then(|| self.salu(opcode, &sources[..args.len()]))
+        are_scalar(&sources).then(|| self.salu(opcode, &sources[..args.len()]))
     }
 
     fn float_add(&mut self, value: Value, a: Value, b: Value, subtracts: bool) -> Val {
@@ -124,8 +123,8 @@ impl Selection<'_> {
         let add = self.by_float_type(value, [V_ADD_F16, V_ADD_F32, V_ADD_F64]);
         // A subtraction has a short encoding where a negated operand does not.
         match self.by_float_type(value, [Some(V_SUB_F16), Some(V_SUB_F32), None]) {
-            Some(sub) if y.neg => self.valu(sub, &[x, y.negated()]),
-            Some(sub) if x.neg => self.valu(sub, &[y, x.negated()]),
+            Some(sub) if y.is_negated() => self.valu(sub, &[x, y.negated()]),
+            Some(sub) if x.is_negated() => self.valu(sub, &[y, x.negated()]),
             _ => self.valu(add, &[x, y]),
         }
     }
@@ -146,19 +145,18 @@ impl Selection<'_> {
 
     /// `a * b + c`. Where VOP3 takes no literal, two encodings made for the purpose do.
     fn multiply_then_add(&mut self, opcode: Opcode, [a, b, c]: [Val; 3]) -> Val {
-        let (a, b) = if self.is_vector(&b) { (a, b) } else { (b, a) };
-        if opcode == V_MAD_F32 && self.is_vector(&b) && ![a, b, c].iter().any(|source| source.has_modifiers()) {
+        let (a, b) = if b.is_vector() { (a, b) } else { (b, a) };
+        if opcode == V_MAD_F32 && b.is_vector() && ![a, b, c].iter().any(|source| source.has_modifiers()) {
             let is_literal = |source: Val| source.as_const().is_some_and(|bits| !self.is_inline(opcode, 0, bits));
-            let is_off_bus =
-                |source: Val| self.is_vector(&source) || source.as_const().is_some() && !is_literal(source);
+            let is_off_bus = |source: Val| source.is_vector() || source.as_const().is_some() && !is_literal(source);
             let short = match () {
                 _ if is_literal(c) && is_off_bus(a) => Some((V_MADAK_F32, [a, b, c])),
-                _ if is_literal(a) && self.is_vector(&c) => Some((V_MADMK_F32, [b, a, c])),
+                _ if is_literal(a) && c.is_vector() => Some((V_MADMK_F32, [b, a, c])),
                 _ => None,
             };
             if let Some((short, [a, b, c])) = short {
                 let result = self.new_val(Class::Vector, 1);
-                self.push(mir::Op::Real(short), &[&result], &[&a, &b, &c]);
+                self.push(mir::Op::Real(short), result, &[a, b, c]);
                 return result;
             }
         }

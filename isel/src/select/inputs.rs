@@ -2,10 +2,10 @@
 
 use wavelift_ir::{AddressSpace, Builtin};
 use wavelift_mc::{Reg, op};
-use wavelift_mir::{self as mir, Class, InstFlags, Operand};
+use wavelift_mir::{self as mir, Class, InstFlags};
 
 use super::address::Manner;
-use super::{Parts, Selection, Val};
+use super::{Part, Parts, Selection, Val};
 use crate::abi::Abi;
 
 /// More argument dwords than this would crowd the SGPRs, so they are loaded where they are used.
@@ -15,7 +15,7 @@ const MAX_PRELOADED: usize = 56;
 pub(super) struct Inputs {
     builtins: Vec<(Builtin, Val)>,
     /// One for each of the survey's dwords, or none at all.
-    kernargs: Vec<Operand>,
+    kernargs: Vec<Part>,
 }
 
 impl Selection<'_> {
@@ -24,10 +24,10 @@ impl Selection<'_> {
         let mut fixed = Parts::new();
         for &(builtin, first, dwords) in &abi.inputs {
             let val = self.new_val(if first.is_vector() { Class::Vector } else { Class::Scalar }, dwords);
-            fixed.extend_from_slice(&Self::fixed(val, first));
+            fixed.extend_from_slice(&val.fixed(first).parts());
             self.state.inputs.builtins.push((builtin, val));
         }
-        self.push(mir::Op::Inputs, &[&fixed], &[]);
+        self.push_tuples(mir::Op::Inputs, [&fixed, &[]], &[]);
         self.preload_kernargs(abi.kernarg_size / 4);
         let survey = &self.found.survey;
         if self.target.bounds_lds_with_m0() && (survey.reaches_local || survey.reaches_flat) {
@@ -36,7 +36,7 @@ impl Selection<'_> {
     }
 
     pub(super) fn lift_lds_bound(&mut self) {
-        self.salu_to(op::S_MOV_B32, Self::physical(Reg::M0, 1), &[Val::imm(u32::MAX)]);
+        self.salu_to(op::S_MOV_B32, Val::physical(Reg::M0, 1), &[Val::imm(u32::MAX)]);
     }
 
     /// Covers the dwords that are read with few loads, which may take in others but stay within `dwords`.
@@ -65,10 +65,10 @@ impl Selection<'_> {
         }
     }
 
-    /// Some of the arguments, if they were loaded at the start.
-    pub(super) fn kernarg(&self, offset: u32, dwords: usize) -> Option<Parts> {
+    /// One or two dwords of the arguments, if they were loaded at the start.
+    pub(super) fn kernarg(&self, offset: u32, dwords: usize) -> Option<Val> {
         let first = self.found.survey.kernarg_dwords.binary_search(&(offset / 4)).ok()?;
-        self.state.inputs.kernargs.get(first..first + dwords).map(Parts::from_slice)
+        self.state.inputs.kernargs.get(first..first + dwords).filter(|_| dwords <= 2).map(Val::of)
     }
 
     pub(super) fn builtin(&mut self, builtin: Builtin) -> Val {
@@ -84,7 +84,7 @@ impl Selection<'_> {
                 if is_alone { packed } else { self.bit_field(false, packed, Val::imm(10 * axis as u32), Val::imm(10)) }
             }
             Builtin::GroupId(axis) if self.target.has_group_ids_in_ttmps() => {
-                let [x, y_and_z] = [9, 7].map(|index| Self::physical(Reg::TTMP0.plus(index), 1));
+                let [x, y_and_z] = [9, 7].map(|index| Val::physical(Reg::TTMP0.plus(index), 1));
                 match axis as u32 {
                     0 => self.salu(op::S_MOV_B32, &[x]),
                     half => self.bit_field(false, y_and_z, Val::imm(16 * (half - 1)), Val::imm(16)),
@@ -92,7 +92,7 @@ impl Selection<'_> {
             }
             Builtin::Aperture(space) => {
                 let base = if space == AddressSpace::Local { Reg::SHARED_BASE } else { Reg::PRIVATE_BASE };
-                self.salu(op::S_MOV_B64, &[Self::physical(base, 2)]).hi()
+                self.salu(op::S_MOV_B64, &[Val::physical(base, 2)]).hi()
             }
             _ => received(self, builtin),
         }

@@ -1,23 +1,23 @@
 //! Patterns for 32-bit integers and pointers.
 
-use wavelift_ir::{Error, Flags, Op, Type, Value};
+use wavelift_ir::{Flags, Op, Type, Value};
 use wavelift_mc::op::*;
 use wavelift_mc::{ModifierFlags, Modifiers, Opcode};
 
-use super::{Selection, Val};
+use super::{Selection, Val, are_scalar};
 
 const ALL_ONES: u64 = u32::MAX as u64;
 
 impl Selection<'_> {
-    pub(super) fn int(&mut self, value: Value) -> Result<Val, Error> {
+    pub(super) fn int(&mut self, value: Value) -> Option<Val> {
         let (op, args) = self.body.view(value);
         if let &[a, b] = args
             && let Some(fused) = self.fuse(op, a, b).or_else(|| is_commutative(op).then(|| self.fuse(op, b, a))?)
         {
             self.state.fused.insert(value);
-            return Ok(fused);
+            return Some(fused);
         }
-        Ok(match (op, args) {
+        Some(match (op, args) {
             (Op::Trunc, &[from]) => self.get(from).lo(),
             (Op::ZExt | Op::SExt, &[from]) if self.body.ty(from) == Type::I1 => self.widen_bool(op, from),
             (Op::ZExt, &[from]) => self.bitwise(Op::And, self.get(from), Val::imm(0xffff)),
@@ -31,12 +31,10 @@ impl Selection<'_> {
                 let may_be_zero = !self.has_flag(value, Flags::NONZERO);
                 if may_be_zero { self.alu(S_MIN_U32, V_MIN_U32, &[count, Val::imm(32)]) } else { count }
             }
-            (_, &[x]) => self.int_unary(op, self.get(x)).ok_or_else(|| self.unsupported(value))?,
-            (_, &[a, b]) => self.int_binary(op, self.get(a), self.get(b)).ok_or_else(|| self.unsupported(value))?,
-            (_, &[a, b, c]) => {
-                self.int_ternary(op, [self.get(a), self.get(b), self.get(c)]).ok_or_else(|| self.unsupported(value))?
-            }
-            _ => return Err(self.unsupported(value)),
+            (_, &[x]) => self.int_unary(op, self.get(x))?,
+            (_, &[a, b]) => self.int_binary(op, self.get(a), self.get(b))?,
+            (_, &[a, b, c]) => self.int_ternary(op, [self.get(a), self.get(b), self.get(c)])?,
+            _ => return None,
         })
     }
 
@@ -45,7 +43,7 @@ impl Selection<'_> {
     }
 
     fn int_unary(&mut self, op: Op, x: Val) -> Option<Val> {
-        let is_scalar = !self.is_vector(&x);
+        let is_scalar = !x.is_vector();
         Some(match op {
             Op::Abs if is_scalar => self.salu(S_ABS_I32, &[x]),
             Op::Abs => {
@@ -88,7 +86,7 @@ impl Selection<'_> {
     }
 
     pub(super) fn clamped(&mut self, opcode: Opcode, sources: &[Val]) -> Val {
-        self.valu_with(opcode, sources, Some(Modifiers { flags: ModifierFlags::CLAMP, ..Modifiers::default() })).0
+        self.modified_valu(opcode, sources, Modifiers { flags: ModifierFlags::CLAMP, ..Modifiers::default() })
     }
 
     /// `And`, `Or` or `Xor`. Halves of 64-bit values are often constants that leave nothing to do.
@@ -112,7 +110,7 @@ impl Selection<'_> {
         };
         match () {
             _ if x.is_zero() || amount.is_zero() => x,
-            _ if self.are_scalar(&[x, amount]) => self.salu(scalar, &[x, amount]),
+            _ if are_scalar(&[x, amount]) => self.salu(scalar, &[x, amount]),
             _ => self.valu(vector, &[amount, x]),
         }
     }
@@ -121,7 +119,7 @@ impl Selection<'_> {
     pub(super) fn funnel_shift(&mut self, high: Val, low: Val, amount: Val) -> Val {
         match amount.as_const().map(|amount| amount as u32 % 32) {
             Some(0) => low,
-            Some(amount) if high.is_zero() || low.is_zero() || self.are_scalar(&[high, low]) => {
+            Some(amount) if high.is_zero() || low.is_zero() || are_scalar(&[high, low]) => {
                 let low = self.shift(Op::LShr, low, Val::imm(amount));
                 let high = self.shift(Op::Shl, high, Val::imm(32 - amount));
                 self.bitwise(Op::Or, low, high)
@@ -138,9 +136,9 @@ impl Selection<'_> {
             Some((offset, width)) if offset + width >= 32 => {
                 self.shift(if signed { Op::AShr } else { Op::LShr }, x, Val::imm(offset))
             }
-            Some((0, 8)) if !self.is_vector(&x) => self.salu(S_SEXT_I32_I8, &[x]),
-            Some((0, 16)) if !self.is_vector(&x) => self.salu(S_SEXT_I32_I16, &[x]),
-            Some((offset, width)) if !self.is_vector(&x) => {
+            Some((0, 8)) if !x.is_vector() => self.salu(S_SEXT_I32_I8, &[x]),
+            Some((0, 16)) if !x.is_vector() => self.salu(S_SEXT_I32_I16, &[x]),
+            Some((offset, width)) if !x.is_vector() => {
                 self.salu(if signed { S_BFE_I32 } else { S_BFE_U32 }, &[x, Val::imm(width << 16 | offset)])
             }
             _ => self.valu(if signed { V_BFE_I32 } else { V_BFE_U32 }, &[x, offset, width]),
@@ -159,7 +157,7 @@ impl Selection<'_> {
     fn multiply(&mut self, a: Value, b: Value) -> Val {
         let sources = [self.get(a), self.get(b)];
         match self.for_24_bits(a, b, V_MUL_U32_U24, V_MUL_I32_I24) {
-            Some(opcode) if !self.are_scalar(&sources) => self.valu(opcode, &sources),
+            Some(opcode) if !are_scalar(&sources) => self.valu(opcode, &sources),
             _ => self.multiply_low(sources[0], sources[1]),
         }
     }
@@ -171,7 +169,7 @@ impl Selection<'_> {
             Some(u32::MAX) => self.sub(Val::ZERO, a),
             Some(factor) if factor.is_power_of_two() => self.shift(Op::Shl, a, Val::imm(factor.ilog2())),
             // A full multiplication takes as long as four other instructions.
-            Some(factor) if (factor - 1).is_power_of_two() && self.is_vector(&a) && self.target.has(V_LSHL_ADD_U32) => {
+            Some(factor) if (factor - 1).is_power_of_two() && a.is_vector() && self.target.has(V_LSHL_ADD_U32) => {
                 self.valu(V_LSHL_ADD_U32, &[a, Val::imm(factor.ilog2()), a])
             }
             _ => self.alu(S_MUL_I32, V_MUL_LO_U32, &[a, b]),
@@ -183,7 +181,7 @@ impl Selection<'_> {
         let sources = [self.get(a).lo(), self.get(b).lo()];
         let (scalar, vector) = if signed { (S_MUL_HI_I32, V_MUL_HI_I32) } else { (S_MUL_HI_U32, V_MUL_HI_U32) };
         match self.for_24_bits(a, b, V_MUL_HI_U32_U24, V_MUL_HI_I32_I24) {
-            _ if self.are_scalar(&sources) && self.target.has(scalar) => self.salu(scalar, &sources),
+            _ if are_scalar(&sources) && self.target.has(scalar) => self.salu(scalar, &sources),
             Some(opcode) if signed || opcode == V_MUL_HI_U32_U24 => self.valu(opcode, &sources),
             _ => self.valu(vector, &sources),
         }
@@ -198,9 +196,9 @@ impl Selection<'_> {
         }
         let sources @ [a, b, c] = [self.get(x), self.get(y), self.get(other)];
         let is_not = inner_op == Op::Xor && b.as_const() == Some(ALL_ONES);
-        if self.are_scalar(&[a, b]) {
+        if are_scalar(&[a, b]) {
             return match (op, inner_op, b.as_const()) {
-                _ if self.is_vector(&c) => None,
+                _ if c.is_vector() => None,
                 (Op::And | Op::Or, ..) if is_not => {
                     Some(self.salu(if op == Op::And { S_ANDN2_B32 } else { S_ORN2_B32 }, &[c, a]))
                 }
@@ -254,10 +252,10 @@ impl Selection<'_> {
     fn fuse_unary(&mut self, op: Op, inner: Value, other: Value) -> Option<Val> {
         let sum = self.get(other);
         match (op, self.foldable(inner)) {
-            (Op::Add, (Op::Popcount, &[x])) if self.is_vector(&self.get(x)) => {
+            (Op::Add, (Op::Popcount, &[x])) if self.get(x).is_vector() => {
                 Some(self.valu(V_BCNT_U32_B32, &[self.get(x), sum]))
             }
-            (Op::Add, (Op::ZExt, &[carry])) if self.body.ty(carry) == Type::I1 && self.is_vector(&sum) => {
+            (Op::Add, (Op::ZExt, &[carry])) if self.body.ty(carry) == Type::I1 && sum.is_vector() => {
                 let carry = self.mask(carry);
                 Some(self.valu(V_ADDC_CO_U32, &[Val::ZERO, sum, carry]))
             }

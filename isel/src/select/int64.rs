@@ -1,11 +1,11 @@
 //! Patterns for 64-bit integers and pointers, which are mostly worked on a half at a time.
 
-use wavelift_ir::{Error, Op, Type, Value};
+use wavelift_ir::{Op, Type, Value};
 use wavelift_mc::Opcode;
 use wavelift_mc::op::*;
 use wavelift_mir::InstFlags;
 
-use super::{Selection, Val};
+use super::{Selection, Val, are_scalar};
 
 /// A 64-bit product of two 32-bit factors.
 struct Product {
@@ -14,7 +14,7 @@ struct Product {
 }
 
 impl Selection<'_> {
-    pub(super) fn int64(&mut self, value: Value) -> Result<Val, Error> {
+    pub(super) fn int64(&mut self, value: Value) -> Option<Val> {
         let (op, args) = self.body.view(value);
         let is_narrow = self.unsigned_bits(value) <= 32;
         let result = match (op, args) {
@@ -41,14 +41,14 @@ impl Selection<'_> {
             (Op::Mul, &[a, b]) => self.multiply64(value, a, b),
             (Op::And | Op::Or | Op::Xor, &[a, b]) => self.bitwise64(op, self.get(a), self.get(b)),
             (Op::Shl | Op::LShr | Op::AShr, &[x, amount]) => self.shift64(op, self.get(x), self.get(amount).lo()),
-            _ => return Err(self.unsupported(value)),
+            _ => return None,
         };
-        Ok(if is_narrow { result.with_top(Val::ZERO) } else { result })
+        Some(if is_narrow { result.with_top(Val::ZERO) } else { result })
     }
 
     /// `base + (index << n)` for `n` up to 4, where a 64-bit vector addition is one instruction.
     fn shift_add(&mut self, base: Value, offset: Value) -> Option<Val> {
-        if !self.target.has(V_LSHL_ADD_U64) || self.are_scalar(&[self.get(base), self.get(offset)]) {
+        if !self.target.has(V_LSHL_ADD_U64) || are_scalar(&[self.get(base), self.get(offset)]) {
             return None;
         }
         let (index, amount) = match self.view(offset) {
@@ -72,18 +72,17 @@ impl Selection<'_> {
     }
 
     fn with_carry(&mut self, scalar: [Opcode; 2], vector: [Opcode; 2], a: Val, b: Val) -> Val {
-        if self.are_scalar(&[a, b]) {
+        if are_scalar(&[a, b]) {
             let lo = self.salu(scalar[0], &[a.lo(), b.lo()]);
             return Val::pair(lo, self.salu(scalar[1], &[a.hi(), b.hi()]));
         }
-        let (lo, carry) = self.valu_with(vector[0], &[a.lo(), b.lo()], None);
-        Val::pair(lo, self.valu(vector[1], &[a.hi(), b.hi(), carry]))
+        let lo = self.valu(vector[0], &[a.lo(), b.lo()]);
+        Val::pair(lo, self.valu(vector[1], &[a.hi(), b.hi(), self.carry]))
     }
 
     fn bitwise64(&mut self, op: Op, a: Val, b: Val) -> Val {
-        let is_in_sgprs = |val: Val| val.iter().all(|&part| part.vreg().is_some() && !self.is_vector_part(part));
         match op {
-            _ if !is_in_sgprs(a) || !is_in_sgprs(b) => {
+            _ if !a.is_all_scalar() || !b.is_all_scalar() => {
                 Val::pair(self.bitwise(op, a.lo(), b.lo()), self.bitwise(op, a.hi(), b.hi()))
             }
             Op::And => self.salu(S_AND_B64, &[a, b]),
@@ -93,7 +92,6 @@ impl Selection<'_> {
     }
 
     fn shift64(&mut self, op: Op, x: Val, amount: Val) -> Val {
-        let is_whole_scalar = !self.is_vector(&x) && x.iter().all(|part| part.vreg().is_some());
         // Two 32-bit instructions are quicker than a 64-bit shift, and either may turn out to be dead.
         match (op, amount.as_const().map(|amount| amount as u32 % 64)) {
             (_, Some(0)) => x,
@@ -106,11 +104,11 @@ impl Selection<'_> {
                 let hi = self.shift(Op::LShr, x.lo(), Val::imm(32 - amount));
                 Val::pair(self.shift(op, x.lo(), Val::imm(amount)), hi)
             }
-            (Op::LShr, Some(amount)) if !is_whole_scalar => {
+            (Op::LShr, Some(amount)) if !x.is_all_scalar() => {
                 let lo = self.funnel_shift(x.hi(), x.lo(), Val::imm(amount));
                 Val::pair(lo, self.shift(op, x.hi(), Val::imm(amount)))
             }
-            _ if self.are_scalar(&[x, amount]) => match op {
+            _ if are_scalar(&[x, amount]) => match op {
                 Op::Shl => self.salu(S_LSHL_B64, &[x, amount]),
                 Op::LShr => self.salu(S_LSHR_B64, &[x, amount]),
                 _ => self.salu(S_ASHR_I64, &[x, amount]),
@@ -146,7 +144,7 @@ impl Selection<'_> {
     fn multiply_add(&mut self, product: Value, addend: Value) -> Option<Val> {
         let Product { factors, signed } = self.as_product(product)?;
         let is_cheap_to_repeat = self.body[product].op == Op::Shl || self.foldable(product).0 == Op::Mul;
-        let pays = self.target.has(V_MAD_U64_U32) && !self.are_scalar(&factors) && is_cheap_to_repeat;
+        let pays = self.target.has(V_MAD_U64_U32) && !are_scalar(&factors) && is_cheap_to_repeat;
         pays.then(|| self.mad64(Product { factors, signed }, self.get(addend)))
     }
 
@@ -163,10 +161,10 @@ impl Selection<'_> {
         let lows = [x.lo(), y.lo()];
         let exact = self.as_product(value);
         let signed = exact.as_ref().is_some_and(|product| product.signed);
-        let narrow = self.for_24_bits(a, b, V_MUL_U32_U24, V_MUL_I32_I24).filter(|_| !self.are_scalar(&lows));
+        let narrow = self.for_24_bits(a, b, V_MUL_U32_U24, V_MUL_I32_I24).filter(|_| !are_scalar(&lows));
         let product = if let Some(opcode) = narrow {
             Val::pair(self.valu(opcode, &lows), self.multiply_high(a, b, signed))
-        } else if !self.are_scalar(&lows) && self.target.has(V_MAD_U64_U32) && self.unsigned_bits(value) > 32 {
+        } else if !are_scalar(&lows) && self.target.has(V_MAD_U64_U32) && self.unsigned_bits(value) > 32 {
             self.mad64(Product { factors: lows, signed }, Val::constant(0, 2))
         } else {
             Val::pair(self.multiply_low(x.lo(), y.lo()), self.multiply_high(a, b, signed))
@@ -175,7 +173,7 @@ impl Selection<'_> {
             return product;
         }
         let crosses = [self.multiply_low(x.lo(), y.hi()), self.multiply_low(x.hi(), y.lo())];
-        let hi = match crosses.iter().all(|cross| !cross.is_zero()) && !self.are_scalar(&[x, y]) {
+        let hi = match crosses.iter().all(|cross| !cross.is_zero()) && !are_scalar(&[x, y]) {
             true => self.try_valu(V_ADD3_U32, [product.hi(), crosses[0], crosses[1]]),
             false => None,
         };

@@ -4,10 +4,10 @@ use wavelift_ir::{Access, AddressSpace, Error, Hints, Op, Ordering, Value, Width
 use wavelift_mc::op::*;
 use wavelift_mc::target::{Coherence, Transfer};
 use wavelift_mc::{CachePolicy, Opcode};
-use wavelift_mir::{self as mir, Class, Drain, InstFlags, Operand};
+use wavelift_mir::{self as mir, Class, Drain, InstFlags};
 
 use super::address::{Address, Manner};
-use super::{Parts, Selection, Val};
+use super::{Part, Selection, Val};
 use crate::survey::kernarg_offset;
 
 /// MUBUF, FLAT, GLOBAL, SCRATCH and DS loads: unsigned and signed byte and short, then one to four dwords.
@@ -42,12 +42,12 @@ pub(super) fn flat_transfer(buffer: Opcode) -> Option<Opcode> {
 
 impl Selection<'_> {
     pub(super) fn transfer(&mut self, value: Value) -> Result<(), Error> {
-        let dwords = self.body.ty(value).dwords() as usize;
-        let loaded = match self.body.view(value) {
+        let dwords = || self.body.ty(value).dwords() as usize;
+        match self.body.view(value) {
             (Op::Load(_), _)
-                if let Some(parts) = kernarg_offset(self.body, value).and_then(|at| self.kernarg(at, dwords)) =>
+                if let Some(val) = kernarg_offset(self.body, value).and_then(|at| self.kernarg(at, dwords())) =>
             {
-                parts
+                self.define(value, val);
             }
             (Op::Load(access), &[pointer]) => self.load(value, access, pointer),
             (Op::Store(access), &[pointer, data]) => {
@@ -55,26 +55,24 @@ impl Selection<'_> {
                 let (at, how) = (self.address(pointer, 0), self.manner(access, pointer, Transfer::Store));
                 self.store_to(at, access.width, data, how);
                 self.after_access(access, pointer, Transfer::Store);
-                return Ok(());
             }
             (Op::BufferLoad(access), _) => {
+                let dwords = dwords();
                 let (at, parts) = (self.buffer_address(value, access)?, self.new_parts(Class::Vector, dwords));
                 self.load_from(at, access.width, &parts, self.buffer_manner(access, Transfer::Load));
-                parts
+                self.define_tuple(value, &parts);
             }
             (Op::BufferStore(access), &[.., data]) => {
                 let at = self.buffer_address(value, access)?;
                 self.protect_scalar_loads();
                 self.store_to(at, access.width, data, self.buffer_manner(access, Transfer::Store));
-                return Ok(());
             }
             _ => return Err(self.unsupported(value)),
-        };
-        self.define(value, &loaded);
+        }
         Ok(())
     }
 
-    fn load(&mut self, value: Value, access: Access, pointer: Value) -> Parts {
+    fn load(&mut self, value: Value, access: Access, pointer: Value) {
         if matches!(access.width, Width::U16 | Width::S16) {
             self.fresh_loads.push(value);
         }
@@ -91,7 +89,7 @@ impl Selection<'_> {
                 self.scalar_load(&parts[done..done + count], at, how);
                 done += count;
             }
-            return parts;
+            return self.define_tuple(value, &parts);
         }
         self.before_access(access, pointer, Transfer::Load);
         let parts = self.new_parts(Class::Vector, dwords);
@@ -100,7 +98,7 @@ impl Selection<'_> {
             self.load_from(at, access.width, piece, how);
         }
         self.after_access(access, pointer, Transfer::Load);
-        parts
+        self.define_tuple(value, &parts);
     }
 
     /// `(load << 16) | low` as one load into the high half of `low`, if the 16-bit private load has only just run.
@@ -121,8 +119,8 @@ impl Selection<'_> {
             self.access(
                 SCRATCH_LOAD_SHORT_D16_HI,
                 at,
-                &result,
-                [&low, &[]],
+                &[result.part()],
+                [&[low.part()], &[]],
                 self.manner(access, pointer, Transfer::Load),
             );
             result
@@ -130,13 +128,16 @@ impl Selection<'_> {
     }
 
     /// Loads a power of two of dwords.
-    pub(super) fn scalar_load(&mut self, dst: &[Operand], (base, index, offset): (Val, Val, i32), how: Manner) {
+    pub(super) fn scalar_load(&mut self, dst: &[Part], (base, index, offset): (Val, Val, i32), how: Manner) {
         let opcode = SCALAR_LOADS[dst.len().ilog2() as usize];
-        let inst = self.push(mir::Op::Real(opcode), &[dst], &[&[], &base, &index]);
+        let inst = self.push_with(mir::Op::Real(opcode), |this| {
+            let loaded = this.slot(dst);
+            [loaded, loaded, loaded, this.slot(base), this.slot(index), this.slot(Val::NONE)]
+        });
         (inst.mods.imm, inst.flags, inst.object) = (offset, how.flags, how.object);
     }
 
-    fn load_from(&mut self, at: Address, width: Width, dst: &[Operand], how: Manner) {
+    fn load_from(&mut self, at: Address, width: Width, dst: &[Part], how: Manner) {
         let row = match width {
             Width::U8 => 0,
             Width::S8 => 1,
@@ -148,7 +149,8 @@ impl Selection<'_> {
     }
 
     fn store_to(&mut self, at: Address, width: Width, data: Value, how: Manner) {
-        let data = self.tuple_in_vgprs(&self.parts(data));
+        let mut data = self.parts(data);
+        self.tuple_to_vgprs(&mut data);
         let row = match width {
             Width::U8 | Width::S8 => 0,
             Width::U16 | Width::S16 => 1,

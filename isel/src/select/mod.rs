@@ -27,18 +27,15 @@ use wavelift_ir::cfg::Cfg;
 use wavelift_ir::fold::Known;
 use wavelift_ir::{Block, Body, Error, Flags, Kernel, Op, Type, Value};
 use wavelift_mc::{Opcode, Target};
-use wavelift_mir::{self as mir, Operand, Operands};
+use wavelift_mir::{self as mir, Operands};
 
-use self::val::Val;
+use self::val::{Part, Parts, Val, are_scalar};
 use crate::Input;
 use crate::abi::Abi;
 use crate::divergence::{Divergence, Spread};
 use crate::layout::Layout;
 use crate::structure::Structure;
 use crate::survey::Survey;
-
-/// The dwords of a value of any size.
-type Parts = SmallVec<[Operand; 16]>;
 
 /// The FLAT instruction that does what a MUBUF one does.
 pub fn flat_opcode(buffer: Opcode) -> Option<Opcode> {
@@ -63,7 +60,7 @@ pub struct State {
     homes: SecondaryMap<Value, Operands>,
     /// The value in VGPRs (an `i1` as 0 or 1), for lanes that read it after the wave has moved on.
     lane_copies: SecondaryMap<Value, Operands>,
-    parts: Vec<Operand>,
+    parts: Vec<Part>,
     /// The values whose instruction does the work of two.
     fused: EntitySet<Value>,
     inputs: inputs::Inputs,
@@ -85,6 +82,8 @@ struct Selection<'a> {
     current: mir::Block,
     /// The uniform `i1` that SCC holds.
     scc: Option<Value>,
+    /// The second result of the latest vector instruction.
+    carry: Val,
     /// A scalar load may be reading memory that a later store writes.
     has_racing_scalar_load: bool,
     /// The 16-bit loads since the last instruction with an effect, which may be done again.
@@ -99,13 +98,14 @@ pub fn select(
     func: &mut mir::Function,
 ) -> Result<(), Error> {
     state.homes.clear();
+    state.homes.resize(input.legal.body.insts.len());
     state.vals.clear();
     state.vals.resize(input.legal.body.insts.len(), Val::NONE);
     state.lane_copies.clear();
     state.parts.clear();
     state.fused.clear();
     state.moves.clear();
-    state.control.clear();
+    state.control.clear(input.legal.body.blocks.len());
     let mut selection = Selection {
         body: &input.legal.body,
         cfg: input.cfg,
@@ -118,6 +118,7 @@ pub fn select(
         block: Block::ENTRY,
         current: mir::Block::from_u32(0),
         scc: None,
+        carry: Val::NONE,
         has_racing_scalar_load: false,
         fresh_loads: SmallVec::new(),
     };
@@ -144,20 +145,20 @@ impl<'a> Selection<'a> {
         }
         let result = match (op, args) {
             (Op::Vector, _) => {
-                let parts: Parts = args.iter().flat_map(|&lane| self.parts(lane)).collect();
-                self.define(value, &parts);
+                let mut parts = Parts::new();
+                args.iter().for_each(|&lane| parts.push(self.get(lane).part()));
+                self.define_tuple(value, &parts);
                 return Ok(());
             }
             (Op::PtrAdd, _) if self.found.survey.left_to_access.contains(value) => return Ok(()),
-            (Op::Bitcast, &[from]) if ty.dwords() <= 2 => self.get(from),
+            (Op::Bitcast, &[from]) if !ty.is_vector() => self.get(from),
             (Op::Bitcast, &[from]) => {
-                let parts = self.parts(from);
-                self.define(value, &parts);
+                self.define_tuple(value, &self.parts(from));
                 return Ok(());
             }
             (Op::Extract, &[vector, index]) => {
                 let index = body.as_const(index).expect("legal IR has constant lane numbers");
-                let lane = |parts: &[Operand]| parts.get(index as usize).copied().map_or(Val::ZERO, Val::one);
+                let lane = |parts: &[Part]| parts.get(index as usize).copied().map_or(Val::ZERO, Val::one);
                 if self.state.homes[vector].len > 0 { lane(self.home(vector)) } else { lane(&self.parts(vector)) }
             }
             (Op::Builtin(builtin), _) => self.builtin(builtin),
@@ -174,54 +175,70 @@ impl<'a> Selection<'a> {
                 return Ok(());
             }
             (Op::Dot(dot), _) => self.dot(value, dot)?,
-            (Op::Select, &[condition, a, b]) if ty != Type::I1 => self.choose(condition, a, b),
             _ if ty == Type::I1 => match self.boolean(value) {
                 Some(mask) => mask,
                 None => return Ok(()),
             },
-            _ if ty.is_vector() => self.packed(value)?,
-            (Op::FToU | Op::FToS | Op::FrexpExponent, _) => self.float(value)?,
-            _ if ty.is_float() => self.float(value)?,
-            _ if ty.bits() == 64 => self.int64(value)?,
-            _ => self.int(value)?,
+            (Op::Select, &[condition, a, b]) => self.choose(condition, a, b),
+            _ => self.arithmetic(value, ty).ok_or_else(|| self.unsupported(value))?,
         };
-        self.define(value, &result);
+        self.define(value, result);
         Ok(())
     }
 
-    /// Records where a value is, after moving it to where the analysis promised.
-    fn define(&mut self, value: Value, parts: &[Operand]) {
-        let spread = self.found.divergence.values[value];
-        if parts.len() <= 2 && !spread.contains(Spread::ESCAPES) {
-            let val = Val::of(parts);
-            let is_home = spread.contains(Spread::VECTOR) || !self.is_vector(parts);
-            self.state.vals[value.index()] = if is_home { val } else { val.map(|part| self.scalar_part(part)) };
-            return;
+    /// `None` if the target has no instruction for it.
+    fn arithmetic(&mut self, value: Value, ty: Type) -> Option<Val> {
+        match self.body[value].op {
+            _ if ty.is_vector() => self.packed(value),
+            Op::FToU | Op::FToS | Op::FrexpExponent => self.float(value),
+            _ if ty == Type::I32 => self.int(value),
+            _ if ty.is_float() => self.float(value),
+            _ if ty.bits() == 64 => self.int64(value),
+            _ => self.int(value),
         }
-        let start = self.state.parts.len() as u32;
+    }
+
+    /// Records where a value is, after moving it to where the analysis promised.
+    #[inline]
+    fn define(&mut self, value: Value, val: Val) {
+        let spread = self.found.divergence.values[value];
+        if spread.contains(Spread::ESCAPES) {
+            return self.define_in_pool(value, &val.parts());
+        }
+        let is_home = spread.contains(Spread::VECTOR) || !val.is_vector();
+        self.state.vals[value.index()] = if is_home { val.plain() } else { self.first_lane(val) };
+    }
+
+    fn define_tuple(&mut self, value: Value, parts: &[Part]) {
+        if parts.len() <= 2 { self.define(value, Val::of(parts)) } else { self.define_in_pool(value, parts) }
+    }
+
+    #[inline(never)]
+    fn define_in_pool(&mut self, value: Value, parts: &[Part]) {
+        let (spread, start) = (self.found.divergence.values[value], self.state.parts.len() as u32);
         for &part in parts {
             let part = if spread.contains(Spread::VECTOR) { part } else { self.scalar_part(part) };
             self.state.parts.push(part);
         }
         self.state.homes[value] = Operands { start, len: parts.len() as u32 };
-        if spread.contains(Spread::ESCAPES) {
-            let copy = self.lane_values(value);
-            self.state.lane_copies[value] = self.store_parts(&copy);
+        if spread.contains(Spread::ESCAPES) && self.state.lane_copies[value].len == 0 {
+            let mut copy = if parts.len() <= 2 { self.lane_values(value).parts() } else { self.parts(value) };
+            copy.iter_mut().for_each(|part| *part = self.new_vector_part(*part));
+            self.keep_lane_copy(value, &copy);
         }
     }
 
-    fn store_parts(&mut self, parts: &[Operand]) -> Operands {
-        let start = self.state.parts.len() as u32;
+    fn keep_lane_copy(&mut self, value: Value, parts: &[Part]) {
+        self.state.lane_copies[value] = Operands { start: self.state.parts.len() as u32, len: parts.len() as u32 };
         self.state.parts.extend_from_slice(parts);
-        Operands { start, len: parts.len() as u32 }
     }
 
-    /// A value in VGPRs, with an `i1` as 0 or 1.
-    fn lane_values(&mut self, value: Value) -> Parts {
+    /// A value of one or two dwords in VGPRs, with an `i1` as 0 or 1.
+    fn lane_values(&mut self, value: Value) -> Val {
         match self.state.lane_copies[value] {
-            Operands { len: 0, .. } if self.body.ty(value) == Type::I1 => Parts::from_slice(&self.mask_to_lanes(value)),
-            Operands { len: 0, .. } => self.parts(value).into_iter().map(|part| self.new_vector_part(part)).collect(),
-            copy => Parts::from_slice(&self.state.parts[copy.range()]),
+            Operands { len: 0, .. } if self.body.ty(value) == Type::I1 => self.mask_to_lanes(value),
+            Operands { len: 0, .. } => self.get(value).map(|part| self.new_vector_part(part)),
+            copy => Val::of(&self.state.parts[copy.range()]),
         }
     }
 
@@ -230,7 +247,7 @@ impl<'a> Selection<'a> {
         self.found.divergence.has_escaped(self.body, self.cfg, value, self.block)
     }
 
-    fn home(&self, value: Value) -> &[Operand] {
+    fn home(&self, value: Value) -> &[Part] {
         let homes = if self.has_escaped(value) { &self.state.lane_copies } else { &self.state.homes };
         &self.state.parts[homes[value].range()]
     }
@@ -238,15 +255,17 @@ impl<'a> Selection<'a> {
     /// A value of one or two dwords; for an `i1`, use [`Selection::mask`].
     #[inline]
     fn get(&self, value: Value) -> Val {
-        match self.state.vals[value.index()] {
-            val if val.is_empty() => self.get_other(value),
-            val => val,
+        match self.state.vals.get(value.index()) {
+            Some(&val) if !val.is_empty() => val,
+            _ => self.get_other(value),
         }
     }
 
+    #[inline(never)]
     fn get_other(&self, value: Value) -> Val {
         let inst = &self.body[value];
         match inst.op {
+            Op::Const(bits) if inst.ty == Type::I32 => Val::imm(bits as u32),
             Op::Const(bits) => Val::constant(bits, inst.ty.dwords() as usize),
             Op::Undef => Val::constant(0, inst.ty.dwords() as usize),
             _ => Val::of(self.home(value)),
@@ -256,9 +275,9 @@ impl<'a> Selection<'a> {
     /// A value of any size.
     fn parts(&self, value: Value) -> Parts {
         match self.body[value].op {
-            Op::Undef => Parts::from_elem(Operand::Imm(0), self.body.ty(value).dwords() as usize),
+            Op::Undef => Parts::from_elem(Part::imm(0), self.body.ty(value).dwords() as usize),
             _ if self.state.homes[value].len > 0 => Parts::from_slice(self.home(value)),
-            _ => Parts::from_slice(&self.get(value)),
+            _ => self.get(value).parts(),
         }
     }
 

@@ -1,12 +1,11 @@
 //! Moving values between constants, SGPRs and VGPRs. A move is made once, outside the loops that do not change it.
 
-use cranelift_entity::EntityRef;
 use wavelift_ir::Block;
 use wavelift_ir::cfg::Loop;
 use wavelift_mc::op;
-use wavelift_mir::{self as mir, Class, Operand, VReg};
+use wavelift_mir::{self as mir, Class, VReg};
 
-use super::{Parts, Selection, Val};
+use super::{Part, Selection, Val};
 
 /// How many recent moves are remembered. Forgetting one only costs making it again, and shortens a live range.
 const REMEMBERED: usize = 64;
@@ -42,7 +41,6 @@ pub(super) struct Moves {
     recent: Vec<Option<Move>>,
     /// Outermost first.
     pub loops: Vec<OpenLoop>,
-    hoisted: Vec<mir::Inst>,
 }
 
 impl Moves {
@@ -61,86 +59,100 @@ impl Selection<'_> {
     /// A value in SGPRs. What is in VGPRs must be uniform.
     #[inline]
     pub(super) fn in_sgprs(&mut self, val: Val) -> Val {
-        if val.iter().all(|&part| !matches!(part, Operand::Imm(_)) && !self.is_vector_part(part)) {
-            return val;
-        }
+        if val.needs_move_to_sgprs() { self.move_to_sgprs(val) } else { val }
+    }
+
+    #[inline(never)]
+    fn move_to_sgprs(&mut self, val: Val) -> Val {
         if val.as_const().is_some() {
-            return self.once(Purpose::Sgprs, val, |this| this.move_all(Class::Scalar, val));
+            return self.once(Purpose::Sgprs, val, Class::Scalar, val);
         }
-        val.map(|part| match part {
-            Operand::Imm(_) => self.in_sgprs(Val::one(part))[0],
-            _ => self.scalar_part(part),
+        val.map(|part| match part.as_const() {
+            Some(_) => self.move_to_sgprs(Val::one(part)).part(),
+            None => self.scalar_part(part),
         })
     }
 
+    /// A uniform value as constants or in SGPRs.
+    #[inline(never)]
+    pub(super) fn first_lane(&mut self, val: Val) -> Val {
+        val.plain().map(|part| self.scalar_part(part))
+    }
+
     /// A uniform dword as a constant or in an SGPR.
-    #[inline]
-    pub(super) fn scalar_part(&mut self, part: Operand) -> Operand {
-        if !self.is_vector_part(part) {
+    pub(super) fn scalar_part(&mut self, part: Part) -> Part {
+        if !part.is_vector() {
             return part;
         }
         let scalar = self.new_part(Class::Scalar);
-        self.push(mir::Op::Real(op::V_READFIRSTLANE_B32), &[&[scalar]], &[&[part]]);
+        self.push(mir::Op::Real(op::V_READFIRSTLANE_B32), Val::one(scalar), &[Val::one(part)]);
         scalar
     }
 
     #[inline]
     pub(super) fn in_vgprs(&mut self, val: Val) -> Val {
-        if val.iter().all(|&part| self.is_vector_part(part)) {
-            val
-        } else if self.is_vector(&val) {
-            val.map(|part| self.in_vgprs(Val::one(part))[0])
+        if val.is_all_vector() { val } else { self.move_to_vgprs(val) }
+    }
+
+    #[inline(never)]
+    fn move_to_vgprs(&mut self, val: Val) -> Val {
+        if val.is_vector() {
+            val.map(|part| self.in_vgprs(Val::one(part)).part())
         } else {
-            self.once(Purpose::Vgprs, val, |this| this.move_all(Class::Vector, val))
+            self.once(Purpose::Vgprs, val, Class::Vector, val)
         }
     }
 
-    /// A tuple in VGPRs. A wide one gets registers of its own, since shared ones would have to be copied into place.
-    pub(super) fn tuple_in_vgprs(&mut self, parts: &[Operand]) -> Parts {
-        if parts.len() <= 2 {
-            Parts::from_slice(&self.in_vgprs(Val::of(parts)))
-        } else {
-            parts.iter().map(|&part| self.new_vector_part(part)).collect()
+    /// Moves a tuple to VGPRs. A wide one gets registers of its own, since shared ones would have to be copied.
+    pub(super) fn tuple_to_vgprs(&mut self, parts: &mut [Part]) {
+        match parts {
+            [only] => *only = self.in_vgprs(Val::one(*only)).part(),
+            [lo, hi] => {
+                let moved = self.in_vgprs(Val::of(&[*lo, *hi]));
+                (*lo, *hi) = (moved.part(), moved.hi().part());
+            }
+            _ => parts.iter_mut().for_each(|part| *part = self.new_vector_part(*part)),
         }
     }
 
     /// A dword in a VGPR, moved here and now if it is not in one.
-    pub(super) fn new_vector_part(&mut self, part: Operand) -> Operand {
-        if self.is_vector_part(part) { part } else { self.move_all(Class::Vector, Val::one(part))[0] }
+    #[inline]
+    pub(super) fn new_vector_part(&mut self, part: Part) -> Part {
+        if part.is_vector() { part } else { self.move_all(Class::Vector, Val::one(part)).part() }
     }
 
+    #[inline(never)]
     pub(super) fn move_all(&mut self, class: Class, from: Val) -> Val {
         let to = self.new_val(class, from.len());
         if class == Class::Scalar
-            && from.len() == 2
+            && from.is_pair()
             && from.as_const().is_some_and(|it| self.is_inline(op::S_MOV_B64, 0, it))
         {
-            self.push(mir::Op::Real(op::S_MOV_B64), &[&to], &[&from]);
+            self.push(mir::Op::Real(op::S_MOV_B64), to, &[from]);
             return to;
         }
-        let opcode = if class == Class::Scalar { op::S_MOV_B32 } else { op::V_MOV_B32 };
-        for (&to, &from) in to.iter().zip(from.iter()) {
-            self.push(mir::Op::Real(opcode), &[&[to]], &[&[from]]);
+        let op = mir::Op::Real(if class == Class::Scalar { op::S_MOV_B32 } else { op::V_MOV_B32 });
+        self.push(op, to.lo(), &[from.lo()]);
+        if from.is_pair() {
+            self.push(op, to.hi(), &[from.hi()]);
         }
         to
     }
 
-    /// What `make` gives for `from`, which it is not asked for again while that is at hand. It must leave SCC alone.
-    pub(super) fn once(&mut self, purpose: Purpose, from: Val, make: impl FnOnce(&mut Self) -> Val) -> Val {
-        let place = place_of(purpose, from);
+    /// `moved` in new registers, with the modifiers of `key`. It is not moved again for that key while it is at hand.
+    pub(super) fn once(&mut self, purpose: Purpose, key: Val, class: Class, moved: Val) -> Val {
+        let (from, place) = (key.plain(), place_of(purpose, key));
         let to = match self.state.moves.recent[place] {
-            Some(old) if old.purpose == purpose && *old.from == *from && self.is_at_hand(old.block) => old.to,
+            Some(old) if old.purpose == purpose && old.from == from && self.is_at_hand(old.block) => old.to,
             _ => {
                 let start = self.func.blocks[self.current].insts.len();
-                let to = make(self);
+                let to = self.move_all(class, moved);
                 let block = self.hoist(start, from);
                 self.state.moves.recent[place] = Some(Move { purpose, from, to, block });
                 to
             }
         };
-        let mut to = to;
-        (to.neg, to.abs) = (from.neg, from.abs);
-        to
+        to.with_modifiers_of(key)
     }
 
     fn is_at_hand(&self, block: Block) -> bool {
@@ -149,14 +161,16 @@ impl Selection<'_> {
 
     /// Takes the instructions from `start` on out of the loops that do not define `from`. Returns where they are.
     fn hoist(&mut self, start: usize, from: Val) -> Block {
-        let moves = &mut self.state.moves;
+        let moves = &self.state.moves;
         let defining = from.newest().map_or(0, |reg| moves.loops.partition_point(|open| open.first_reg <= reg));
-        let is_physical = from.iter().any(|part| matches!(part, Operand::Phys(_)));
-        let Some(open) = moves.loops.get(defining).filter(|_| !is_physical) else { return self.block };
-        moves.hoisted.extend(self.func.blocks[self.current].insts.drain(start..));
-        let insts = &mut self.func.blocks[open.machine_preheader].insts;
-        let leave = insts.iter().rposition(|inst| inst.op == mir::Op::Leave).expect("a preheader has a successor");
-        insts.splice(leave..leave, moves.hoisted.drain(..));
+        let Some(open) = moves.loops.get(defining).filter(|_| !from.is_physical()) else { return self.block };
+        let preheader = &self.func.blocks[open.machine_preheader].insts;
+        let leave = preheader.iter().rposition(|inst| matches!(inst.op, mir::Op::Leave));
+        let leave = leave.expect("a preheader has a successor");
+        while self.func.blocks[self.current].insts.len() > start {
+            let last = self.func.blocks[self.current].insts.pop().expect("it is not empty");
+            self.func.blocks[open.machine_preheader].insts.insert(leave, last);
+        }
         open.preheader
     }
 }
@@ -167,12 +181,11 @@ fn place_of(purpose: Purpose, from: Val) -> usize {
         Purpose::Vgprs => 2,
         Purpose::Resource(_) => 3,
     };
-    let hash = from.iter().fold(seed, |hash: u32, part| {
-        let bits = match *part {
-            Operand::Imm(bits) => !bits,
-            _ => part.vreg().map_or(0, |reg| (reg.index() as u32) << 2),
-        };
+    let mix = |hash: u32, part: Part| {
+        let bits = part.as_const().map_or(part.vreg().map_or(0, |reg| reg.as_u32() << 2), |bits| !bits);
         (hash ^ bits).wrapping_mul(0x9e37_79b9)
-    });
+    };
+    let hash = mix(seed, from.part());
+    let hash = if from.is_pair() { mix(hash, from.hi().part()) } else { hash };
     (hash >> (32 - REMEMBERED.ilog2())) as usize
 }

@@ -1,6 +1,6 @@
 //! Patterns for pairs of values in one instruction.
 
-use wavelift_ir::{Error, Op, Type, Value};
+use wavelift_ir::{Op, Type, Value};
 use wavelift_mc::Modifiers;
 use wavelift_mc::op::*;
 use wavelift_mir::Class;
@@ -20,8 +20,8 @@ impl Selection<'_> {
                     mods.op_sel_hi &= !((1 - half) << index);
                     pair
                 }
-                (pair, _) if pair[0] == pair[1] && self.is_vector(&pair) => {
-                    self.once(Purpose::Vgprs, pair, |this| this.move_all(Class::Vector, pair))
+                (pair, _) if pair.lo() == pair.hi() && pair.is_vector() => {
+                    self.once(Purpose::Vgprs, pair, Class::Vector, pair)
                 }
                 (pair, _) => self.packed_source(pair),
             };
@@ -34,7 +34,7 @@ impl Selection<'_> {
             Op::Fma => V_PK_FMA_F32,
             _ => V_PK_ADD_F32,
         };
-        self.valu_with(opcode, &sources[..args.len()], Some(mods)).0
+        self.modified_valu(opcode, &sources[..args.len()], mods)
     }
 
     /// For both lanes from one dword of a loaded vector: the register pair that holds it, and which half it is.
@@ -55,9 +55,9 @@ impl Selection<'_> {
         if source.as_const().is_some_and(|bits| bits != 0) { self.in_sgprs(source) } else { source }
     }
 
-    pub(super) fn packed(&mut self, value: Value) -> Result<Val, Error> {
+    pub(super) fn packed(&mut self, value: Value) -> Option<Val> {
         if self.body.ty(value).lane() == Type::F32 {
-            return Ok(self.packed_f32(value));
+            return Some(self.packed_f32(value));
         }
         let (op, args) = self.body.view(value);
         let mut mods = Modifiers { op_sel_hi: 0b111, ..Modifiers::default() };
@@ -65,13 +65,14 @@ impl Selection<'_> {
         for (index, &arg) in args.iter().enumerate().take(sources.len()) {
             let source = self.float_source(arg);
             sources[index] = self.packed_source(source);
-            if std::mem::take(&mut sources[index].neg) {
+            if sources[index].is_negated() {
+                sources[index] = sources[index].negated();
                 mods.neg |= 1 << index;
                 mods.abs |= 1 << index;
             }
         }
         let opcode = match op {
-            Op::FNeg => return Ok(self.bitwise(Op::Xor, self.get(args[0]), Val::imm(0x8000_8000))),
+            Op::FNeg => return Some(self.bitwise(Op::Xor, self.get(args[0]), Val::imm(0x8000_8000))),
             Op::FAdd => V_PK_ADD_F16,
             Op::FMul => V_PK_MUL_F16,
             Op::Fma | Op::FMulAdd => V_PK_FMA_F16,
@@ -87,11 +88,11 @@ impl Selection<'_> {
             Op::UMax => V_PK_MAX_U16,
             Op::SMin => V_PK_MIN_I16,
             Op::SMax => V_PK_MAX_I16,
-            _ => return Err(self.unsupported(value)),
+            _ => return None,
         };
         if matches!(op, Op::Shl | Op::LShr | Op::AShr) {
             sources.swap(0, 1);
         }
-        Ok(self.valu_with(opcode, &sources[..args.len()], Some(mods)).0)
+        Some(self.modified_valu(opcode, &sources[..args.len()], mods))
     }
 }

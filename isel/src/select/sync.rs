@@ -35,7 +35,7 @@ impl Selection<'_> {
     fn trap(&mut self) {
         if self.target.trap_handler_takes_queue() {
             let queue = self.builtin(wavelift_ir::Builtin::QueuePtr);
-            self.salu_to(op::S_MOV_B64, Self::physical(Reg::sgpr(0), 2), &[queue]);
+            self.salu_to(op::S_MOV_B64, Val::physical(Reg::sgpr(0), 2), &[queue]);
         }
         self.control(op::S_TRAP, ABORT_TRAP);
         // Without a handler, and on some chips with one, the wave would carry on.
@@ -112,10 +112,10 @@ impl Selection<'_> {
     }
 
     pub(super) fn drain(&mut self, drain: Drain) {
-        self.push(mir::Op::Drain(drain), &[], &[]);
+        self.push(mir::Op::Drain(drain), Val::NONE, &[]);
     }
 
     fn control_cache(&mut self, (opcode, policy): CacheControl) {
-        self.push(mir::Op::Real(opcode), &[], &[]).mods.cache = policy;
+        self.push(mir::Op::Real(opcode), Val::NONE, &[]).mods.cache = policy;
     }
 }

@@ -47,12 +47,12 @@ impl Selection<'_> {
             }
             // Defining a uniform value reads the first lane.
             (WaveOp::ReadFirstLane, &[x]) => return Ok(self.get(x)),
-            (WaveOp::ReadLane, &[x, _]) if !self.is_vector(&self.get(x)) => return Ok(self.get(x)),
+            (WaveOp::ReadLane, &[x, _]) if !self.get(x).is_vector() => return Ok(self.get(x)),
             (WaveOp::ReadLane, &[x, lane]) => {
                 let (lane, result) =
                     (self.lane_selector(lane, self.target.wave_size() - 1), self.new_val(Class::Scalar, 1));
                 let source = self.get(x);
-                self.push(mir::Op::Real(V_READLANE_B32), &[&result], &[&source, &lane]);
+                self.push(mir::Op::Real(V_READLANE_B32), result, &[source, lane]);
                 return Ok(result);
             }
             (WaveOp::MaskCountLow, &[mask, sum]) => {
@@ -86,13 +86,13 @@ impl Selection<'_> {
             _ => return Err(self.unsupported(value)),
         };
         let result = self.new_val(Class::Vector, 1);
-        self.push(mir::Op::Real(opcode), &[&result], &sources.each_ref().map(|source| &**source)).mods = mods;
+        self.push(mir::Op::Real(opcode), result, &sources).mods = mods;
         Ok(result)
     }
 
     /// A dword in a VGPR that nothing else has a claim on, unless it is in one already.
     fn own_lanes(&mut self, value: Value) -> Val {
-        Val::one(self.new_vector_part(self.get(value)[0]))
+        Val::one(self.new_vector_part(self.get(value).part()))
     }
 
     fn lane_selector(&mut self, lane: Value, last_lane: u32) -> Val {
@@ -113,7 +113,7 @@ impl Selection<'_> {
             _ => product_modifiers(if has_signs { dot.signed } else { [false; 2] }, dot.clamp),
         };
         let [a, b] = [a, b].map(|factor| self.packed_source(self.get(factor)));
-        Ok(self.valu_with(opcode, &[a, b, self.get(sum)], Some(mods)).0)
+        Ok(self.modified_valu(opcode, &[a, b, self.get(sum)], mods))
     }
 
     pub(super) fn matrix(&mut self, value: Value, matrix: Matrix) -> Result<(), Error> {
@@ -131,11 +131,12 @@ impl Selection<'_> {
             mods = product_modifiers(if self.body.ty(a).is_int() { matrix.signed } else { [false; 2] }, matrix.clamp);
             mods.op_sel = u8::from(matrix.high_half) << 2;
         }
-        let sources = [a, b, sum].map(|operand| self.tuple_in_vgprs(&self.parts(operand)));
+        let mut sources = [a, b, sum].map(|operand| self.parts(operand));
+        sources.iter_mut().for_each(|source| self.tuple_to_vgprs(source));
         let result = self.new_parts(Class::Vector, sources[2].len());
-        let inst = self.push(mir::Op::Real(opcode), &[&result], &sources.each_ref().map(|source| &**source));
+        let inst = self.push_tuples(mir::Op::Real(opcode), [&result, &[]], &sources.each_ref().map(|source| &**source));
         (inst.mods, inst.flags) = (mods, InstFlags::EARLY_CLOBBER);
-        self.define(value, &result);
+        self.define_tuple(value, &result);
         Ok(())
     }
 }

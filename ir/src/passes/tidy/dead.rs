@@ -1,5 +1,6 @@
 //! Dead instructions, and block parameters that are dead or always get the same value.
 
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::Tidy;
@@ -69,21 +70,22 @@ impl Tidy {
     fn count_uses(&mut self, body: &Body) {
         self.uses.clear();
         self.uses.resize(body.insts.len());
+        self.param_places.resize(body.insts.len());
         for place in (0..self.cfg.order().len()).rev() {
             let block = self.cfg.order()[place];
-            let uses = &mut self.uses;
+            let uses = self.uses.values_mut().into_slice();
             let mut all_used = true;
-            body.exit_args(block).iter().for_each(|&value| uses[value] += 1);
+            body.exit_args(block).iter().for_each(|&value| uses[value.index()] += 1);
             for &value in body.insts(block).iter().rev() {
-                if uses[value] > 0 || body[value].op.has_effect() {
-                    body.args(value).iter().for_each(|&arg| uses[arg] += 1);
+                if uses[value.index()] > 0 || body[value].op.has_effect() {
+                    body.args(value).iter().for_each(|&arg| uses[arg.index()] += 1);
                 } else {
                     all_used = false;
                 }
             }
             for (&param, number) in body.params(block).iter().zip(0..) {
                 self.param_places[param] = number;
-                if uses[param] > 0 {
+                if uses[param.index()] > 0 {
                     self.values.push(param);
                 } else {
                     all_used = false;
