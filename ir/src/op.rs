@@ -8,6 +8,7 @@ use crate::{AddressSpace, Asm, Func, Global, Slot, Type};
 ///
 /// Nothing here traps: where a result is called unspecified, it is some value of the type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)] // A plain tag is quicker to match than one hidden in a field.
 pub enum Op {
     /// A parameter of a block. Those of the entry block are the function's.
     Param,

@@ -65,8 +65,9 @@ impl Known {
 
     #[inline]
     pub(super) fn nothing(ty: Type) -> Known {
-        let width = ty.lane_bits().max(1);
-        Known { possible: mask(width), max: mask(width), width: width as u8, sign_bits: 1, quiet: false }
+        let of =
+            |width| Known { possible: mask(width), max: mask(width), width: width as u8, sign_bits: 1, quiet: false };
+        if ty == Type::I32 { of(32) } else { of(ty.lane_bits().max(1)) }
     }
 
     #[inline]
@@ -163,23 +164,25 @@ impl Emitter {
     #[inline(always)]
     pub(super) fn infer(&self, draft: &mut Draft) -> Known {
         let any = Known::nothing(draft.ty);
-        let (a, b, flags) = (self.known[draft.a], self.known[draft.b], &mut draft.flags);
+        let (a, b, flags) = (&self.known[draft.a], &self.known[draft.b], &mut draft.flags);
         let width = u32::from(any.width);
-        let common_sign_bits = a.sign_bits().min(b.sign_bits());
-        let common_zeros = (a.possible | b.possible).trailing_zeros();
-        let amount = draft.k.filter(|&k| k < width.into()).map(|k| k as u32);
+        let common_sign_bits = || a.sign_bits().min(b.sign_bits());
+        let common_zeros = || (a.possible | b.possible).trailing_zeros();
+        let amount = || draft.k.filter(|&k| k < width.into()).map(|k| k as u32);
         match draft.op {
-            Op::Add => any.of_arithmetic(a.max.checked_add(b.max), common_sign_bits as i32 - 1, common_zeros, flags),
+            Op::Add => {
+                any.of_arithmetic(a.max.checked_add(b.max), common_sign_bits() as i32 - 1, common_zeros(), flags)
+            }
             Op::PtrAdd => {
                 // On a pointer, the signed flag means something else.
                 let mut proven = Flags::empty();
-                let known = any.of_arithmetic(a.max.checked_add(b.max), 0, common_zeros, &mut proven);
+                let known = any.of_arithmetic(a.max.checked_add(b.max), 0, common_zeros(), &mut proven);
                 *flags |= proven & Flags::NUW;
                 known
             }
             Op::Sub => {
                 let max = self.body.as_const(draft.a).filter(|&minuend| minuend >= b.max);
-                any.of_arithmetic(max, common_sign_bits as i32 - 1, common_zeros, flags)
+                any.of_arithmetic(max, common_sign_bits() as i32 - 1, common_zeros(), flags)
             }
             Op::Mul => {
                 let sign_bits = (a.sign_bits() + b.sign_bits()) as i32 - width as i32 - 1;
@@ -188,31 +191,31 @@ impl Emitter {
             Op::Shl if b.max < width.into() => {
                 let (max, sign_bits) = (a.max.checked_mul(1 << b.max), a.sign_bits() as i32 - b.max as i32);
                 let known = any.of_arithmetic(max, sign_bits, a.trailing_zeros(), flags);
-                amount.map_or(known, |amount| known.within(a.possible << amount))
+                amount().map_or(known, |amount| known.within(a.possible << amount))
             }
             Op::Shl => any.aligned(a.trailing_zeros()),
-            Op::AShr if !a.is_non_negative() => any.signed(a.sign_bits() + amount.unwrap_or(0)),
-            Op::LShr | Op::AShr => match amount {
+            Op::AShr if !a.is_non_negative() => any.signed(a.sign_bits() + amount().unwrap_or(0)),
+            Op::LShr | Op::AShr => match amount() {
                 Some(amount) => any.within(a.possible >> amount).at_most(a.max >> amount),
                 None => any.at_most(a.max),
             },
-            Op::And => any.within(a.possible & b.possible).at_most(a.max.min(b.max)).signed(common_sign_bits),
+            Op::And => any.within(a.possible & b.possible).at_most(a.max.min(b.max)).signed(common_sign_bits()),
             Op::Or | Op::Xor => {
                 if draft.op == Op::Or && a.possible & b.possible == 0 {
                     *flags |= Flags::DISJOINT;
                 }
-                any.within(a.possible | b.possible).at_most(a.max.saturating_add(b.max)).signed(common_sign_bits)
+                any.within(a.possible | b.possible).at_most(a.max.saturating_add(b.max)).signed(common_sign_bits())
             }
             Op::UMulHi => any.at_most(((u128::from(a.max) * u128::from(b.max)) >> width) as u64),
             Op::UDiv if draft.k > Some(0) => any.at_most(a.max / b.max),
             Op::URem if draft.k > Some(0) => any.at_most(a.max.min(b.max - 1)),
             Op::USubSat => any.at_most(a.max),
-            Op::UMin => a.either(b).at_most(a.max.min(b.max)),
-            Op::SMax if b.is_non_negative() => a.either(b).at_most(b.max.max(a.max.min(any.max >> 1))),
-            Op::UMax | Op::SMin | Op::SMax => a.either(b),
+            Op::UMin => a.either(*b).at_most(a.max.min(b.max)),
+            Op::SMax if b.is_non_negative() => a.either(*b).at_most(b.max.max(a.max.min(any.max >> 1))),
+            Op::UMax | Op::SMin | Op::SMax => a.either(*b),
             Op::Abs => any.at_most(1 << (width - a.sign_bits())),
             Op::Clz | Op::Ctz | Op::Popcount => any.at_most(width.into()),
-            Op::UBitField | Op::SBitField => match (amount, self.body.as_const(draft.c)) {
+            Op::UBitField | Op::SBitField => match (amount(), self.body.as_const(draft.c)) {
                 (Some(offset), Some(bits @ 1..32)) if draft.op == Op::UBitField => {
                     any.within(a.possible >> offset & mask(bits as u32))
                 }

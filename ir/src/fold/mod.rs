@@ -160,12 +160,12 @@ impl Emitter {
             _ => (op.is_pure(), None),
         };
         let known = known.unwrap_or_else(|| Known::of_opaque(op, ty));
-        if is_numbered && let Some(value) = self.find_equal(&op, ty, flags, args, numbers::hash_instruction(&op, args))
+        let held = Args::new(args, &mut self.body.lists);
+        if is_numbered && let Some(value) = self.find_equal(&op, ty, flags, held, numbers::hash_instruction(&op, args))
         {
             return value;
         }
-        let args = Args::new(args, &mut self.body.lists);
-        self.append(op, ty, flags, args, known)
+        self.append(op, ty, flags, held, known)
     }
 
     /// [`Emitter::emit`] for a pure operation on one to three scalars.
@@ -192,15 +192,19 @@ impl Emitter {
         }
         if self.depth < MAX_DEPTH {
             self.depth += 1;
-            let simpler = self.rewrite(&draft, known);
+            let simpler = self.rewrite(&draft, &known);
             self.depth -= 1;
             if let Some(value) = simpler {
                 return value;
             }
         }
-        let (all, count) = ([a, b, c], args.len().min(3));
-        self.find_equal(&op, ty, draft.flags, &all[..count], numbers::hash_instruction(&op, &all))
-            .unwrap_or_else(|| self.append(op, ty, draft.flags, Args::first(all, count), known))
+        self.number(&draft, args.len(), &known)
+    }
+
+    #[inline(never)]
+    fn number(&mut self, &Draft { ref op, ty, flags, a, b, c, .. }: &Draft, count: usize, known: &Known) -> Value {
+        let (args, hash) = (Args::first([a, b, c], count), numbers::hash_instruction(op, &[a, b, c]));
+        self.find_equal(op, ty, flags, args, hash).unwrap_or_else(|| self.append(*op, ty, flags, args, *known))
     }
 
     /// The result, if all the operands are constants.
@@ -214,7 +218,7 @@ impl Emitter {
     }
 
     #[inline(always)]
-    fn rewrite(&mut self, draft: &Draft, known: Known) -> Option<Value> {
+    fn rewrite(&mut self, draft: &Draft, known: &Known) -> Option<Value> {
         use Op::*;
         let simpler = match draft.op {
             Add => self.fold_add(draft),
@@ -235,12 +239,12 @@ impl Emitter {
             PtrAdd => return self.fold_ptr_add(draft),
             _ => return self.fold_float(draft),
         };
-        simpler.or_else(|| if draft.ty == Type::I64 { self.narrow(draft, known) } else { None })
+        simpler.or_else(|| if draft.ty == Type::I64 { self.narrow(draft, *known) } else { None })
     }
 
     /// An equal instruction that dominates this place. If there is none, this one must be appended next.
     #[inline(always)]
-    fn find_equal(&mut self, op: &Op, ty: Type, flags: Flags, args: &[Value], hash: u32) -> Option<Value> {
+    fn find_equal(&mut self, op: &Op, ty: Type, flags: Flags, args: Args, hash: u32) -> Option<Value> {
         let (next, body) = (self.body.insts.next_key(), &mut self.body);
         let latest = self.numbers.entry(hash, next, |old| is_same(body, old, op, ty, args));
         if *latest != next && self.flow.reaches_here(body[*latest].block.unwrap()) {
@@ -300,8 +304,8 @@ impl Emitter {
 }
 
 #[inline(never)]
-fn is_same(body: &Body, value: Value, op: &Op, ty: Type, args: &[Value]) -> bool {
-    body[value].op == *op && body.ty(value) == ty && body.args(value).iter().eq(args)
+fn is_same(body: &Body, value: Value, op: &Op, ty: Type, args: Args) -> bool {
+    body[value].op == *op && body.ty(value) == ty && body.args(value).iter().eq(args.as_slice(&body.lists))
 }
 
 /// The operation that gives the same result when its first two operands are exchanged.

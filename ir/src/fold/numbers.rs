@@ -20,7 +20,7 @@ pub(super) struct Numbers {
 impl Numbers {
     pub(super) fn clear(&mut self, expected: usize) {
         self.entries.clear();
-        self.entries.resize((3 * expected).max(128).next_power_of_two(), (0, Value::ZERO));
+        self.entries.resize((4 * expected).max(256).next_power_of_two(), (0, Value::ZERO));
         self.used = 0;
     }
 

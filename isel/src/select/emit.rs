@@ -12,7 +12,13 @@ impl Selection<'_> {
     #[inline(always)]
     pub(super) fn push_with(&mut self, op: mir::Op, fill: impl FnOnce(&mut Self) -> [usize; 6]) -> &mut mir::Inst {
         let start = self.func.operands.len();
-        let ends = fill(self).map(|end| (end - start) as u8);
+        let ends = fill(self);
+        self.close(op, start, ends)
+    }
+
+    #[inline(always)]
+    fn close(&mut self, op: mir::Op, start: usize, ends: [usize; 6]) -> &mut mir::Inst {
+        let ends = ends.map(|end| (end - start) as u8);
         let inst = mir::Inst {
             op,
             flags: InstFlags::empty(),
@@ -32,13 +38,14 @@ impl Selection<'_> {
 
     #[inline(always)]
     fn push_slots<S: Slot>(&mut self, op: mir::Op, dst: [S; 2], src: &[S]) -> &mut mir::Inst {
-        self.push_with(op, |this| {
-            let mut ends = [this.slot(dst[0]), this.slot(dst[1]), 0, 0, 0, 0];
-            for index in 0..4 {
-                ends[index + 2] = src.get(index).map_or(ends[index + 1], |&source| this.slot(source));
-            }
-            ends
-        })
+        let start = self.func.operands.len();
+        let mut ends = [0; 6];
+        ends[0] = self.slot(dst[0]);
+        ends[1] = self.slot(dst[1]);
+        for index in 0..4 {
+            ends[index + 2] = if index < src.len() { self.slot(src[index]) } else { ends[index + 1] };
+        }
+        self.close(op, start, ends)
     }
 
     /// Appends an instruction with at most one result.
@@ -141,7 +148,7 @@ impl Selection<'_> {
                 _ if source.has_modifiers() => false,
                 _ if source.is_all_vector() => true,
                 Some(bits) => {
-                    let is_mask = opcode.info().src[index].value == ValueType::Mask;
+                    let is_mask = index == 2 && opcode.info().src[2].value == ValueType::Mask;
                     !is_mask && !source.is_pair() && self.is_inline(opcode, index, bits)
                 }
                 None if source.is_pair() && (!source.is_all_scalar() || source.is_fixed()) => false,
@@ -231,6 +238,11 @@ impl Selection<'_> {
 
     #[inline]
     pub(super) fn is_inline(&self, opcode: Opcode, index: usize, bits: u64) -> bool {
+        bits <= 64 || self.is_other_inline(opcode, index, bits)
+    }
+
+    #[inline(never)]
+    fn is_other_inline(&self, opcode: Opcode, index: usize, bits: u64) -> bool {
         inline_constant(bits, opcode.info().src[index].value, self.target).is_some()
     }
 

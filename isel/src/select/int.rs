@@ -12,6 +12,7 @@ impl Selection<'_> {
     pub(super) fn int(&mut self, value: Value) -> Option<Val> {
         let (op, args) = self.body.view(value);
         if let &[a, b] = args
+            && (is_commutative(op) || matches!(op, Op::Shl))
             && let Some(fused) = self.fuse(op, a, b).or_else(|| is_commutative(op).then(|| self.fuse(op, b, a))?)
         {
             self.state.fused.insert(value);
@@ -188,14 +189,23 @@ impl Selection<'_> {
     }
 
     /// One instruction for `op(inner, other)` and the instruction that makes `inner`.
+    #[inline(always)]
     fn fuse(&mut self, op: Op, inner: Value, other: Value) -> Option<Val> {
-        let (inner_op, inner_args) = self.foldable(inner);
-        let &[x, y] = inner_args else { return self.fuse_unary(op, inner, other) };
-        if self.body.ty(x) != self.body.ty(inner) && inner_op != Op::PtrAdd {
+        match self.foldable(inner) {
+            (Op::Popcount | Op::ZExt, _) => self.fuse_unary(op, inner, other),
+            (Op::Extract, _) => None,
+            (inner_op, &[x, y]) => self.fuse_binary(op, inner_op, inner, [x, y, other]),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn fuse_binary(&mut self, op: Op, inner_op: Op, inner: Value, [x, y, other]: [Value; 3]) -> Option<Val> {
+        if self.body.ty(x) != self.body.ty(inner) {
             return None;
         }
         let sources @ [a, b, c] = [self.get(x), self.get(y), self.get(other)];
-        let is_not = inner_op == Op::Xor && b.as_const() == Some(ALL_ONES);
+        let is_not = matches!(inner_op, Op::Xor) && b.as_const() == Some(ALL_ONES);
         if are_scalar(&[a, b]) {
             return match (op, inner_op, b.as_const()) {
                 _ if c.is_vector() => None,
@@ -214,7 +224,7 @@ impl Selection<'_> {
         if self.state.fused.contains(inner) && !matches!((op, inner_op), (Op::Xor | Op::Or, Op::And)) {
             return None;
         }
-        let op = if op == Op::PtrAdd { Op::Add } else { op };
+        let op = if let Op::PtrAdd = op { Op::Add } else { op };
         match (op, inner_op) {
             (Op::Add, _) if c.is_zero() => None,
             (Op::Add, Op::Mul) => self.try_valu(self.for_24_bits(x, y, V_MAD_U32_U24, V_MAD_I32_I24)?, sources),

@@ -127,15 +127,22 @@ pub fn select(
         if block == Block::ENTRY {
             selection.receive_inputs(abi);
         }
-        for &value in input.legal.body.insts(block) {
-            selection.select(value)?;
-        }
+        selection.select_block()?;
         selection.leave();
     }
     Ok(())
 }
 
 impl<'a> Selection<'a> {
+    #[inline(never)]
+    fn select_block(&mut self) -> Result<(), Error> {
+        for &value in self.body.insts(self.block) {
+            self.select(value)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
     fn select(&mut self, value: Value) -> Result<(), Error> {
         let body = self.body;
         let (op, args) = body.view(value);
@@ -199,7 +206,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Records where a value is, after moving it to where the analysis promised.
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, value: Value, val: Val) {
         let spread = self.found.divergence.values[value];
         if spread.contains(Spread::ESCAPES) {
