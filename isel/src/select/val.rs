@@ -79,12 +79,12 @@ impl Part {
 
     #[inline(always)]
     pub fn operand(self) -> Operand {
-        let (virt, reg) = (VReg::from_u32(self.number()), Reg((self.bits() >> 16) as u16));
+        let (virt, reg) = (|| VReg::from_u32(self.number()), Reg((self.bits() >> 16) as u16));
         match () {
-            _ if !self.has(CONSTANT | PHYSICAL | UNDEFINED | FIXED) => Operand::Virt(virt),
+            _ if !self.has(CONSTANT | PHYSICAL | UNDEFINED | FIXED) => Operand::Virt(virt()),
             _ if self.has(CONSTANT) => Operand::Imm(self.number()),
             _ if self.has(PHYSICAL) => Operand::Phys(reg),
-            _ if self.has(FIXED) => Operand::Fixed(virt, reg),
+            _ if self.has(FIXED) => Operand::Fixed(virt(), reg),
             _ => Operand::Undef,
         }
     }
