@@ -31,6 +31,7 @@ pub struct Inst {
 
 impl Inst {
     /// The operation in its own format, with no operands or modifiers yet.
+    #[inline]
     pub fn new(opcode: Opcode) -> Inst {
         Inst {
             opcode,

@@ -11,7 +11,7 @@ pub mod target;
 mod text;
 
 pub use asm::{assemble, assemble_code, assemble_listing, parse_instructions};
-pub use codec::{DecodeError, Decoded, EncodeError, Place, decode, encode, encode_dual};
+pub use codec::{DecodeError, Decoded, EncodeError, Packer, Place, can_pair, decode, encode, encode_dual};
 pub use immediate::{Counter, Depctr, Hwreg, Waitcnt};
 pub use inst::*;
 pub use reg::Reg;

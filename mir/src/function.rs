@@ -86,6 +86,8 @@ pub struct Function {
     pub max_group_size: u32,
     /// LDS bytes for each group, which bound the occupancy that is worth aiming at.
     pub lds_size: u32,
+    /// Whether any instruction is the user's own, from inline assembly.
+    pub has_assembly: bool,
     /// Emptied instruction lists, kept for their allocations.
     spare_lists: Vec<Vec<Inst>>,
 }
@@ -102,6 +104,7 @@ impl Function {
         self.classes.clear();
         self.operands.clear();
         self.frame = Frame::default();
+        self.has_assembly = false;
     }
 
     /// Adds an empty block, which is not in the layout yet.

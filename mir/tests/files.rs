@@ -54,7 +54,7 @@ fn run(input: &str, command: &str) -> Result<String, Box<dyn std::error::Error>>
     }
     let text = emitter.to_string();
     if !text.contains("drain") {
-        emitter.encode()?;
+        emitter.encode(true)?;
     }
     Ok(match text.strip_prefix(".L0:\n").filter(|text| !text.contains(".L")) {
         Some(block) => block.trim_end_matches("    s_endpgm\n").to_owned(),
@@ -93,7 +93,7 @@ fn files() {
 fn encode(text: &str, target: Target) -> Code {
     let mut emitter = Emitter::default();
     emitter.lower(&function(text).unwrap(), &target).unwrap();
-    emitter.encode().unwrap().clone()
+    emitter.encode(true).unwrap().clone()
 }
 
 /// A branch over `count` words to the end, whose last block branches back to the start of them.

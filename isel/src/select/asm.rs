@@ -22,6 +22,7 @@ type Renaming = Vec<Option<Part>>;
 impl Selection<'_> {
     /// Defines `value` as all the outputs, one after the other.
     pub(super) fn inline_asm(&mut self, value: Value, asm: Asm) -> Result<(), Error> {
+        self.func.has_assembly = true;
         let outputs = self.expand_asm(value, asm);
         let outputs =
             outputs.map_err(|why| Error::new(self.body[value].position, format!("in inline assembly: {why}")))?;

@@ -1,11 +1,11 @@
 //! VOPD: two vector operations in one instruction.
 
 use super::decoder::{self, Decoder};
-use super::encoder::{Encoder, NONE, VGPR};
+use super::encoder::{Encoder, VGPR};
 use super::vector::{BUS_LIMIT, ConstantBus, second_source};
-use super::{Bits, DecodeError, Decoded, Field, Place, Result};
+use super::{Bits, DecodeError, Decoded, Field, Packer, Place, Result};
 use crate::Slot::{Dst0, Src0, Src1, Src2};
-use crate::{Encoding, Family, Inst, Opcode, Target, op};
+use crate::{Encoding, Family, Inst, Opcode, Operand, Target, op};
 
 struct Half {
     opcode: Field,
@@ -19,53 +19,67 @@ const DST_X: Field = Field(56, 8);
 /// Without its lowest bit, which is the opposite of the other result's.
 const DST_Y: Field = Field(49, 7);
 
-fn encode_half<'a>(inst: &'a Inst, layout: &Half, target: Target) -> Result<Encoder<'a>> {
-    let number = inst.opcode.info().dual.map(u32::from).filter(|&number| number <= layout.opcode.max());
-    let number = number.ok_or_else(|| Place::Instruction.error("the operation cannot be this half of a VOPD pair"))?;
+fn check_half(inst: &Inst, layout: &Half, target: Target) -> Result {
+    let fits = inst.opcode.info().dual.is_some_and(|number| u32::from(number) <= layout.opcode.max());
+    Place::Instruction.require(fits, "the operation cannot be this half of a VOPD pair")?;
     let mut encoder = Encoder::new(inst, target);
     encoder.check_operands()?;
-    let second = second_source(encoder.info);
-    encoder.require_vgpr(second)?;
+    encoder.require_vgpr(second_source(encoder.info))?;
     encoder.implied_vcc(Src2)?;
-    encoder.finish()?;
-    encoder.put(layout.opcode, number);
-    encoder.put_operand(layout.src0, Src0);
-    encoder.put_operand(layout.src1, second);
-    Ok(encoder)
+    encoder.finish()
 }
 
 /// Tells why an instruction can be the first half of no pair.
 pub(crate) fn check_first_half(x: &Inst, target: Target) -> Result {
-    encode_half(x, &X, target).map(drop)
+    check_half(x, &X, target)
 }
 
-pub(super) fn encode(x: &Inst, y: &Inst, target: Target) -> Result<Bits> {
-    let has_vopd = target.family() >= Family::Gfx11 && target.wave_size() == 32;
-    Place::Instruction.require(has_vopd, "VOPD needs gfx11 or later, and wave32")?;
-    let (mut first, second) = (encode_half(x, &X, target)?, encode_half(y, &Y, target)?);
+/// The rules that hold between the halves.
+#[inline]
+pub(super) fn check_pair(x: &Inst, y: &Inst, target: Target) -> Result {
+    let are_apart = |x, y, banks: u16| match (x, y) {
+        (Operand::Reg(x, _), Operand::Reg(y, _)) if x.is_vector() && y.is_vector() => (x.0 ^ y.0) % banks != 0,
+        _ => true,
+    };
+    const PARITY: &str = "one must be even and the other odd";
+    const BANKS: &str = "must use different VGPR banks";
     // From gfx12 the second of two moves reads through the third port.
-    let is_relaxed = target.family() >= Family::Gfx12;
-    let are_moves = x.opcode == op::V_MOV_B32 && y.opcode == op::V_MOV_B32;
-    for (slot, banks) in [(Dst0, 2), (Src0, 4), (Src1, 4), (Src2, 2)] {
-        let codes = [&first, &second].map(|half| half.code(if half.info.is_tied(slot) { Dst0 } else { slot }));
-        let are_vgprs = codes.iter().all(|code| (VGPR..NONE).contains(code));
-        let is_exempt = is_relaxed && are_moves && slot == Src0;
-        let reason = if banks == 2 { "one must be even and the other odd" } else { "must use different VGPR banks" };
-        Place::Operand(slot).require(!are_vgprs || is_exempt || codes[0] % banks != codes[1] % banks, reason)?;
-    }
+    let is_exempt = target.family() >= Family::Gfx12 && x.opcode == op::V_MOV_B32 && y.opcode == op::V_MOV_B32;
+    let third = |half: &Inst| if half.opcode.info().is_tied(Src2) { half.dst[0] } else { half.src[2] };
+    Place::Operand(Dst0).require(are_apart(x.dst[0], y.dst[0], 2), PARITY)?;
+    Place::Operand(Src0).require(is_exempt || are_apart(x.src[0], y.src[0], 4), BANKS)?;
+    Place::Operand(Src1).require(are_apart(x.src[1], y.src[1], 4), BANKS)?;
+    Place::Operand(Src2).require(are_apart(third(x), third(y), 2), PARITY)?;
     let mut bus = ConstantBus::default();
     for slot in [Src2, Src1, Src0] {
         Place::Operand(slot).require(bus.read(x.operand(slot), 2) && bus.read(y.operand(slot), 2), BUS_LIMIT)?;
     }
-    first.bits = Bits { value: 0xc800_0000 | first.bits.value | second.bits.value, size: 8 };
-    first.put(DST_X, first.code(Dst0));
-    first.put(DST_Y, second.code(Dst0) >> 1);
-    let mut literals = [x, y].into_iter().filter(|half| half.has_literal()).map(|half| half.encoded_literal());
-    if let Some(literal) = literals.next() {
-        Place::Instruction.require(literals.all(|other| other == literal), "only one unique literal is allowed")?;
-        first.append(literal);
+    let literals_agree = !x.has_literal() || !y.has_literal() || x.encoded_literal() == y.encoded_literal();
+    Place::Instruction.require(literals_agree, "only one unique literal is allowed")
+}
+
+pub(super) fn encode(x: &Inst, y: &Inst, target: Target) -> Result<Bits> {
+    Place::Instruction.require(target.has_dual_issue(), "VOPD needs gfx11 or later, and wave32")?;
+    check_half(x, &X, target)?;
+    check_half(y, &Y, target)?;
+    check_pair(x, y, target)?;
+    Ok(pack([x, y], &Packer::new(target)))
+}
+
+#[inline]
+pub(super) fn pack([x, y]: [&Inst; 2], packer: &Packer) -> Bits {
+    let half = |inst: &Inst, layout: &Half| {
+        let info = inst.opcode.info();
+        layout.opcode.place_low(info.dual.unwrap_or(0).into())
+            | layout.src0.place_low(packer.code(inst.src[0]))
+            | layout.src1.place_low(packer.code(inst.operand(second_source(info))))
+    };
+    let results = DST_X.place_low(packer.code(x.dst[0])) | DST_Y.place_low(packer.code(y.dst[0]) >> 1);
+    let words = u128::from(0xc800_0000 | half(x, &X) | half(y, &Y) | results);
+    match [x, y].into_iter().find(|half| half.has_literal()) {
+        Some(half) => Bits { value: words | Field(64, 32).place(half.encoded_literal()), size: 12 },
+        None => Bits { value: words, size: 8 },
     }
-    Ok(first.bits)
 }
 
 pub(super) fn decode(bits: u128, target: Target) -> decoder::Result<Decoded> {

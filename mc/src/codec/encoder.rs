@@ -29,7 +29,7 @@ pub(super) struct Encoder<'a> {
     /// The modifiers that are not encoded yet.
     pub left: Modifiers,
     pub bits: Bits,
-    codes: [u32; 6],
+    pub codes: [u32; 6],
     /// How many sources are scalar registers or the literal.
     pub scalar_sources: u8,
 }
@@ -73,16 +73,24 @@ impl<'a> Encoder<'a> {
 
     #[inline(always)]
     fn format(&mut self, variant: Variant) -> Result {
-        let number = u32::from(variant.number);
         match (variant.format, self.inst.encoding) {
             (_, Encoding::DualX | Encoding::DualY) => Err(Place::Instruction.error("half of a VOPD pair is alone")),
             (format, _) if format.is_valu() => self.vector(variant),
             (_, Encoding::Vop3) => Err(Place::Instruction.error("instruction has no 64-bit form")),
-            (Format::Smem, _) => self.smem(number),
-            (Format::Ds, _) => self.ds(number),
-            (Format::Mubuf, _) => self.mubuf(number),
-            (format, _) if format.is_flat() => self.flat(number),
-            (format, _) => self.scalar(format, number),
+            (format, _) if format.is_salu() || format == Format::Sopp => self.scalar(format, variant.number.into()),
+            _ => self.access(variant),
+        }
+    }
+
+    /// The memory formats.
+    #[inline(always)]
+    pub fn access(&mut self, variant: Variant) -> Result {
+        let number = u32::from(variant.number);
+        match variant.format {
+            Format::Smem => self.smem(number),
+            Format::Ds => self.ds(number),
+            Format::Mubuf => self.mubuf(number),
+            _ => self.flat(number),
         }
     }
 

@@ -7,6 +7,7 @@ mod decoder;
 mod dual;
 mod encoder;
 mod memory;
+mod pack;
 mod registers;
 mod scalar;
 mod vector;
@@ -16,6 +17,7 @@ use std::fmt;
 use decoder::Decoder;
 pub(crate) use dual::check_first_half;
 use encoder::Encoder;
+pub use pack::Packer;
 pub(crate) use vector::{DPP_CONTROLS, DppControl};
 
 use crate::{Encoding, Extension, Family, Flags, Format, Inst, Operand, Slot, Target};
@@ -102,6 +104,12 @@ impl Field {
     const fn place(self, value: u32) -> u128 {
         ((value & self.max()) as u128) << self.0
     }
+
+    /// The same for a field within the first two words.
+    #[inline(always)]
+    const fn place_low(self, value: u32) -> u64 {
+        ((value & self.max()) as u64) << self.0
+    }
 }
 
 /// The bits of one instruction.
@@ -129,6 +137,12 @@ pub fn encode(inst: &Inst, target: Target, out: &mut Vec<u8>) -> Result {
 /// Appends the bytes of a VOPD pair, if the two may be one. Their [`Inst::encoding`] is not looked at.
 pub fn encode_dual(x: &Inst, y: &Inst, target: Target, out: &mut Vec<u8>) -> Result {
     dual::encode(x, y, target).map(|bits| bits.append_to(out))
+}
+
+/// Whether two instructions may be a VOPD pair, given that each is legal alone, in its short form with no modifier.
+#[inline]
+pub fn can_pair(x: &Inst, y: &Inst, target: Target) -> bool {
+    dual::check_pair(x, y, target).is_ok()
 }
 
 /// Reads the instruction at the start of `bytes`.

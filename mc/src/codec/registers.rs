@@ -35,6 +35,12 @@ impl ScalarCodes {
         Some(*self.codes.get(usize::from(reg.0))?).filter(|&code| code != MISSING).map(u32::from)
     }
 
+    /// The code of a register that the target has, which may be a vector one.
+    #[inline(always)]
+    pub fn any_code(&self, reg: Reg) -> u32 {
+        self.codes.get(usize::from(reg.0)).map_or(reg.0.into(), |&code| code.into())
+    }
+
     #[inline]
     pub fn register(&self, code: u32) -> Option<Reg> {
         Some(*self.registers.get(code as usize)?).filter(|&reg| reg != MISSING).map(|reg| Reg(reg.into()))

@@ -1,16 +1,17 @@
 //! SOP1, SOP2, SOPK, SOPC and SOPP.
 
 use super::decoder::{self, Decoder};
-use super::encoder::{Encoder, LITERAL};
+use super::encoder::{Encoder, LITERAL, NONE};
 use super::{Field, Place, Result};
 use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2};
-use crate::{Family, Format, Immediate, Info, Opcode, Operand, Reg, Slot, op};
+use crate::{Family, Format, Immediate, Info, Opcode, Operand, Reg, Slot, Variant, op};
 
 const SRC0: Field = Field(0, 8);
 const SRC1: Field = Field(8, 8);
 const DST: Field = Field(16, 7);
 
 /// A format's fixed bits and its opcode field.
+#[inline]
 fn layout(format: Format) -> (u32, Field) {
     match format {
         Format::Sop1 => (0xbe80_0000, Field(8, 8)),
@@ -43,6 +44,18 @@ fn fields(info: &Info) -> [Slot; 3] {
 
 fn is_wait(opcode: Opcode) -> bool {
     matches!(opcode, op::S_WAITCNT_VSCNT | op::S_WAITCNT_VMCNT | op::S_WAITCNT_EXPCNT | op::S_WAITCNT_LGKMCNT)
+}
+
+/// The word of a regular operation, from the codes of its result and its sources.
+#[inline(always)]
+pub(super) fn pack(variant: Variant, [result, first, second]: [u32; 3], immediate: u16) -> u32 {
+    let (fixed, opcode) = layout(variant.format);
+    let operands = match variant.format {
+        Format::Sopp => immediate.into(),
+        Format::Sopk => DST.place_low(if result == NONE { first } else { result }) | u64::from(immediate),
+        _ => DST.place_low(result) | SRC0.place_low(first) | SRC1.place_low(second),
+    };
+    fixed | u32::from(variant.number) << opcode.0 | operands as u32
 }
 
 impl Encoder<'_> {

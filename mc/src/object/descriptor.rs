@@ -142,18 +142,15 @@ pub struct RegisterUse {
 
 impl RegisterUse {
     /// Takes in the operands of one more instruction.
-    #[inline(always)]
     pub fn include(&mut self, inst: &Inst) {
-        let mut include = |operand: &Operand| {
-            if let Operand::Reg(first, count) = *operand {
+        for operand in inst.dst.into_iter().chain(inst.src) {
+            if let Operand::Reg(first, count) = operand {
                 self.include_tuple(first, count.into());
             }
-        };
-        inst.dst.iter().for_each(&mut include);
-        inst.src.iter().for_each(&mut include);
+        }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn include_tuple(&mut self, first: Reg, count: u32) {
         let end = u32::from(first.index()) + count;
         if first.is_vector() && !first.is_agpr() {
@@ -201,10 +198,17 @@ impl Descriptor {
     /// The descriptor that no directive has changed: the target's wave size, the work-group id in x and nothing else
     /// enabled, IEEE mode, f32 denormals flushed and the others kept.
     pub fn new(target: &Target) -> Descriptor {
-        let mut descriptor = Descriptor { words: [0; 16] };
-        for &field in FIELDS.iter().filter(|field| field.default != 0 && field.exists_on(target)) {
-            descriptor.set(field, field.default);
-        }
+        static DEFAULTS: [[u32; 16]; Gfx12 as usize + 1] = {
+            let (mut words, mut index) = ([[0; 16]; Gfx12 as usize + 1], 0);
+            while index < words.len() * FIELDS.len() {
+                let (family, field) = (index / FIELDS.len(), &FIELDS[index % FIELDS.len()]);
+                words[family][field.word as usize] |=
+                    ((field.families as u32 >> family & 1) * field.default) << field.shift;
+                index += 1;
+            }
+            words
+        };
+        let mut descriptor = Descriptor { words: DEFAULTS[target.family() as usize] };
         descriptor.set(Field::WAVE32, u32::from(target.wave_size() == 32));
         descriptor
     }
@@ -215,7 +219,9 @@ impl Descriptor {
     }
 
     pub fn to_bytes(&self) -> [u8; Descriptor::SIZE] {
-        std::array::from_fn(|index| self.words[index / 4].to_le_bytes()[index % 4])
+        let mut bytes = [0; Descriptor::SIZE];
+        bytes.copy_from_slice(self.words.map(u32::to_le_bytes).as_flattened());
+        bytes
     }
 
     #[inline]

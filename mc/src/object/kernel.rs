@@ -125,7 +125,7 @@ impl Object {
             let text = self.bytes(Section::Text);
             let start = text.len();
             text.resize(start.next_multiple_of(alignment) + count, 0);
-            text[start..].chunks_exact_mut(4).for_each(|bytes| bytes.copy_from_slice(&word.to_le_bytes()));
+            text[start..].as_chunks_mut().0.fill(word.to_le_bytes());
         }
         self.metadata = metadata::encode(target, kernels, std::mem::take(&mut self.metadata));
     }

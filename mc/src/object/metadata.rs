@@ -172,10 +172,20 @@ impl Packer {
 
     #[inline(always)]
     fn string(&mut self, text: &str) -> &mut Packer {
-        _ = encode::write_str(&mut self.0, text);
+        self.joined([text])
+    }
+
+    /// One string, from its parts.
+    #[inline(always)]
+    fn joined<const N: usize>(&mut self, parts: [&str; N]) -> &mut Packer {
+        _ = encode::write_str_len(&mut self.0, parts.iter().map(|part| part.len() as u32).sum());
+        for part in parts {
+            self.0.as_mut_vec().extend_from_slice(part.as_bytes());
+        }
         self
     }
 
+    #[inline]
     fn number(&mut self, value: u32) {
         _ = encode::write_uint(&mut self.0, value.into());
     }
@@ -225,7 +235,7 @@ impl Packer {
         }
         self.string(".sgpr_count").number(kernel.sgprs);
         self.string(".sgpr_spill_count").number(kernel.sgpr_spills);
-        self.string(".symbol").string(&[&kernel.name, DESCRIPTOR_SUFFIX].concat());
+        self.string(".symbol").joined([&kernel.name, DESCRIPTOR_SUFFIX]);
         if kernel.uniform_groups {
             self.string(".uniform_work_group_size").number(1);
         }

@@ -26,7 +26,8 @@ struct File<'a> {
     /// What turns a file offset of the current segment into an address.
     bias: u64,
     headers: SmallVec<[SectionHeader64<LE>; 14]>,
-    section_names: SmallVec<[u8; 128]>,
+    section_names: [u8; 128],
+    names_len: usize,
 }
 
 /// Where a section's bytes are.
@@ -60,17 +61,19 @@ impl File<'_> {
         self.bytes[offset as usize..][..bytes.len()].copy_from_slice(bytes);
     }
 
-    /// The place of the next byte, once it is aligned.
+    /// The place of the next byte, once it is aligned to a power of two.
+    #[inline]
     fn align(&mut self, alignment: u64) -> Place {
-        self.pad(self.len().next_multiple_of(alignment.max(1)) - self.len());
+        self.pad(self.len().wrapping_neg() & alignment.saturating_sub(1));
         Place { offset: self.len(), address: self.len() + self.bias, section_index: self.headers.len() as u16 }
     }
 
     /// Adds a section of what `fill` writes.
+    #[inline(always)]
     fn section(&mut self, name: &str, kind: u32, flags: u32, alignment: u64, fill: impl FnOnce(&mut Self)) -> Place {
-        let name_offset = self.section_names.len() as u32;
-        self.section_names.extend_from_slice(name.as_bytes());
-        self.section_names.push(0);
+        let name_offset = self.names_len as u32;
+        self.section_names[self.names_len..][..name.len()].copy_from_slice(name.as_bytes());
+        self.names_len += name.len() + 1;
         let place = self.align(alignment);
         fill(self);
         let entry_size = match kind {
@@ -137,9 +140,9 @@ impl File<'_> {
     }
 
     /// Adds the section names and headers, and fills in the headers at the start of the file.
-    fn finish(mut self, target: &Target, segments: &[ProgramHeader64<LE>]) {
+    fn finish(&mut self, target: &Target, segments: &[ProgramHeader64<LE>]) {
         let names = self.section(".shstrtab", elf::SHT_STRTAB, 0, 1, |file| {
-            file.bytes.extend_from_slice(&file.section_names);
+            file.bytes.extend_from_slice(&file.section_names[..file.names_len]);
         });
         let table = self.align(8);
         self.bytes.extend_from_slice(object::bytes_of_slice(&self.headers));
@@ -191,7 +194,7 @@ impl Object {
         }
         bytes.clear();
         bytes.reserve(stored + self.metadata.len() + 2 * self.names.len() + 64 * self.symbols.len() + 2048);
-        let mut file = File { bytes, bias: 0, headers: SmallVec::new(), section_names: SmallVec::new() };
+        let mut file = File { bytes, bias: 0, headers: SmallVec::new(), section_names: [0; 128], names_len: 0 };
         let mut places = [Place::default(); SECTIONS];
 
         file.section("", elf::SHT_NULL, 0, 0, |_| ());

@@ -28,6 +28,22 @@ const _: () = assert!(VARIANTS.len() == SETS.len() * Opcode::COUNT);
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Opcode(u16);
 
+/// A constant array with an item for each operation, by [`Opcode::index`].
+#[macro_export]
+macro_rules! by_opcode {
+    (|$opcode:ident| $item:expr) => {{
+        const FIRST: $crate::Opcode = $crate::Opcode::at(0);
+        let ($opcode, mut index) = (FIRST, 1);
+        let mut table = [$item; $crate::Opcode::COUNT];
+        while index < table.len() {
+            let $opcode = $crate::Opcode::at(index);
+            table[index] = $item;
+            index += 1;
+        }
+        table
+    }};
+}
+
 /// What holds for an operation on every target.
 #[derive(Debug)]
 pub struct Info {
@@ -154,6 +170,12 @@ impl Opcode {
         (0..Opcode::COUNT as u16).map(Opcode)
     }
 
+    /// The operation whose [`Opcode::index`] this is.
+    pub const fn at(index: usize) -> Opcode {
+        assert!(index < Opcode::COUNT);
+        Opcode(index as u16)
+    }
+
     /// A dense number below [`Opcode::COUNT`], for side tables.
     #[inline]
     pub const fn index(self) -> usize {
@@ -161,13 +183,13 @@ impl Opcode {
     }
 
     #[inline]
-    pub fn info(self) -> &'static Info {
+    pub const fn info(self) -> &'static Info {
         &ROWS[self.index()]
     }
 
     /// Whether the operation has any of `flags`.
     #[inline]
-    pub fn is(self, flags: Flags) -> bool {
+    pub const fn is(self, flags: Flags) -> bool {
         self.info().flags.intersects(flags)
     }
 

@@ -88,14 +88,14 @@ impl OperandType {
 
     /// Whether the operation uses this slot.
     #[inline]
-    pub fn exists(self) -> bool {
-        self.value != ValueType::None
+    pub const fn exists(self) -> bool {
+        !matches!(self.value, ValueType::None)
     }
 
     /// Whether this is the constant of `v_madak` and its kin, which is never inline.
     #[inline]
-    pub fn is_mandatory_literal(self) -> bool {
-        self.accepts == Accepts::LITERAL
+    pub const fn is_mandatory_literal(self) -> bool {
+        self.accepts.bits() == Accepts::LITERAL.bits()
     }
 
     /// The number of registers on `target`. For a vector address this is 1, whatever the addressing form.
@@ -114,7 +114,7 @@ impl OperandType {
 impl ValueType {
     /// Whether this is one 16-bit value, not a packed pair.
     #[inline]
-    pub fn is_16_bit(self) -> bool {
+    pub const fn is_16_bit(self) -> bool {
         matches!(self, ValueType::I16 | ValueType::F16 | ValueType::Bf16)
     }
 
@@ -183,10 +183,9 @@ pub fn inline_constant(bits: u64, value: ValueType, target: Target) -> Option<u8
     match (bits << unused) as i64 >> unused {
         integer @ 0..=64 => Some(128 + integer as u8),
         integer @ -16..=-1 => Some(192 + integer.unsigned_abs() as u8),
-        _ => {
-            let floats = &floats[..if target.has_inverse_two_pi() { 9 } else { 8 }];
-            floats.iter().position(|&float| float == bits << unused >> unused).map(|index| 240 + index as u8)
-        }
+        // Only 1/(2π) is not a round number.
+        _ if bits & 0x7f != 0 => (bits << unused >> unused == floats[8] && target.has_inverse_two_pi()).then_some(248),
+        _ => floats[..8].iter().position(|&float| float == bits << unused >> unused).map(|index| 240 + index as u8),
     }
 }
 

@@ -10,7 +10,7 @@ const GFX1011: u8 = 0x34;
 const GFX1012: u8 = 0x35;
 
 /// Each processor's column in the instruction table.
-static INSTRUCTION_SETS: [u8; super::PROCESSORS.len()] = {
+pub(super) static INSTRUCTION_SETS: [u8; super::PROCESSORS.len()] = {
     let mut sets = [0; super::PROCESSORS.len()];
     let mut index = 0;
     while index < sets.len() {
@@ -51,7 +51,7 @@ impl Target {
 
     #[inline]
     pub(crate) fn instruction_set(&self) -> usize {
-        INSTRUCTION_SETS[usize::from(self.processor)].into()
+        self.instruction_set.into()
     }
 
     /// Whether a D16 format access keeps two components in a register.

@@ -52,10 +52,13 @@ impl Setting {
 
 /// A processor with its settings. It prints as its id, such as `gfx906:xnack-`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(align(8))]
 pub struct Target {
     /// An index into [`PROCESSORS`].
     processor: u8,
     family: Family,
+    /// Its column in the instruction table.
+    instruction_set: u8,
     wave64: bool,
     xnack: Setting,
     sramecc: Setting,
@@ -73,6 +76,7 @@ impl Target {
         Target {
             processor: index as u8,
             family,
+            instruction_set: encoding::INSTRUCTION_SETS[index],
             wave64: family < Family::Gfx10_1,
             xnack: setting(Features::XNACK),
             sramecc: setting(Features::SRAMECC),

@@ -33,12 +33,17 @@ fn random_bytes(rng: &mut Rng, known: &[Vec<u8>]) -> Vec<u8> {
     bytes
 }
 
+/// The bytes that both the encoder and the packer give.
 fn encoded(decoded: &Decoded, target: Target) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    match &decoded.dual {
-        Some(second) => encode_dual(&decoded.inst, second, target, &mut bytes).unwrap(),
-        None => encode(&decoded.inst, target, &mut bytes).unwrap(),
+    let (mut bytes, mut packed) = (Vec::new(), Vec::new());
+    if let Some(second) = &decoded.dual {
+        encode_dual(&decoded.inst, second, target, &mut bytes).unwrap();
+        Packer::new(target).pack_dual(&decoded.inst, second, &mut packed);
+    } else {
+        encode(&decoded.inst, target, &mut bytes).unwrap();
+        Packer::new(target).pack(&decoded.inst, &mut packed).unwrap();
     }
+    assert_eq!(packed, bytes, "{decoded:?} on {target}");
     bytes
 }
 
@@ -88,8 +93,8 @@ fn any_operands_are_refused_or_encoded_right() {
                     _ => Operand::None,
                 };
             }
-            let mut bytes = Vec::new();
-            if encode(&inst, target, &mut bytes).is_ok() {
+            if inst.check(target).is_ok() {
+                let bytes = encoded(&Decoded { inst, dual: None, size: 0 }, target);
                 assert_eq!(
                     decode(&bytes, target).map(|decoded| decoded.inst.opcode),
                     Ok(opcode),

@@ -3,9 +3,10 @@
 //! One walk from the last block to the first drops dead changes of EXEC, short skips and the edges into empty blocks,
 //! each of which can expose the others. A second drops the blocks that are no longer reached.
 
-use wavelift_mc::{Flags, Format, Inst, Operand, Reg};
+use wavelift_mc::{Flags, Format, Operand, Reg};
 
-use super::operands::{EXEC, any_overlap};
+use super::item::{Footprint, Item};
+use super::kinds::Kind;
 use super::program::{Exit, Program, Test};
 
 /// The most instructions that run with no lanes to save a branch. A taken branch costs about as much as eight.
@@ -37,12 +38,16 @@ impl Simplifier {
             program.blocks[block].exit = self.thread(program.blocks[block].exit, program);
         }
         self.drop_unreached(program);
+        let mut ends_early = false;
         for block in 0..program.blocks.len() {
             if matches!(program.blocks[block].exit, Exit::Jump(to) if to != block + 1 && only_ends(to, program)) {
                 program.blocks[block].exit = Exit::End;
+                ends_early = true;
             }
         }
-        self.drop_unreached(program);
+        if ends_early {
+            self.drop_unreached(program);
+        }
     }
 
     fn simplify(&mut self, block: usize, program: &mut Program) {
@@ -57,7 +62,7 @@ impl Simplifier {
         program.blocks[block].exit = exit;
         self.entries[block].reads_exec = self.drop_dead_code(block, program);
         if let Exit::Jump(to) = exit
-            && program.blocks[block].insts.is_empty()
+            && program.blocks[block].items.is_empty()
         {
             self.entries[block].shortcut = to;
         }
@@ -73,26 +78,26 @@ impl Simplifier {
             || exit.successors().any(|to| self.entries[to].reads_exec);
         let whole_exec = Operand::Reg(Reg::EXEC, (program.target.wave_size() / 32) as u8);
 
-        let range = program.blocks[block].insts.clone();
-        let mut kept = range.end;
-        for place in range.rev() {
-            let inst = &program.insts[place];
-            let info = inst.opcode.info();
-            let has = |flags| info.flags.intersects(flags);
-            let is_pure = (info.format.is_salu() || info.format.is_valu()) && !has(Flags::SIDE_EFFECT | Flags::BRANCH);
-            let sets_exec = inst.dst[0] == whole_exec && info.format.is_salu();
-            if is_pure && (is_at_end || sets_exec && !exec_is_read && !(scc_is_read && has(Flags::WRITES_SCC))) {
-                continue;
+        let items = &mut program.items[program.blocks[block].items.clone()];
+        let mut kept = items.len();
+        for place in (0..items.len()).rev() {
+            let item = &items[place];
+            let sets_exec = item.writes.meets(Footprint::EXEC) && item.dst[0] == whole_exec && item.is(Kind::SALU);
+            if is_at_end || sets_exec {
+                if item.is(Kind::PURE) && (is_at_end || !exec_is_read && !(scc_is_read && item.is(Kind::WRITES_SCC))) {
+                    continue;
+                }
+                is_at_end = false;
+                exec_is_read &= !sets_exec;
             }
-            is_at_end = false;
-            scc_is_read = has(Flags::READS_SCC) || scc_is_read && !has(Flags::WRITES_SCC);
-            exec_is_read = exec_is_read && !sets_exec || reads_exec(inst);
+            scc_is_read = item.is(Kind::READS_SCC) | scc_is_read & !item.is(Kind::WRITES_SCC);
+            exec_is_read |= item.is(Kind::READS_EXEC) | item.reads.meets(Footprint::EXEC);
             kept -= 1;
             if kept != place {
-                program.insts[kept] = program.insts[place];
+                items[kept] = items[place];
             }
         }
-        program.blocks[block].insts.start = kept;
+        program.blocks[block].items.start += kept;
         exec_is_read
     }
 
@@ -101,7 +106,7 @@ impl Simplifier {
         let exit = exit.map(|to| self.entries[to].shortcut);
         let Exit::Branch { test: test @ (Test::AnyLane | Test::WorthRunning), yes, no } = exit else { return exit };
         let outcomes = |to: usize| match program.blocks[to].exit {
-            Exit::Branch { test, yes, no } if test != Test::Scc && program.blocks[to].insts.is_empty() => (yes, no),
+            Exit::Branch { test, yes, no } if test != Test::Scc && program.blocks[to].items.is_empty() => (yes, no),
             _ => (to, to),
         };
         // Only a branch that must be made says that the other way has lanes.
@@ -118,6 +123,9 @@ impl Simplifier {
                 self.stack.extend(program.blocks[block].exit.successors());
             }
         }
+        if !self.new_places.contains(&UNREACHED) {
+            return;
+        }
         let mut count = 0;
         for (block, place) in self.new_places.iter_mut().enumerate().filter(|(_, place)| **place != UNREACHED) {
             program.blocks.swap(count, block);
@@ -132,21 +140,14 @@ impl Simplifier {
 }
 
 fn only_ends(block: usize, program: &Program) -> bool {
-    program.blocks[block].exit == Exit::End && program.blocks[block].insts.is_empty()
-}
-
-fn reads_exec(inst: &Inst) -> bool {
-    let format = inst.opcode.info().format;
-    !(format.is_salu() || format == Format::Smem)
-        || inst.opcode.is(Flags::READS_EXEC)
-        || any_overlap(&inst.src, &[EXEC])
+    program.blocks[block].exit == Exit::End && program.blocks[block].items.is_empty()
 }
 
 /// Whether only jumps and a few instructions that do nothing with no lanes lead from `block` to `join`.
 fn is_cheap_to_run(mut block: usize, join: usize, program: &Program) -> bool {
     let mut count = 0;
     while block != join {
-        let insts = &program.insts[program.blocks[block].insts.clone()];
+        let insts = &program.items[program.blocks[block].items.clone()];
         count += insts.len().max(1);
         if count > MAX_SKIPPED || !insts.iter().all(is_harmless) {
             return false;
@@ -161,7 +162,7 @@ fn is_cheap_to_run(mut block: usize, join: usize, program: &Program) -> bool {
 }
 
 /// Whether an instruction is harmless with no lanes, and quick: nothing will wait for it.
-fn is_harmless(inst: &Inst) -> bool {
+fn is_harmless(inst: &Item) -> bool {
     let format = inst.opcode.info().format;
     let is_alu = format.is_salu() || format.is_valu();
     let is_store =

@@ -1,13 +1,15 @@
 //! Encodes a program. Branches start short; those that cannot be are changed, and the program is encoded again.
 
-use wavelift_mc::object::{Code, Reference, RegisterUse, RelocationKind};
+use wavelift_mc::object::{Code, Reference, RelocationKind};
 use wavelift_mc::target::Hazards;
-use wavelift_mc::{EncodeError, Encoding, Inst, Opcode, Operand, Reg, encode, encode_dual, op};
+use wavelift_mc::{EncodeError, Encoding, Inst, Opcode, Operand, Packer, Reg, encode_dual, op};
 
 use super::EmitError;
 use super::hazards::{MEMORY_SOURCES, SALU_RESULTS, wait_for_alu};
+use super::item::Item;
+use super::kinds::Kind;
 use super::lower::read_pc;
-use super::operands::{build, control, is_vector, one, with_constant, with_immediate, without_unlisted};
+use super::operands::{build, control, one, with_constant, with_immediate, without_unlisted};
 use super::program::{Exit, Program, spare_pair, text};
 
 /// The offset that [`Hazards::BRANCH_OFFSET`] forbids.
@@ -44,10 +46,13 @@ pub(super) struct Encoder {
     spare_pair: Option<Reg>,
     /// The value of the last `s_getpc_b64`.
     pc_read_at: usize,
+    /// Whether each instruction is checked.
+    is_careful: bool,
 }
 
 impl Encoder {
-    pub fn run(&mut self, program: &Program) -> Result<&Code, EmitError> {
+    pub fn run(&mut self, program: &Program, is_careful: bool) -> Result<&Code, EmitError> {
+        self.is_careful = is_careful;
         self.forms.clear();
         self.spare_pair = program.spare_pair;
         loop {
@@ -62,17 +67,21 @@ impl Encoder {
     fn encode_blocks(&mut self, program: &Program) -> Result<(), EmitError> {
         self.code.bytes.clear();
         self.code.references.clear();
-        self.code.registers = RegisterUse::default();
+        self.code.registers = program.named.registers();
         self.block_starts.clear();
         self.fixups.clear();
+        let packer = Packer::new(program.target);
+        let is_not_plain = if self.is_careful { Kind::ANY } else { Kind::SPECIAL };
         for (index, block) in program.blocks.iter().enumerate() {
             self.block_starts.push(self.code.bytes.len());
-            for (place, inst) in program.insts_of(index) {
-                // Nearly every instruction is encoded just as it is.
-                if is_special(inst) {
-                    self.push_special(&program.insts[place..], program)?;
-                } else {
-                    self.push(inst, program)?;
+            for (place, item) in program.items_of(index) {
+                if let Some(hint) = item.hint {
+                    self.push(&hint.inst(), program)?;
+                }
+                if item.is(is_not_plain) {
+                    self.push_special(&program.items[place..], program)?;
+                } else if let Err(error) = packer.pack(item, &mut self.code.bytes) {
+                    return Err(refusal(&program.items[place..], program, error));
                 }
             }
             for (opcode, to) in block.exit.branches(index + 1) {
@@ -85,32 +94,40 @@ impl Encoder {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn push(&mut self, inst: &Inst, program: &Program) -> Result<(), EmitError> {
-        self.code.registers.include(inst);
-        encode(inst, program.target, &mut self.code.bytes).map_err(|error| refusal(&[*inst], program, error))
+        let checked = if self.is_careful { inst.check(program.target) } else { Ok(()) };
+        let packed = checked.and_then(|()| Packer::new(program.target).pack(inst, &mut self.code.bytes));
+        packed.map_err(|error| refusal(&[Item::new(*inst)], program, error))
     }
 
     /// Encodes the first of these instructions, or the pair that it starts.
     #[inline(never)]
-    fn push_special(&mut self, insts: &[Inst], program: &Program) -> Result<(), EmitError> {
-        let inst = &insts[0];
-        if inst.encoding == Encoding::DualX {
-            insts[..2].iter().for_each(|half| self.code.registers.include(half));
-            let encoded = encode_dual(inst, &insts[1], program.target, &mut self.code.bytes);
-            return encoded.map_err(|error| refusal(insts, program, error));
-        } else if inst.encoding == Encoding::DualY {
-            return Ok(());
-        } else if let Some((symbol, addend)) = program.reference(inst) {
-            self.push(&with_immediate(*inst, 0), program)?;
+    fn push_special(&mut self, items: &[Item], program: &Program) -> Result<(), EmitError> {
+        let item = &items[0];
+        match item.encoding {
+            Encoding::DualX if self.is_careful => {
+                let encoded = encode_dual(item, &items[1], program.target, &mut self.code.bytes);
+                return encoded.map_err(|error| refusal(items, program, error));
+            }
+            Encoding::DualX => Packer::new(program.target).pack_dual(item, &items[1], &mut self.code.bytes),
+            Encoding::DualY => {}
+            Encoding::Native | Encoding::Vop3 => return self.push_single(item, program),
+        }
+        Ok(())
+    }
+
+    fn push_single(&mut self, item: &Item, program: &Program) -> Result<(), EmitError> {
+        if let Some((symbol, addend)) = program.reference(item) {
+            self.push(&with_immediate(item.inst, 0), program)?;
             let offset = self.code.bytes.len() - 4;
-            let is_low = inst.opcode == op::S_ADD_U32;
+            let is_low = item.opcode == op::S_ADD_U32;
             let kind = if is_low { RelocationKind::RelativeLow } else { RelocationKind::RelativeHigh };
             let addend = i64::from(addend) + (offset - self.pc_read_at) as i64;
             self.code.references.push(Reference { offset: offset as u32, kind, symbol, addend });
             return Ok(());
         }
-        match (inst.opcode, inst.src[0]) {
+        match (item.opcode, item.src[0]) {
             (op::S_GETPC_B64, _) => self.pc_read_at = self.code.bytes.len() + 4,
             (op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64, Operand::Reg(amount, _))
                 if amount.is_vector()
@@ -121,7 +138,7 @@ impl Encoder {
             }
             _ => {}
         }
-        self.push(&without_unlisted(inst), program)
+        self.push(&without_unlisted(item), program)
     }
 
     fn push_branch(&mut self, opcode: Opcode, to: usize, program: &Program) -> Result<(), EmitError> {
@@ -145,9 +162,11 @@ impl Encoder {
         };
         // The spare pair may have been a spill's base or a temporary of the allocator.
         let hazards = program.target.hazards();
-        let before = hazards.contains(Hazards::LATE_SCALAR_READ).then(|| wait_for_alu(MEMORY_SOURCES));
-        let between = hazards.intersects(Hazards::SGPR_READ | Hazards::MASK_WRITE).then(|| wait_for_alu(SALU_RESULTS));
+        let before = hazards.contains(Hazards::LATE_SCALAR_READ).then(|| wait_for_alu(MEMORY_SOURCES).inst);
+        let between =
+            hazards.intersects(Hazards::SGPR_READ | Hazards::MASK_WRITE).then(|| wait_for_alu(SALU_RESULTS).inst);
         let pair = self.spare_pair.expect("a spare pair is chosen when a branch becomes long");
+        self.code.registers.include_tuple(pair, 2);
         for inst in skip.map(Inst::new).into_iter().chain(before) {
             self.push(&inst, program)?;
         }
@@ -208,17 +227,7 @@ impl Encoder {
     }
 }
 
-/// Whether an instruction may need more than its own encoding.
-#[inline(always)]
-fn is_special(inst: &Inst) -> bool {
-    let is_shift = matches!(inst.opcode, op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64);
-    is_shift
-        || matches!(inst.opcode, op::S_GETPC_B64 | op::S_ADD_U32 | op::S_ADDC_U32)
-        || matches!(inst.encoding, Encoding::DualX | Encoding::DualY)
-        || is_vector(inst.src[3])
-}
-
 #[cold]
-fn refusal(insts: &[Inst], program: &Program, error: EncodeError) -> EmitError {
-    EmitError { instruction: text(insts, program.target), reason: error.to_string() }
+fn refusal(items: &[Item], program: &Program, error: EncodeError) -> EmitError {
+    EmitError { instruction: text(items, program.target), reason: error.to_string() }
 }

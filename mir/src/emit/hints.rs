@@ -1,13 +1,13 @@
 //! Adds the instructions that change only speed: `s_clause` keeps adjacent loads together, and `s_delay_alu` lets
 //! another wave issue while this one's source is still in the vector ALU.
 
-use wavelift_mc::{Encoding, Flags, Format, Inst, Operand, Reg, op};
+use wavelift_mc::{Encoding, Operand, op};
 
-use super::operands::control;
-use super::program::{Edit, Program};
+use super::item::{Footprint, Hint, Item};
+use super::kinds::Kind;
+use super::operands::{is_vector, overlap};
+use super::program::Program;
 
-/// For ordinary and for transcendental results: how many operations back a delay can name, and the code of the latest.
-const PIPES: [(u32, u16); 2] = [(4, 1), (3, 5)];
 /// The furthest that the second instruction of an `s_delay_alu` can be from its first.
 const MAX_SKIP: usize = 5;
 
@@ -15,100 +15,127 @@ pub(super) fn add_hints(program: &mut Program) {
     if !program.target.has(op::S_CLAUSE) {
         return;
     }
-    let has_delays = program.target.has(op::S_DELAY_ALU);
-    program.edit(|program, edits| {
-        let mut delays = Delays { results: [0; Reg::COUNT], issued: [0; 2], settled: [0; 2], open: None };
-        for block in 0..program.blocks.len() {
-            edits.record(block, |edits| {
-                let range = program.blocks[block].insts.clone();
+    let delayed = if program.target.has(op::S_DELAY_ALU) { Kind::VECTOR_ALU } else { Kind::empty() };
+    let mut delays = Delays::default();
+    for block in &program.blocks {
+        let items = &mut program.items[block.items.clone()];
+        let (mut place, mut step) = (0, 0);
+        delays.open = None;
+        while let Some(item) = items.get(place) {
+            let mut count = 1;
+            if item.is(delayed) {
+                count += usize::from(item.encoding == Encoding::DualX);
+                delays.issue(items, place, count, step);
+            } else if item.is(Kind::VMEM | Kind::SMEM) {
+                count = clause_length(&items[place..], program.target.max_clause_length()).max(1);
+                items[place].hint = (count > 1).then(|| Hint::Clause(count as u16 - 1));
                 delays.open = None;
-                let mut place = range.start;
-                while place < range.end {
-                    let insts = &program.insts[place..range.end];
-                    let format = insts[0].opcode.info().format;
-                    let mut count = 1;
-                    if format.is_valu() && has_delays {
-                        count += usize::from(insts[0].encoding == Encoding::DualX);
-                        delays.issue(&insts[..count], place, edits);
-                    } else if format.is_vmem() || format == Format::Smem {
-                        count = clause_length(insts, program.target.max_clause_length()).max(1);
-                        if count > 1 {
-                            edits.push(Edit::InsertBefore(place, control(op::S_CLAUSE, count as u16 - 1)));
-                        }
-                        delays.open = None;
-                    }
-                    delays.open = delays.open.map(|(edit, skip)| (edit, skip + 1)).filter(|open| open.1 <= MAX_SKIP);
-                    place += count;
-                }
-            });
+            }
+            place += count;
+            step += 1;
         }
-    });
+    }
 }
 
 /// How many loads of one format start these instructions.
-fn clause_length(insts: &[Inst], most: usize) -> usize {
-    let format = insts[0].opcode.info().format;
-    insts
-        .iter()
-        .take(most)
-        .take_while(|inst| inst.opcode.info().format == format && inst.opcode.is(Flags::LOAD))
-        .count()
+fn clause_length(items: &[Item], most: usize) -> usize {
+    let format = items[0].opcode.info().format;
+    items.iter().take(most).take_while(|item| item.is(Kind::LOAD) && item.opcode.info().format == format).count()
+}
+
+/// What one operation, or a pair, writes.
+#[derive(Clone, Copy)]
+struct Results {
+    footprint: Footprint,
+    vgprs: [Operand; 2],
+}
+
+/// The last operations of the ordinary or of the transcendental unit. A delay can name the last `REACH`.
+struct Pipe<const REACH: usize> {
+    /// By the number of the operation, modulo their count.
+    results: [Results; 4],
+    issued: usize,
+    /// How many of the latest nothing has waited for.
+    unsettled: usize,
+}
+
+impl<const REACH: usize> Default for Pipe<REACH> {
+    fn default() -> Self {
+        Pipe {
+            results: [Results { footprint: Footprint::EMPTY, vgprs: [Operand::None; 2] }; 4],
+            issued: 0,
+            unsettled: 0,
+        }
+    }
+}
+
+impl<const REACH: usize> Pipe<REACH> {
+    /// Waits for the latest result that these instructions read, and returns how many operations have followed it.
+    #[inline(always)]
+    fn settle(&mut self, items: &[Item], reads: Footprint) -> Option<u16> {
+        let back = (0..self.unsettled).find(|back| {
+            let Results { footprint, vgprs } = &self.results[(self.issued - back) % 4];
+            let is_read = |source: &Operand| overlap(vgprs[0], *source) || overlap(vgprs[1], *source);
+            footprint.meets(reads) && items.iter().any(|item| item.src.iter().any(is_read))
+        })?;
+        self.unsettled = back;
+        Some(back as u16)
+    }
+
+    #[inline(always)]
+    fn issue(&mut self, results: Results) {
+        self.issued += 1;
+        self.results[self.issued % 4] = results;
+        self.unsettled = REACH.min(self.unsettled + 1);
+    }
 }
 
 /// Follows the code in layout order: a wrong guess at a join costs only time.
+#[derive(Default)]
 struct Delays {
-    /// For each register, the last operation that wrote it: twice its number in its pipe, plus the pipe.
-    results: [u32; Reg::COUNT],
-    issued: [u32; 2],
-    /// The operations up to these numbers have been waited for.
-    settled: [u32; 2],
-    /// An `s_delay_alu` with room for a second delay: its place among the edits, and the instructions since.
+    ordinary: Pipe<4>,
+    transcendental: Pipe<3>,
+    /// The place and the step of the last `s_delay_alu`, if it has room for a second delay.
     open: Option<(usize, usize)>,
 }
 
 impl Delays {
-    /// Takes in one VALU instruction, or a pair.
-    fn issue(&mut self, insts: &[Inst], place: usize, edits: &mut Vec<Edit>) {
-        let mut needed = [0; 2];
-        for inst in insts {
-            for source in inst.src {
-                if let Operand::Reg(first, count) = source {
-                    let result = self.results[usize::from(first.0)]
-                        .max(self.results[usize::from(first.0) + usize::from(count) - 1]);
-                    let pipe = result as usize % 2;
-                    needed[pipe] = needed[pipe].max(result / 2);
-                }
-            }
+    /// Takes in the VALU instruction at `place`, or a pair. `step` counts what has issued before.
+    #[inline(always)]
+    fn issue(&mut self, items: &mut [Item], place: usize, count: usize, step: usize) {
+        const LATEST_ORDINARY: u16 = 1;
+        const LATEST_TRANSCENDENTAL: u16 = 5;
+        let own = &items[place..place + count];
+        let (first, last) = (&own[0], &own[count - 1]);
+        let reads = first.reads | last.reads;
+        let ordinary = self.ordinary.settle(own, reads);
+        let transcendental = self.transcendental.settle(own, reads);
+        // Lane masks are forwarded at once.
+        let footprint = if is_vector(first.dst[0]) { first.writes | last.writes } else { Footprint::EMPTY };
+        let results = Results { footprint, vgprs: [first.dst[0], last.dst[0]] };
+        if first.is(Kind::TRANSCENDENTAL) {
+            self.transcendental.issue(results)
+        } else {
+            self.ordinary.issue(results)
         }
-        for (pipe, (reach, latest)) in PIPES.into_iter().enumerate() {
-            let back = self.issued[pipe] - needed[pipe];
-            if needed[pipe] > self.settled[pipe] && back < reach {
-                self.settled[pipe] = needed[pipe];
-                self.delay(latest + back as u16, place, edits);
-            }
+        if let Some(back) = ordinary {
+            self.delay(LATEST_ORDINARY + back, items, place, step);
         }
-        let pipe = usize::from(insts[0].opcode.is(Flags::TRANSCENDENTAL));
-        self.issued[pipe] += 1;
-        for inst in insts {
-            // Lane masks are forwarded at once.
-            if let Operand::Reg(first, count) = inst.dst[0]
-                && first.is_vector()
-            {
-                let result = self.issued[pipe] * 2 + pipe as u32;
-                self.results[usize::from(first.0)] = result;
-                self.results[usize::from(first.0) + usize::from(count) - 1] = result;
-            }
+        if let Some(back) = transcendental {
+            self.delay(LATEST_TRANSCENDENTAL + back, items, place, step);
         }
     }
 
-    fn delay(&mut self, code: u16, place: usize, edits: &mut Vec<Edit>) {
-        if let Some((edit, skip)) = self.open.take()
-            && let Edit::InsertBefore(_, inst) = &mut edits[edit]
+    #[inline(always)]
+    fn delay(&mut self, code: u16, items: &mut [Item], place: usize, step: usize) {
+        if let Some((first, since)) = self.open.take()
+            && step - since <= MAX_SKIP
+            && let Some(Hint::Delay(codes)) = &mut items[first].hint
         {
-            inst.mods.imm |= (skip as i32) << 4 | i32::from(code) << 7;
+            *codes |= ((step - since) as u16) << 4 | code << 7;
         } else {
-            self.open = Some((edits.len(), 0));
-            edits.push(Edit::InsertBefore(place, control(op::S_DELAY_ALU, code)));
+            self.open = Some((place, step));
+            items[place].hint = Some(Hint::Delay(code));
         }
     }
 }

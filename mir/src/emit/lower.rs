@@ -5,11 +5,14 @@ use smallvec::SmallVec;
 use wavelift_mc::object::SymbolId;
 use wavelift_mc::target::Hazards;
 use wavelift_mc::{
-    Accepts, Extension, Format, Inst, ModifierFlags, Operand, OperandType, Reg, Target, ValueType, inline_constant, op,
+    Accepts, Encoding, Extension, Format, Inst, ModifierFlags, Opcode, Operand, OperandType, Reg, Slot, Target,
+    ValueType, inline_constant, op,
 };
 
-use super::operands::{add_unlisted, build, one, with_immediate};
-use super::program::{Block, Exit, NOT_LDS, Program, Test, drain_marker};
+use super::item::{Footprint, Item};
+use super::kinds::Kind;
+use super::operands::{add_unlisted, build, one, with_immediate, without_unlisted};
+use super::program::{Block, Exit, Named, Program, Test};
 use super::scratch::{self, Slots};
 use super::{EmitError, shrink};
 use crate::{self as mir, BufferForm, Class, Function, InstFlags, Op};
@@ -18,26 +21,30 @@ type Lowered<T> = Result<T, &'static str>;
 
 pub(super) fn lower(function: &Function, target: Target, program: &mut Program) -> Result<(), EmitError> {
     program.target = target;
-    program.insts.clear();
+    program.items.clear();
     program.blocks.clear();
     program.references.clear();
     program.spare_pair = None;
+    (program.kinds, program.named, program.has_assembly) = (Kind::empty(), Named::NONE, function.has_assembly);
     let mut places: SmallVec<[u32; 128]> = SmallVec::from_elem(u32::MAX, function.blocks.len());
     for (block, place) in function.layout.iter().zip(0..) {
         places[block.index()] = place;
     }
 
-    scratch::prologue(&function.frame, target, &mut program.insts).map_err(|reason| error("the frame", reason))?;
+    scratch::prologue(&function.frame, program).map_err(|reason| error("the frame", reason))?;
     let mut start = 0;
     for &block in &function.layout {
         let mut slots = Slots::default();
         for inst in &function.blocks[block].insts {
-            let lowered = lower_inst(function, inst, &mut slots, program);
+            let lowered = match inst.opcode() {
+                Some(opcode) => lower_operation(opcode, inst, &function.operands[inst.start as usize..], program),
+                None => lower_pseudo(function, inst, &mut slots, program),
+            };
             lowered.map_err(|reason| error(function.display_inst(inst), reason))?;
         }
         let exit = exit(&function.blocks[block], &places).map_err(|reason| error(block, reason))?;
-        program.blocks.push(Block { insts: start..program.insts.len(), exit });
-        start = program.insts.len();
+        program.blocks.push(Block { items: start..program.items.len(), exit });
+        start = program.items.len();
     }
     if program.blocks.is_empty() { Err(error("the function", "it has no blocks")) } else { Ok(()) }
 }
@@ -62,32 +69,29 @@ fn exit(block: &mir::BlockData, places: &[u32]) -> Lowered<Exit> {
     Ok(Exit::Branch { test, yes: successor(0)?, no: successor(1)? })
 }
 
-#[inline]
-fn lower_inst(function: &Function, inst: &mir::Inst, slots: &mut Slots, program: &mut Program) -> Lowered<()> {
+#[inline(never)]
+fn lower_pseudo(function: &Function, inst: &mir::Inst, slots: &mut Slots, program: &mut Program) -> Lowered<()> {
     let register = |slot: mir::Operands| match function[slot] {
         [mir::Operand::Phys(reg), ..] => Ok(reg),
         _ => Err("it needs a physical register"),
     };
     match inst.op {
-        Op::Real(opcode) | Op::Buffer(opcode, _) => {
-            let real = program.insts.push_mut(Inst::new(opcode));
-            complete(real, inst, &function.operands[inst.start as usize..], program.target)?;
-            add_unlisted(real);
-        }
         Op::Spill => return slots.access(function, register(inst.src(1))?, inst.mods.imm, true, program),
         Op::Reload => return slots.access(function, register(inst.dst(0))?, inst.mods.imm, false, program),
         Op::Address(symbol) => {
-            program.references.push((SymbolId(symbol.into()), inst.mods.imm));
             let (pair, number) = (register(inst.dst(0))?, program.references.len() as i32);
-            program.insts.extend(read_pc(pair, program.target));
+            program.references.push((SymbolId(symbol.into()), inst.mods.imm));
+            read_pc(pair, program.target).for_each(|inst| _ = program.push(inst));
             for (opcode, half) in [(op::S_ADD_U32, one(pair)), (op::S_ADDC_U32, one(pair.plus(1)))] {
-                program.insts.push(with_immediate(build(opcode, half, &[half, Operand::Literal]), number));
+                let addition = with_immediate(build(opcode, half, &[half, Operand::Literal]), number);
+                program.push(addition).kind |= Kind::REFERENCE | Kind::SPECIAL;
             }
         }
-        Op::Drain(kinds) => program.insts.push(drain_marker(kinds)),
-        Op::Inputs | Op::Copy | Op::Leave => return Err("the allocator must remove it"),
+        Op::Drain(kinds) => {
+            program.items.push_mut(Item::control(op::S_WAITCNT, kinds.bits().into())).kind |= Kind::DRAIN;
+        }
+        _ => return Err("the allocator must remove it"),
     }
-    *slots = Slots::default();
     Ok(())
 }
 
@@ -111,48 +115,97 @@ pub(super) fn read_pc(pair: Reg, target: Target) -> impl Iterator<Item = Inst> {
 
 /// An operation of the table in its shortest encoding. `operands` starts with its own.
 pub(crate) fn real_instruction(inst: &mir::Inst, operands: &[mir::Operand], target: Target) -> Lowered<Inst> {
-    let mut real = Inst::new(inst.opcode().ok_or("it is a pseudo-instruction")?);
-    complete(&mut real, inst, operands, target).map(|()| real)
+    let mut program = Program::default();
+    program.target = target;
+    lower_operation(inst.opcode().ok_or("it is a pseudo-instruction")?, inst, operands, &mut program)?;
+    Ok(without_unlisted(&program.items[0]))
 }
 
-/// Gives a bare operation its operands, modifiers and encoding.
 #[inline(always)]
-fn complete(real: &mut Inst, inst: &mir::Inst, operands: &[mir::Operand], target: Target) -> Lowered<()> {
-    let variant = real.opcode.on(target).ok_or("the target lacks this operation")?;
-    real.mods = inst.mods;
-    if let Op::Buffer(_, form) = inst.op {
-        real.mods.flags |= form_bits(form, target)?;
+fn lower_operation(opcode: Opcode, inst: &mir::Inst, operands: &[mir::Operand], program: &mut Program) -> Lowered<()> {
+    let target = program.target;
+    let variant = opcode.on(target).ok_or("the target lacks this operation")?;
+    let item = program.items.push_mut(Item::control(opcode, 0));
+    let (real, ends) = (&mut item.inst, inst.ends);
+    let mut filler = Filler { operands, ends, named: &mut program.named, literal: None, target };
+    item.writes = filler.fill(real, Slot::Dst0)? | filler.fill(real, Slot::Dst1)?;
+    item.reads = filler.fill(real, Slot::Src0)? | filler.fill(real, Slot::Src1)?;
+    if ends[5] != ends[3] {
+        item.reads |= filler.fill(real, Slot::Src2)? | filler.fill(real, Slot::Src3)?;
     }
-    let mut literal = None;
-    let mut fill = |real: &mut Inst, slot: usize, start: u8| {
-        let (start, count) = (usize::from(start), inst.ends[slot].wrapping_sub(start));
-        match operands.get(start) {
-            _ if count == 0 => Ok(Operand::None),
-            Some(&mir::Operand::Phys(first)) => Ok(Operand::Reg(first, count)),
-            _ => constant_or_undefined(real, slot, &operands[start..][..count.into()], &mut literal, target),
+    let has_literal = filler.literal.is_some();
+
+    let is_plain = inst.mods.is_empty();
+    if !is_plain {
+        real.mods = inst.mods;
+        // The old value of a DPP result is a source to the allocator alone.
+        if !matches!(inst.mods.extension, Extension::None) && !opcode.info().src[2].exists() {
+            real.src[2] = Operand::None;
         }
-    };
-    real.dst[0] = fill(real, 0, 0)?;
-    real.dst[1] = fill(real, 1, inst.ends[0])?;
-    real.src[0] = fill(real, 2, inst.ends[1])?;
-    real.src[1] = fill(real, 3, inst.ends[2])?;
-    real.src[2] = fill(real, 4, inst.ends[3])?;
-    real.src[3] = fill(real, 5, inst.ends[4])?;
-    // The old value of a DPP result is a source to the allocator alone.
-    if !matches!(inst.mods.extension, Extension::None) && !real.opcode.info().src[2].exists() {
-        real.src[2] = Operand::None;
     }
-    real.literal = literal.unwrap_or(0);
     if variant.format.is_valu() {
-        shrink::vector(real, variant, target);
-    } else if literal.is_some() && variant.format.is_salu() {
-        shrink::scalar(real, target);
-    } else if variant.format == Format::Mubuf && real.src[3] == ZERO {
-        real.src[3] = zero_soffset(target);
-    } else if variant.format == Format::Flat && inst.flags.contains(InstFlags::NOT_LDS) {
-        real.literal = NOT_LDS;
+        shrink::vector(real, variant, is_plain, target);
+    } else if variant.format.is_salu() {
+        if has_literal {
+            shrink::scalar(real, target);
+        }
+    } else if variant.format == Format::Mubuf {
+        if let Op::Buffer(_, form) = inst.op {
+            real.mods.flags |= form_bits(form, target)?;
+        }
+        if real.src[3] == ZERO {
+            real.src[3] = zero_soffset(target);
+        }
     }
+    let mut kind = Kind::of(real.opcode);
+    if !is_plain && !real.mods.is_empty() {
+        kind = kind.modified(&real.mods);
+    }
+    kind.remove(if real.encoding == Encoding::Native { Kind::empty() } else { Kind::PAIRABLE });
+    kind.remove(if inst.flags.contains(InstFlags::NOT_LDS) { Kind::MAY_REACH_LDS } else { Kind::empty() });
+    if kind.contains(Kind::SPECIAL) && add_unlisted(real) {
+        (item.reads, item.writes) = (Footprint::of(&real.src), Footprint::of(&real.dst));
+    }
+    item.kind = kind;
+    program.kinds |= kind;
     Ok(())
+}
+
+/// Gives a real instruction the operands of an allocated one.
+struct Filler<'a> {
+    operands: &'a [mir::Operand],
+    ends: [u8; 6],
+    named: &'a mut Named,
+    literal: Option<u32>,
+    target: Target,
+}
+
+impl Filler<'_> {
+    #[inline(always)]
+    fn fill(&mut self, real: &mut Inst, slot: Slot) -> Lowered<Footprint> {
+        let start = if slot == Slot::Dst0 { 0 } else { self.ends[slot as usize - 1] };
+        let (start, count) = (usize::from(start), self.ends[slot as usize].wrapping_sub(start));
+        if count == 0 {
+            return Ok(Footprint::EMPTY);
+        }
+        let takes_inline = || real.opcode.info().operand(slot).accepts.contains(Accepts::INLINE);
+        let operand = match self.operands[start] {
+            mir::Operand::Phys(first) => Operand::Reg(first, count),
+            mir::Operand::Imm(small @ 0..=64) if count == 1 && takes_inline() => {
+                Operand::Inline(FIRST_INLINE + small as u8)
+            }
+            _ => {
+                let (dwords, mut literal) = (&self.operands[start..][..count.into()], self.literal);
+                let operand = constant_or_undefined(real, slot, dwords, &mut literal, self.target)?;
+                (self.literal, real.literal) = (literal, literal.unwrap_or(0));
+                operand
+            }
+        };
+        *real.operand_mut(slot) = operand;
+        let Operand::Reg(first, count) = operand else { return Ok(Footprint::EMPTY) };
+        self.named.note(first, count);
+        Ok(Footprint::of_tuple(first, count))
+    }
 }
 
 /// The code of the inline constant 0, which those up to 64 follow.
@@ -167,19 +220,15 @@ pub(super) fn zero_soffset(target: Target) -> Operand {
 #[inline(never)]
 fn constant_or_undefined(
     real: &Inst,
-    slot: usize,
+    slot: Slot,
     dwords: &[mir::Operand],
     literal: &mut Option<u32>,
     target: Target,
 ) -> Lowered<Operand> {
     let info = real.opcode.info();
-    let source = slot.checked_sub(mir::Inst::RESULT_SLOTS).ok_or("a result is not a physical register")?;
+    let source = slot.source().ok_or("a result is not a physical register")?;
     let kind = &info.src[source];
-    if let [mir::Operand::Imm(small @ 0..=64)] = *dwords
-        && kind.accepts.contains(Accepts::INLINE)
-    {
-        return Ok(Operand::Inline(FIRST_INLINE + small as u8));
-    } else if info.tied == Some(source as u8) && real.dst[0] != Operand::None {
+    if info.tied == Some(source as u8) && real.dst[0] != Operand::None {
         return Ok(real.dst[0]);
     }
     let count = dwords.len() as u8;

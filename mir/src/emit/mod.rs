@@ -5,6 +5,8 @@ mod encode;
 mod flow;
 mod hazards;
 mod hints;
+mod item;
+mod kinds;
 mod lower;
 mod operands;
 mod pair;
@@ -39,7 +41,6 @@ pub struct Emitter {
     waits: waits::Inserter,
     hazards: hazards::Avoider,
     encoder: encode::Encoder,
-    trial_bytes: Vec<u8>,
 }
 
 impl Emitter {
@@ -60,7 +61,7 @@ impl Emitter {
 
     /// Pairs vector instructions for dual issue, where the target has it. Optional.
     pub fn pair(&mut self) {
-        pair::pair(&mut self.program, &mut self.trial_bytes);
+        pair::pair(&mut self.program);
     }
 
     /// Keeps apart the instructions that the hardware does not interlock.
@@ -74,8 +75,10 @@ impl Emitter {
     }
 
     /// Chooses the form of each branch, encodes the instructions and counts the registers.
-    pub fn encode(&mut self) -> Result<&Code, EmitError> {
-        self.encoder.run(&self.program)
+    ///
+    /// The instructions are checked as an assembler would check them if `check` is set, or if any came from assembly.
+    pub fn encode(&mut self, check: bool) -> Result<&Code, EmitError> {
+        self.encoder.run(&self.program, check || self.program.has_assembly)
     }
 }
 

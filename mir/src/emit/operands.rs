@@ -1,6 +1,6 @@
 //! Making real instructions, and asking what registers they touch.
 
-use wavelift_mc::{Extension, Inst, Modifiers, Opcode, Operand, Reg, Target, ValueType, inline_constant, op};
+use wavelift_mc::{Extension, Inst, Opcode, Operand, Reg, Target, ValueType, inline_constant, op};
 
 pub(super) fn one(reg: Reg) -> Operand {
     Operand::Reg(reg, 1)
@@ -19,6 +19,7 @@ pub(super) fn with_immediate(mut inst: Inst, immediate: i32) -> Inst {
 }
 
 /// An instruction that has only an immediate.
+#[inline]
 pub(super) fn control(opcode: Opcode, immediate: u16) -> Inst {
     with_immediate(Inst::new(opcode), immediate.into())
 }
@@ -32,14 +33,15 @@ pub(super) fn with_constant(opcode: Opcode, dst: Reg, first: Option<Reg>, consta
 }
 
 /// Names the registers that an instruction touches although no slot of the table has them: both sides of a swap, and
-/// the old value that DPP or SDWA can leave in a result.
+/// the old value that DPP or SDWA can leave in a result. Returns whether there are any.
 #[inline]
-pub(super) fn add_unlisted(inst: &mut Inst) {
+pub(super) fn add_unlisted(inst: &mut Inst) -> bool {
     if inst.opcode == op::V_SWAP_B32 {
         (inst.dst[1], inst.src[3]) = (inst.src[0], inst.dst[0]);
     } else if !matches!(inst.mods.extension, Extension::None) && keeps_old_value(inst) {
         inst.src[3] = inst.dst[0];
     }
+    is_vector(inst.src[3])
 }
 
 fn keeps_old_value(inst: &Inst) -> bool {
@@ -57,14 +59,6 @@ pub(super) fn without_unlisted(inst: &Inst) -> Inst {
     listed
 }
 
-/// Whether an instruction has no modifier. Quicker than comparing them with the default.
-#[inline]
-pub(super) fn is_plain(inst: &Inst) -> bool {
-    let Modifiers { imm, flags, cache, neg, abs, op_sel, op_sel_hi, omod, extension } = inst.mods;
-    let bytes = cache.bits() | neg | abs | op_sel | op_sel_hi | omod;
-    imm | i32::from(bytes) == 0 && flags.is_empty() && matches!(extension, Extension::None)
-}
-
 /// Whether two operands share a register.
 #[inline]
 pub(super) fn overlap(a: Operand, b: Operand) -> bool {
@@ -76,8 +70,6 @@ pub(super) fn overlap(a: Operand, b: Operand) -> bool {
 pub(super) fn any_overlap(these: &[Operand], those: &[Operand]) -> bool {
     these.iter().any(|&this| matches!(this, Operand::Reg(..)) && those.iter().any(|&that| overlap(this, that)))
 }
-
-pub(super) const EXEC: Operand = Operand::Reg(Reg::EXEC, 2);
 
 #[inline]
 pub(super) fn is_vector(operand: Operand) -> bool {

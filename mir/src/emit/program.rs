@@ -3,10 +3,12 @@
 use std::fmt;
 use std::ops::Range;
 
-use wavelift_mc::object::SymbolId;
-use wavelift_mc::{Encoding, Format, Inst, Opcode, Operand, Reg, Target, op};
+use wavelift_mc::object::{RegisterUse, SymbolId};
+use wavelift_mc::{Encoding, Inst, Opcode, Operand, Reg, Target, op};
 
-use super::operands::{build, with_immediate, without_unlisted};
+use super::item::{Item, REGISTER_ENDS};
+use super::kinds::Kind;
+use super::operands::{with_immediate, without_unlisted};
 use crate::Drain;
 
 /// What a branch tests.
@@ -72,14 +74,14 @@ impl Exit {
 
 #[derive(Clone, Debug)]
 pub(super) struct Block {
-    pub insts: Range<usize>,
+    pub items: Range<usize>,
     pub exit: Exit,
 }
 
 /// A change to a block, by places in the list as it was.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Edit {
-    InsertBefore(usize, Inst),
+    InsertBefore(usize, Item),
     Remove(usize),
 }
 
@@ -103,28 +105,66 @@ impl Edits {
     }
 }
 
+/// For each register, whether it is the last of an operand.
+#[derive(Debug)]
+pub(super) struct Named([bool; REGISTER_ENDS]);
+
+impl Named {
+    pub const NONE: Named = Named([false; REGISTER_ENDS]);
+
+    #[inline(always)]
+    pub fn note(&mut self, first: Reg, count: u8) {
+        self.0[(usize::from(first.0) + usize::from(count) - 1) % REGISTER_ENDS] = true;
+    }
+
+    pub fn registers(&self) -> RegisterUse {
+        let mut registers = RegisterUse::default();
+        let mut include_last = |first: Reg, count: usize| {
+            let named = &self.0[first.0.into()..][..count];
+            let (_, chunks) = named.as_rchunks::<16>();
+            let end = count - 16 * chunks.iter().rev().take_while(|&&chunk| chunk == [false; 16]).count();
+            if let Some(last) = named[..end].iter().rposition(|&is_named| is_named) {
+                registers.include_tuple(first.plus(last as u16), 1);
+            }
+        };
+        include_last(Reg::sgpr(0), Reg::VCC.0.into());
+        include_last(Reg::VCC, 2);
+        include_last(Reg::FLAT_SCRATCH, 2);
+        include_last(Reg::vgpr(0), 256);
+        include_last(Reg::agpr(0), 256);
+        registers
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Program {
     pub target: Target,
-    pub insts: Vec<Inst>,
+    pub items: Vec<Item>,
     /// In the order of their code.
     pub blocks: Vec<Block>,
-    /// The symbols, with addends, whose distance an addition takes as its literal: see [`Program::reference`].
+    /// The symbols, with addends, whose distance an addition takes as its literal: see [`Kind::REFERENCE`].
     pub references: Vec<(SymbolId, i32)>,
     /// The SGPR pair that holds nothing between instructions, once one has been chosen.
     pub spare_pair: Option<Reg>,
+    /// The kinds of all instructions together.
+    pub kinds: Kind,
+    pub named: Named,
+    pub has_assembly: bool,
     edits: Edits,
-    edited: Vec<Inst>,
+    edited: Vec<Item>,
 }
 
 impl Default for Program {
     fn default() -> Program {
         Program {
             target: Target::all().next().expect("there are targets"),
-            insts: Vec::new(),
+            items: Vec::new(),
             blocks: Vec::new(),
             references: Vec::new(),
             spare_pair: None,
+            kinds: Kind::empty(),
+            named: Named::NONE,
+            has_assembly: false,
             edits: Edits::default(),
             edited: Vec::new(),
         }
@@ -132,11 +172,23 @@ impl Default for Program {
 }
 
 impl Program {
+    /// Appends an instruction to the block that is being lowered.
+    pub fn push(&mut self, inst: Inst) -> &mut Item {
+        for operand in inst.dst.into_iter().chain(inst.src) {
+            if let Operand::Reg(first, count) = operand {
+                self.named.note(first, count);
+            }
+        }
+        let item = self.items.push_mut(Item::new(inst));
+        self.kinds |= item.kind;
+        item
+    }
+
     /// The instructions of a block, each with its place in the list.
     #[inline]
-    pub fn insts_of(&self, block: usize) -> impl Iterator<Item = (usize, &Inst)> {
-        let range = self.blocks[block].insts.clone();
-        range.clone().zip(&self.insts[range])
+    pub fn items_of(&self, block: usize) -> impl Iterator<Item = (usize, &Item)> {
+        let range = self.blocks[block].items.clone();
+        range.clone().zip(&self.items[range])
     }
 
     /// Whether the block ends in a branch instruction.
@@ -146,14 +198,12 @@ impl Program {
 
     /// The place before which something can go that must come before the instruction at `place`.
     pub fn start_of_issue(&self, place: usize) -> usize {
-        place - usize::from(self.insts[place].encoding == Encoding::DualY)
+        place - usize::from(self.items[place].encoding == Encoding::DualY)
     }
 
-    /// The symbol that an `s_add_u32` or `s_addc_u32` refers to. Its unused immediate counts them from one.
-    #[inline]
-    pub fn reference(&self, inst: &Inst) -> Option<(SymbolId, i32)> {
-        let refers = matches!(inst.opcode, op::S_ADD_U32 | op::S_ADDC_U32) && inst.mods.imm != 0;
-        refers.then(|| self.references[inst.mods.imm as usize - 1])
+    /// The symbol that an instruction refers to, with its addend.
+    pub fn reference(&self, item: &Item) -> Option<(SymbolId, i32)> {
+        item.is(Kind::REFERENCE).then(|| self.references[item.mods.imm as usize])
     }
 
     /// Makes the changes that `find` records.
@@ -172,40 +222,21 @@ impl Program {
     fn apply(&mut self, edits: &Edits) {
         self.edited.clear();
         for (block, range) in self.blocks.iter_mut().zip(&edits.of_block) {
-            let (start, mut copied) = (self.edited.len(), block.insts.start);
+            let (start, mut copied) = (self.edited.len(), block.items.start);
             for edit in &edits.list[range.clone()] {
                 let (Edit::InsertBefore(place, _) | Edit::Remove(place)) = *edit;
-                self.edited.extend_from_slice(&self.insts[copied..place]);
+                self.edited.extend_from_slice(&self.items[copied..place]);
                 copied = place;
                 match edit {
-                    Edit::InsertBefore(_, inst) => self.edited.push(*inst),
+                    Edit::InsertBefore(_, item) => self.edited.push(*item),
                     Edit::Remove(_) => copied += 1,
                 }
             }
-            self.edited.extend_from_slice(&self.insts[copied..block.insts.end]);
-            block.insts = start..self.edited.len();
+            self.edited.extend_from_slice(&self.items[copied..block.items.end]);
+            block.items = start..self.edited.len();
         }
-        std::mem::swap(&mut self.insts, &mut self.edited);
+        std::mem::swap(&mut self.items, &mut self.edited);
     }
-}
-
-/// What stands for a fence until waits are inserted: an `s_waitcnt` with a literal, which no real one has.
-pub(super) fn drain_marker(kinds: Drain) -> Inst {
-    Inst { literal: kinds.bits().into(), ..build(op::S_WAITCNT, Operand::None, &[Operand::Literal]) }
-}
-
-#[inline]
-pub(super) fn marked_drain(inst: &Inst) -> Option<Drain> {
-    (inst.opcode == op::S_WAITCNT && inst.src[0] == Operand::Literal)
-        .then(|| Drain::from_bits_retain(inst.literal as u8))
-}
-
-/// The unused literal of a FLAT instruction that has [`InstFlags::NOT_LDS`](crate::InstFlags::NOT_LDS).
-pub(super) const NOT_LDS: u32 = 1;
-
-#[inline]
-pub(super) fn may_reach_lds(inst: &Inst) -> bool {
-    inst.opcode.info().format == Format::Flat && inst.literal != NOT_LDS
 }
 
 /// The SGPR pair above those in use, or the last pair, which the allocator keeps free.
@@ -217,18 +248,18 @@ impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for (index, block) in self.blocks.iter().enumerate() {
             writeln!(f, ".L{index}:")?;
-            for (place, inst) in self.insts_of(index) {
-                if let Some(kinds) = marked_drain(inst) {
-                    writeln!(f, "    drain {}", kinds.iter_names().map(|kind| kind.0).collect::<Vec<_>>().join(" "))?;
-                } else if let Some((symbol, addend)) = self.reference(inst) {
-                    writeln!(
-                        f,
-                        "    {} ; symbol {} + {addend}",
-                        text(&[with_immediate(*inst, 0)], self.target),
-                        symbol.0
-                    )?;
-                } else if inst.encoding != Encoding::DualY {
-                    writeln!(f, "    {}", text(&self.insts[place..], self.target))?;
+            for (place, item) in self.items_of(index) {
+                if let Some(hint) = item.hint {
+                    writeln!(f, "    {}", hint.inst().display(self.target))?;
+                }
+                if item.is(Kind::DRAIN) {
+                    let names = Drain::from_bits_retain(item.mods.imm as u8).iter_names().map(|kind| kind.0);
+                    writeln!(f, "    drain {}", names.collect::<Vec<_>>().join(" "))?;
+                } else if let Some((symbol, addend)) = self.reference(item) {
+                    let inst = with_immediate(item.inst, 0);
+                    writeln!(f, "    {} ; symbol {} + {addend}", inst.display(self.target), symbol.0)?;
+                } else if item.encoding != Encoding::DualY {
+                    writeln!(f, "    {}", text(&self.items[place..], self.target))?;
                 }
             }
             for (opcode, to) in block.exit.branches(index + 1) {
@@ -243,7 +274,7 @@ impl fmt::Display for Program {
 }
 
 /// The assembly text of the first of these instructions, or of the pair that it starts.
-pub(super) fn text(insts: &[Inst], target: Target) -> String {
-    let count = 1 + usize::from(insts[0].encoding == Encoding::DualX);
-    insts.iter().take(count).map(|inst| without_unlisted(inst).display(target).to_string()).collect()
+pub(super) fn text(items: &[Item], target: Target) -> String {
+    let count = 1 + usize::from(items[0].encoding == Encoding::DualX);
+    items.iter().take(count).map(|item| without_unlisted(item).display(target).to_string()).collect()
 }

@@ -1,5 +1,6 @@
 //! Private memory: the prologue that points it at the wave's own slot, and the accesses of spills.
 
+use smallvec::SmallVec;
 use wavelift_mc::{Hwreg, Inst, Operand, Reg, Target, op};
 
 use super::lower::zero_soffset;
@@ -17,10 +18,12 @@ fn uses_resource(target: Target) -> bool {
     !target.has(op::SCRATCH_LOAD_DWORD)
 }
 
-pub(super) fn prologue(frame: &Frame, target: Target, insts: &mut Vec<Inst>) -> Result<(), &'static str> {
+pub(super) fn prologue(frame: &Frame, program: &mut Program) -> Result<(), &'static str> {
+    let target = program.target;
     if frame.size == 0 || target.has_architected_scratch() {
         return Ok(());
     }
+    let mut insts = SmallVec::<[Inst; 8]>::new();
     let wave_offset = one(frame.wave_offset.ok_or("it needs the wave's scratch offset")?);
     let add_wave_offset = |sum: Reg, base: Reg| {
         [
@@ -51,6 +54,7 @@ pub(super) fn prologue(frame: &Frame, target: Target, insts: &mut Vec<Inst>) -> 
             insts.push(with_constant(op::S_OR_B32, RESOURCE.plus(3), Some(RESOURCE.plus(3)), WIDE_ELEMENTS, target));
         }
     }
+    insts.into_iter().for_each(|inst| _ = program.push(inst));
     Ok(())
 }
 
@@ -58,6 +62,8 @@ pub(super) fn prologue(frame: &Frame, target: Target, insts: &mut Vec<Inst>) -> 
 #[derive(Default)]
 pub(super) struct Slots {
     base: Option<u32>,
+    /// The place after the last of the run.
+    end: usize,
 }
 
 impl Slots {
@@ -71,6 +77,7 @@ impl Slots {
         program: &mut Program,
     ) -> Result<(), &'static str> {
         let target = program.target;
+        self.base = self.base.filter(|_| self.end == program.items.len());
         let offset = u32::try_from(offset).map_err(|_| "its offset is negative")?;
         let is_buffer = uses_resource(target);
         let immediates = if is_buffer { target.buffer_offsets() } else { target.global_offsets() };
@@ -91,7 +98,8 @@ impl Slots {
             build(opcode, Operand::None, &[Operand::None, Operand::None, saddr])
         };
         *(if is_store { &mut inst.src[1] } else { &mut inst.dst[0] }) = one(data);
-        program.insts.push(with_immediate(inst, immediate as i32));
+        program.push(with_immediate(inst, immediate as i32));
+        self.end = program.items.len();
         Ok(())
     }
 
@@ -103,7 +111,7 @@ impl Slots {
             if set.src[0] == Operand::Literal {
                 shrink::scalar(&mut set, program.target);
             }
-            program.insts.push(set);
+            program.push(set);
         }
         one(spare)
     }

@@ -4,7 +4,7 @@ use wavelift_mc::{
     Encoding, Extension, Format, Forms, Inst, Opcode, Operand, Reg, Target, ValueType, Variant, inline_constant, op,
 };
 
-use super::operands::{build, is_plain, is_vector, with_immediate};
+use super::operands::{build, is_vector, with_immediate};
 
 /// A multiply-add, then its forms that accumulate, that add a literal, and that multiply by one.
 fn short_multiply_adds(opcode: Opcode) -> Option<[Opcode; 3]> {
@@ -17,6 +17,7 @@ fn short_multiply_adds(opcode: Opcode) -> Option<[Opcode; 3]> {
 }
 
 /// The form of an operation that adds to its result.
+#[inline]
 fn accumulating(opcode: Opcode) -> Option<Opcode> {
     match opcode {
         op::V_FMA_F64 => Some(op::V_FMAC_F64),
@@ -26,26 +27,36 @@ fn accumulating(opcode: Opcode) -> Option<Opcode> {
 }
 
 /// Chooses the encoding of a VALU instruction.
-#[inline]
-pub(super) fn vector(inst: &mut Inst, variant: Variant, target: Target) {
+#[inline(always)]
+pub(super) fn vector(inst: &mut Inst, variant: Variant, is_plain: bool, target: Target) {
     if !variant.format.is_short_valu() {
-        return multiply_add(inst, target);
+        if let Some(accumulate) = accumulating(inst.opcode) {
+            multiply_add(inst, accumulate, target);
+        }
+        return;
     }
-    if inst.opcode == op::V_MOV_B32 && inst.src[0] == Operand::Literal {
+    if inst.opcode == op::V_MOV_B32 && matches!(inst.src[0], Operand::Literal) {
         move_constant(inst, [op::V_BFREV_B32, op::V_NOT_B32], target);
     }
-    if !fits_short(inst, target) && !commute_to_fit(inst, target) && !variant.forms.contains(Forms::SHORT) {
+    if !fits_short(inst, is_plain, target)
+        && !(is_vector(inst.src[0]) && commute_to_fit(inst, target))
+        && !variant.forms.contains(Forms::SHORT)
+    {
         inst.encoding = Encoding::Vop3;
     }
 }
 
 /// Whether a VOP1, VOP2 or VOPC operation can have that encoding. Only the rare cases ask the encoder.
 #[inline(always)]
-fn fits_short(inst: &Inst, target: Target) -> bool {
+fn fits_short(inst: &Inst, is_plain: bool, target: Target) -> bool {
     let info = inst.opcode.info();
     let has_halves = info.dst[0].value.is_16_bit() || info.src[0].value.is_16_bit();
-    if !is_plain(inst) || has_halves || info.src[1].is_mandatory_literal() {
-        return inst.fits_native(target);
+    if !is_plain || has_halves {
+        // No short form has room for these without an extra word.
+        let is_long = inst.mods.neg | inst.mods.abs | inst.mods.omod != 0;
+        return !(is_long && matches!(inst.mods.extension, Extension::None)) && inst.fits_native(target);
+    } else if info.src[1].is_mandatory_literal() {
+        return is_vector(inst.src[0]) && is_vector(inst.src[2]) || inst.fits_native(target);
     }
     let is_implied = |mask: Operand| matches!(mask, Operand::None | Operand::Reg(Reg::VCC, _));
     (matches!(inst.src[1], Operand::None) || is_vector(inst.src[1]))
@@ -55,20 +66,22 @@ fn fits_short(inst: &Inst, target: Target) -> bool {
 }
 
 /// Exchanges the first two sources if the instruction then fits its short encoding.
+#[inline(never)]
 fn commute_to_fit(inst: &mut Inst, target: Target) -> bool {
-    let is_bare = inst.mods.neg | inst.mods.abs == 0 && inst.mods.extension == Extension::None;
+    let is_bare = inst.mods.neg | inst.mods.abs == 0 && matches!(inst.mods.extension, Extension::None);
     let Some(opcode) = inst.opcode.commuted().filter(|_| is_bare && is_vector(inst.src[0])) else { return false };
     let mut commuted = Inst { opcode, ..*inst };
     commuted.src.swap(0, 1);
-    let fits = opcode.on(target).is_some_and(|variant| variant.format.is_short_valu()) && fits_short(&commuted, target);
+    let fits = opcode.on(target).is_some_and(|variant| variant.format.is_short_valu())
+        && fits_short(&commuted, inst.mods.is_empty(), target);
     if fits {
         *inst = commuted;
     }
     fits
 }
 
-fn multiply_add(inst: &mut Inst, target: Target) {
-    let Some(accumulate) = accumulating(inst.opcode) else { return };
+#[inline(never)]
+fn multiply_add(inst: &mut Inst, accumulate: Opcode, target: Target) {
     let mut short = *inst;
     if inst.opcode.info().format == Format::Vop3p && short.mods.op_sel_hi == 0b111 {
         short.mods.op_sel_hi = 0;
@@ -83,7 +96,9 @@ fn multiply_add(inst: &mut Inst, target: Target) {
         }
         _ => return,
     };
-    if target.has(short.opcode) && (fits_short(&short, target) || commute_to_fit(&mut short, target)) {
+    if target.has(short.opcode)
+        && (fits_short(&short, short.mods.is_empty(), target) || commute_to_fit(&mut short, target))
+    {
         *inst = short;
     }
 }
@@ -93,7 +108,7 @@ fn move_constant(inst: &mut Inst, opcodes: impl IntoIterator<Item = Opcode>, tar
     let sources = [inst.literal.reverse_bits(), !inst.literal];
     for (opcode, source) in opcodes.into_iter().zip(sources) {
         if let Some(code) = inline_constant(source.into(), ValueType::I32, target)
-            && is_plain(inst)
+            && inst.mods.is_empty()
         {
             *inst = build(opcode, inst.dst[0], &[Operand::Inline(code)]);
             return;

@@ -4,15 +4,20 @@
 //! Scalar loads and, on some targets, FLAT accesses break that order: while one is in flight, only zero will do.
 
 use wavelift_mc::target::{CounterScheme, Hazards};
-use wavelift_mc::{CachePolicy, Flags, Format, Inst, Operand, Reg, Target, Waitcnt, op};
+use wavelift_mc::{CachePolicy, Flags, Operand, Reg, Target, Waitcnt, op};
 
 use super::flow::{Flow, State};
-use super::operands::{RegSet, any_overlap, build, control, one, overlap, with_immediate};
-use super::program::{Edit, Program, marked_drain, may_reach_lds};
+use super::item::{Footprint, Item};
+use super::kinds::Kind;
+use super::operands::{any_overlap, build, one, with_immediate};
+use super::program::{Edit, Exit, Program};
 use crate::Drain;
 
 /// How many instructions of a loop are searched for what it would wait for on every round.
 const LOOP_LOOKAHEAD: usize = 256;
+/// Of the accesses on one counter, only this many stay in flight from block to block if more results are pending, so
+/// that the states of a deep nest stay small.
+const MAX_CARRIED: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Counter {
@@ -30,26 +35,25 @@ const NO_WAIT: u32 = u32::MAX;
 /// For each counter, the most accesses that may stay in flight.
 type Wait = [u32; COUNTERS];
 
-/// The kinds of access. The latest of each is pending on a register number that no register has.
-#[derive(Clone, Copy)]
-enum Access {
-    Load = 200,
-    Store,
-    Lds,
-    Scalar,
-    Flat,
-}
-
-impl Access {
-    fn latest(self) -> Operand {
-        one(Reg(self as u16))
+bitflags::bitflags! {
+    /// Kinds of access. The first four are those of a [`Drain`].
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    struct Access: u8 {
+        const LOAD = Drain::VECTOR_LOADS.bits();
+        const STORE = Drain::VECTOR_STORES.bits();
+        const LDS = Drain::LDS.bits();
+        const SCALAR = Drain::SCALAR_LOADS.bits();
+        const FLAT = 1 << 4;
     }
 }
 
-/// Registers that an access in flight will write or, on [`Counter::StoreData`], read.
+/// Registers that an access in flight will write or, on [`Counter::StoreData`], read. One with no registers is the
+/// latest access of its kind on its counter.
 #[derive(Clone, Copy, Debug)]
 struct Pending {
     registers: Operand,
+    footprint: Footprint,
+    latest: Access,
     counter: Counter,
     /// The counter's [`InFlight::issued`] just after the access.
     number: i32,
@@ -57,11 +61,27 @@ struct Pending {
     done_at: i32,
 }
 
+impl Pending {
+    /// Whether the later of the two makes the other needless.
+    #[inline]
+    fn is_like(&self, other: &Pending) -> bool {
+        self.footprint == other.footprint
+            && (self.latest, self.counter) == (other.latest, other.counter)
+            && self.registers == other.registers
+    }
+
+    #[inline]
+    fn is_among(&self, operands: &[Operand], footprint: Footprint) -> bool {
+        self.footprint.meets(footprint) && any_overlap(&[self.registers], operands)
+    }
+}
+
 #[derive(Debug, Default)]
 struct InFlight {
     pending: Vec<Pending>,
-    /// All registers of `pending`.
-    registers: RegSet,
+    /// These two sum `pending` up.
+    footprint: Footprint,
+    accesses: Access,
     issued: [i32; COUNTERS],
     /// Counts issue slots.
     clock: i32,
@@ -70,7 +90,7 @@ struct InFlight {
 impl State for InFlight {
     fn clear(&mut self) {
         self.pending.clear();
-        (self.registers, self.issued, self.clock) = Default::default();
+        (self.footprint, self.accesses, self.issued, self.clock) = Default::default();
     }
 
     fn merge(&mut self, other: &InFlight) -> bool {
@@ -80,43 +100,58 @@ impl State for InFlight {
             let done_at = self.clock + theirs.done_at - other.clock;
             // Both lists tend to have one order.
             let (before, after) = self.pending[..known].split_at_mut(place.min(known));
-            let is_same = |ours: &&mut Pending| ours.registers == theirs.registers && ours.counter == theirs.counter;
-            if let Some(ours) = after.iter_mut().chain(before).find(is_same) {
+            if let Some(ours) = after.iter_mut().chain(before).find(|ours| ours.is_like(theirs)) {
                 changed |= number > ours.number;
                 (ours.number, ours.done_at) = (ours.number.max(number), ours.done_at.max(done_at));
             } else {
                 self.pending.push(Pending { number, done_at, ..*theirs });
-                self.registers.insert(theirs.registers);
                 changed = true;
             }
         }
+        self.footprint |= other.footprint;
+        self.accesses |= other.accesses;
         changed
     }
 }
 
 impl InFlight {
     /// How many accesses were issued on its counter after this one.
+    #[inline]
     fn later(&self, pending: &Pending) -> u32 {
         (self.issued[pending.counter as usize] - pending.number) as u32
     }
 
-    fn has(&self, access: Access) -> bool {
-        self.registers.touches(access.latest())
+    /// Counts an access.
+    #[inline(always)]
+    fn start(&mut self, counter: Counter, latency: i32, registers: Operand, kinds: Access) {
+        self.issued[counter as usize] += 1;
+        if matches!(registers, Operand::Reg(..)) {
+            self.add(counter, latency, registers, Access::empty());
+        }
+        let mut kinds = kinds.bits();
+        while kinds != 0 {
+            self.add(counter, latency, Operand::None, Access::from_bits_retain(kinds & kinds.wrapping_neg()));
+            kinds &= kinds - 1;
+        }
     }
 
-    fn add(&mut self, registers: Operand, counter: Counter, latency: i32) {
-        let new = Pending { registers, counter, number: self.issued[counter as usize], done_at: self.clock + latency };
-        if self.registers.touches(registers)
-            && let Some(old) = self.pending.iter_mut().find(|old| old.registers == registers && old.counter == counter)
+    #[inline(always)]
+    fn add(&mut self, counter: Counter, latency: i32, registers: Operand, latest: Access) {
+        let (number, footprint) = (self.issued[counter as usize], Footprint::of(&[registers]));
+        let new = Pending { registers, footprint, latest, counter, number, done_at: self.clock + latency };
+        if (self.footprint.meets(footprint) || self.accesses.intersects(latest))
+            && let Some(old) = self.pending.iter_mut().find(|old| old.is_like(&new))
         {
             *old = new;
-        } else if registers != Operand::None {
+        } else {
             self.pending.push(new);
-            self.registers.insert(registers);
+            self.footprint |= footprint;
+            self.accesses |= latest;
         }
     }
 
     /// Tightens `wait` to cover each pending access that `is_needed` picks.
+    #[inline(always)]
     fn require(&self, wait: &mut Wait, is_needed: impl Fn(&Pending) -> bool) {
         for pending in self.pending.iter().filter(|pending| is_needed(pending)) {
             let count = &mut wait[pending.counter as usize];
@@ -125,18 +160,20 @@ impl InFlight {
     }
 
     fn retire(&mut self, wait: &Wait) {
-        let InFlight { pending, registers, issued, clock } = self;
-        *registers = RegSet::default();
+        let InFlight { pending, issued, clock, .. } = self;
+        let (mut footprint, mut accesses) = Default::default();
         pending.retain(|pending| {
             let counter = pending.counter as usize;
             let stays = ((issued[counter] - pending.number) as u32) < wait[counter];
             if stays {
-                registers.insert(pending.registers);
+                footprint |= pending.footprint;
+                accesses |= pending.latest;
             } else {
                 *clock = pending.done_at.max(*clock);
             }
             stays
         });
+        (self.footprint, self.accesses) = (footprint, accesses);
     }
 }
 
@@ -174,108 +211,110 @@ impl Counters {
         // A fence and the instruction after it share one wait.
         let mut wait = [NO_WAIT; COUNTERS];
         let mut must_wait = false;
-        for (place, inst) in program.insts_of(block) {
-            let format = inst.opcode.info().format;
-            let is_alu = format.is_valu() || format.is_salu();
-            if !is_alu && let Some(kinds) = marked_drain(inst) {
-                require_drain(kinds, state, &mut wait);
+        for (place, item) in program.items_of(block) {
+            let is_touching = state.footprint.meets(item.touches());
+            if item.is(Kind::PURE) && !is_touching && !must_wait {
+                state.clock += 1;
+                continue;
+            }
+            if item.is(Kind::DRAIN) {
+                let kinds = Access::from_bits_retain(item.mods.imm as u8);
+                state.require(&mut wait, |pending| pending.latest.intersects(kinds));
                 must_wait = true;
                 edits.push(Edit::Remove(place));
                 continue;
             }
-            if !state.pending.is_empty() {
-                if !is_alu && self.drains(inst) {
-                    state.require(&mut wait, |_| true);
-                    must_wait = true;
-                } else if state.registers.touches_any(&inst.src) || state.registers.touches_any(&inst.dst) {
-                    self.require_operands(inst, state, &mut wait);
-                    must_wait = true;
-                }
+            if self.drains(item) {
+                state.require(&mut wait, |_| true);
+                must_wait = true;
+            } else if is_touching {
+                self.require_operands(item, state, &mut wait);
+                must_wait = true;
             }
             if std::mem::take(&mut must_wait) {
                 self.insert(std::mem::replace(&mut wait, [NO_WAIT; COUNTERS]), place, state, edits);
             }
             state.clock += 1;
-            if !is_alu || inst.opcode.is(Flags::SIDE_EFFECT) {
-                self.issue(inst, format, state);
+            if !item.is(Kind::PURE) {
+                self.issue(item, state);
             }
         }
+        if state.pending.len() > MAX_CARRIED + MAX_CARRIED / 2 && program.blocks[block].exit != Exit::End {
+            state.require(&mut wait, |pending| state.later(pending) >= MAX_CARRIED as u32);
+            must_wait = true;
+        }
         if must_wait {
-            self.insert(wait, program.blocks[block].insts.end, state, edits);
+            self.insert(wait, program.blocks[block].items.end, state, edits);
         }
     }
 
     /// Whether nothing may be in flight at this instruction.
-    fn drains(&self, inst: &Inst) -> bool {
-        inst.opcode == op::S_BARRIER && self.hazards.contains(Hazards::BARRIER_DRAINS)
+    #[inline]
+    fn drains(&self, item: &Item) -> bool {
+        item.opcode == op::S_BARRIER && self.hazards.contains(Hazards::BARRIER_DRAINS)
             || self.hazards.contains(Hazards::SYSTEM_STORE_DRAINS)
-                && inst.opcode.is(Flags::STORE)
-                && inst.mods.cache.contains(CachePolicy::SCOPE_SYS)
+                && item.mods.cache.contains(CachePolicy::SCOPE_SYS)
+                && item.opcode.is(Flags::STORE)
     }
 
-    fn require_operands(&self, inst: &Inst, state: &InFlight, wait: &mut Wait) {
-        let info = inst.opcode.info();
-        let mut sources = inst.src;
-        if let Some(tied) = info.tied.filter(|_| info.flags.contains(Flags::TIED_NOT_READ)) {
-            sources[usize::from(tied)] = Operand::None;
-        }
-        let follows_loads = info.format.is_vmem()
-            && !may_reach_lds(inst)
-            && !state.has(Access::Flat)
-            && !self.hazards.contains(Hazards::UNORDERED_LOAD_WRITES);
-        state.require(wait, |pending| {
-            let is_in = |operands| any_overlap(&[pending.registers], operands);
-            match pending.counter {
-                Counter::StoreData => is_in(&inst.dst),
-                Counter::Load if follows_loads => is_in(&sources),
-                _ => is_in(&sources) || is_in(&inst.dst),
+    fn require_operands(&self, item: &Item, state: &InFlight, wait: &mut Wait) {
+        let (mut sources, mut follows_loads) = (item.src, false);
+        if !item.is(Kind::ALU) {
+            let info = item.opcode.info();
+            if let Some(tied) = info.tied.filter(|_| info.flags.contains(Flags::TIED_NOT_READ)) {
+                sources[usize::from(tied)] = Operand::None;
             }
+            follows_loads = item.is(Kind::VMEM)
+                && !item.is(Kind::MAY_REACH_LDS)
+                && !state.accesses.contains(Access::FLAT)
+                && !self.hazards.contains(Hazards::UNORDERED_LOAD_WRITES);
+        }
+        state.require(wait, |pending| {
+            let is_overwritten = || pending.is_among(&item.dst, item.writes);
+            pending.footprint.meets(item.touches())
+                && match pending.counter {
+                    Counter::StoreData => is_overwritten(),
+                    Counter::Load if follows_loads => pending.is_among(&sources, item.reads),
+                    _ => pending.is_among(&sources, item.reads) || is_overwritten(),
+                }
         });
     }
 
     /// Notes the access that an instruction starts, if any.
-    fn issue(&self, inst: &Inst, format: Format, state: &mut InFlight) {
-        let mut start = |counter: Counter, latency, registers: &[Operand]| {
-            state.issued[counter as usize] += 1;
-            registers.iter().for_each(|&registers| state.add(registers, counter, latency));
-        };
-        let result = inst.dst[0];
-        let is_message = matches!(inst.opcode, op::S_SENDMSG | op::S_SENDMSG_RTN_B32 | op::S_SENDMSG_RTN_B64);
-        if format == Format::Smem || is_message {
-            start(self.scalar, self.scalar_latency, &[result, Access::Scalar.latest()]);
-        } else if format == Format::Ds {
-            start(Counter::Lds, self.lds_latency, &[result, Access::Lds.latest()]);
-        } else if matches!(inst.opcode, op::BUFFER_WBL2 | op::GLOBAL_WB | op::GLOBAL_WBINV) {
+    fn issue(&self, item: &Item, state: &mut InFlight) {
+        let result = item.dst[0];
+        if item.is(Kind::SMEM) || matches!(item.opcode, op::S_SENDMSG | op::S_SENDMSG_RTN_B32 | op::S_SENDMSG_RTN_B64) {
+            state.start(self.scalar, self.scalar_latency, result, Access::SCALAR);
+        } else if item.is(Kind::DS) {
+            state.start(Counter::Lds, self.lds_latency, result, Access::LDS);
+        } else if matches!(item.opcode, op::BUFFER_WBL2 | op::GLOBAL_WB | op::GLOBAL_WBINV) {
             // A fence waits for the write-back, but no count relies on it.
-            state.add(Access::Store.latest(), self.store, self.vector_latency);
-        } else if format.is_vmem() && inst.opcode.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC) {
-            let flat = if may_reach_lds(inst) { Access::Flat.latest() } else { Operand::None };
-            let writes = inst.opcode.is(Flags::STORE | Flags::ATOMIC);
-            if !writes || result != Operand::None {
-                let store = if writes { Access::Store.latest() } else { Operand::None };
-                start(Counter::Load, self.vector_latency, &[result, Access::Load.latest(), store, flat]);
-            } else {
-                start(self.store, self.vector_latency, &[Access::Store.latest(), flat]);
-            }
-            if may_reach_lds(inst) {
-                start(Counter::Lds, self.vector_latency, &[result, Access::Lds.latest(), flat]);
+            state.add(self.store, self.vector_latency, Operand::None, Access::STORE);
+        } else if item.is(Kind::VMEM) && item.opcode.is(Flags::LOAD | Flags::STORE | Flags::ATOMIC) {
+            let writes = item.opcode.is(Flags::STORE | Flags::ATOMIC);
+            let loads = !writes || !matches!(result, Operand::None);
+            let mut kinds = Access::empty();
+            kinds.set(Access::LOAD, loads);
+            kinds.set(Access::STORE, writes);
+            kinds.set(Access::FLAT, item.is(Kind::MAY_REACH_LDS));
+            state.start(if loads { Counter::Load } else { self.store }, self.vector_latency, result, kinds);
+            if item.is(Kind::MAY_REACH_LDS) {
+                state.start(Counter::Lds, self.vector_latency, result, Access::LDS | Access::FLAT);
             }
             if writes && self.hazards.contains(Hazards::LATE_STORE_DATA) {
-                start(Counter::StoreData, 0, &[inst.src[1]]);
+                state.start(Counter::StoreData, 0, item.src[1], Access::empty());
             }
         }
     }
 
     /// Whether the accesses in flight on a counter may finish in any order.
+    #[inline]
     fn is_unordered(&self, counter: Counter, state: &InFlight) -> bool {
         let flat_counts = counter == Counter::Lds || self.hazards.contains(Hazards::UNORDERED_FLAT);
-        counter == self.scalar && state.has(Access::Scalar)
-            || flat_counts
-                && state.has(Access::Flat)
-                && state
-                    .pending
-                    .iter()
-                    .any(|other| other.counter == counter && other.registers == Access::Flat.latest())
+        counter == self.scalar && state.accesses.contains(Access::SCALAR)
+            || state.accesses.contains(Access::FLAT)
+                && flat_counts
+                && state.pending.iter().any(|other| other.counter == counter && other.latest == Access::FLAT)
     }
 
     /// Also waits for the results that are there by the end of `wait`, which is free and saves a later wait.
@@ -290,7 +329,7 @@ impl Counters {
             pending.done_at <= end
                 && (is_waited(pending.counter)
                     || shares_instruction && matches!(pending.counter, Counter::Load | Counter::Lds))
-                && !overlap(pending.registers, Operand::Reg(Reg(Access::Load as u16), 5))
+                && pending.latest.is_empty()
                 && !(self.is_unordered(pending.counter, state) && is_late(pending.counter))
         });
     }
@@ -302,82 +341,63 @@ impl Counters {
         self.widen(&mut wait, state);
         // All ones in a field means no wait.
         let none = Waitcnt::limits(self.target);
-        let limits = [
-            (Counter::Load, none.vm),
-            (Counter::Store, 63),
-            (Counter::Lds, none.lgkm),
-            (Counter::Scalar, 31),
-            (Counter::StoreData, none.exp),
-        ];
-        let [loads, stores, lds, scalar, data] = limits.map(|(counter, all_ones)| {
+        let mut limit = |counter: Counter, all_ones: u8| {
             let count = &mut wait[counter as usize];
             (*count != NO_WAIT).then(|| {
                 *count = if self.is_unordered(counter, state) { 0 } else { (*count).min(u32::from(all_ones) - 1) };
                 *count as u8
             })
-        });
+        };
+        let (loads, stores, lds) =
+            (limit(Counter::Load, none.vm), limit(Counter::Store, 63), limit(Counter::Lds, none.lgkm));
+        let (scalar, data) = (limit(Counter::Scalar, 31), limit(Counter::StoreData, none.exp));
         state.clock += 1;
         state.retire(&wait);
 
-        let mut push = |inst| edits.push(Edit::InsertBefore(place, inst));
+        let mut push = |item| edits.push(Edit::InsertBefore(place, item));
         if self.scheme == CounterScheme::Split {
             let mut singles = [loads, stores, lds, scalar];
             for (other, opcode) in [op::S_WAIT_LOADCNT_DSCNT, op::S_WAIT_STORECNT_DSCNT].into_iter().enumerate() {
                 if let (Some(high), Some(low)) = (singles[other], singles[Counter::Lds as usize]) {
-                    push(control(opcode, u16::from_be_bytes([high, low])));
+                    push(Item::control(opcode, u16::from_be_bytes([high, low])));
                     (singles[other], singles[Counter::Lds as usize]) = (None, None);
                 }
             }
             let opcodes = [op::S_WAIT_LOADCNT, op::S_WAIT_STORECNT, op::S_WAIT_DSCNT, op::S_WAIT_KMCNT];
             for (count, opcode) in singles.into_iter().zip(opcodes) {
-                count.into_iter().for_each(|count| push(control(opcode, count.into())));
+                count.into_iter().for_each(|count| push(Item::control(opcode, count.into())));
             }
             return;
         }
         if loads.or(lds).or(data).is_some() {
             let counts =
                 Waitcnt { vm: loads.unwrap_or(none.vm), lgkm: lds.unwrap_or(none.lgkm), exp: data.unwrap_or(none.exp) };
-            push(control(op::S_WAITCNT, counts.pack(self.target)));
+            push(Item::control(op::S_WAITCNT, counts.pack(self.target)));
         }
         stores.into_iter().for_each(|count| push(wait_for_stores(count)));
     }
 
     /// Before a loop, waits for what the loop would otherwise wait for on every round. A loop that loads too waits for
     /// earlier loads at no cost, and may start its own while they are in flight.
-    fn prepare_loop(&self, body: &[Inst], place: usize, state: &mut InFlight, edits: &mut Vec<Edit>) {
+    fn prepare_loop(&self, body: &[Item], place: usize, state: &mut InFlight, edits: &mut Vec<Edit>) {
         let mut wait = [NO_WAIT; COUNTERS];
         let mut loads = false;
-        for inst in &body[..body.len().min(LOOP_LOOKAHEAD)] {
-            if state.registers.touches_any(&inst.src) || state.registers.touches_any(&inst.dst) {
-                state.require(&mut wait, |pending| {
-                    let is_in = |operands| any_overlap(&[pending.registers], operands);
-                    match pending.counter {
-                        Counter::StoreData => is_in(&inst.dst),
-                        Counter::Load if loads => false,
-                        _ => is_in(&inst.src) || is_in(&inst.dst),
-                    }
+        for item in &body[..body.len().min(LOOP_LOOKAHEAD)] {
+            if state.footprint.meets(item.touches()) {
+                state.require(&mut wait, |pending| match pending.counter {
+                    Counter::StoreData => pending.is_among(&item.dst, item.writes),
+                    Counter::Load if loads => false,
+                    _ => pending.is_among(&item.src, item.reads) || pending.is_among(&item.dst, item.writes),
                 });
             }
-            loads |= inst.dst[0] != Operand::None && inst.opcode.info().format.is_vmem();
+            loads |= item.is(Kind::VMEM) && item.writes != Footprint::EMPTY;
         }
         self.insert(wait, place, state, edits);
     }
 }
 
-pub(super) fn wait_for_stores(count: u8) -> Inst {
-    with_immediate(build(op::S_WAITCNT_VSCNT, Operand::None, &[one(Reg::NULL)]), count.into())
-}
-
-fn require_drain(kinds: Drain, state: &InFlight, wait: &mut Wait) {
-    let accesses = [
-        (Drain::VECTOR_LOADS, Access::Load),
-        (Drain::VECTOR_STORES, Access::Store),
-        (Drain::LDS, Access::Lds),
-        (Drain::SCALAR_LOADS, Access::Scalar),
-    ];
-    for (_, access) in accesses.into_iter().filter(|&(kind, access)| kinds.contains(kind) && state.has(access)) {
-        state.require(wait, |pending| pending.registers == access.latest());
-    }
+pub(super) fn wait_for_stores(count: u8) -> Item {
+    Item::new(with_immediate(build(op::S_WAITCNT_VSCNT, Operand::None, &[one(Reg::NULL)]), count.into()))
 }
 
 #[derive(Debug, Default)]
@@ -392,15 +412,15 @@ impl Inserter {
         self.loop_ends.clear();
         self.loop_ends.resize(program.blocks.len(), 0);
         for (index, block) in program.blocks.iter().enumerate() {
-            block.exit.successors().filter(|&to| to <= index).for_each(|to| self.loop_ends[to] = block.insts.end);
+            block.exit.successors().filter(|&to| to <= index).for_each(|to| self.loop_ends[to] = block.items.end);
         }
         let counters = Counters::new(program.target);
         self.flow.run(program, |program, block, state, edits| {
             counters.walk(program, block, state, edits);
             for to in program.blocks[block].exit.successors().filter(|&to| to > block && self.loop_ends[to] > 0) {
-                if !state.pending.is_empty() {
-                    let body = &program.insts[program.blocks[to].insts.start..self.loop_ends[to]];
-                    counters.prepare_loop(body, program.blocks[block].insts.end, state, edits);
+                if state.footprint != Footprint::EMPTY {
+                    let body = &program.items[program.blocks[to].items.start..self.loop_ends[to]];
+                    counters.prepare_loop(body, program.blocks[block].items.end, state, edits);
                 }
             }
         });

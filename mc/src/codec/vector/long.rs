@@ -7,7 +7,7 @@ use super::extension::{DPP_MARK, DPP8_FETCH_INACTIVE_MARK, DPP8_MARK};
 use crate::Family::*;
 use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
 use crate::codec::decoder::{self, Decoder};
-use crate::codec::encoder::{AGPR, EXEC, Encoder, FIRST_CONSTANT, NOT_ON_INSTRUCTION, VCC, VGPR};
+use crate::codec::encoder::{AGPR, EXEC, Encoder, FIRST_CONSTANT, NONE, NOT_ON_INSTRUCTION, VCC, VGPR};
 use crate::codec::{DecodeError, Field, Place, Result};
 use crate::{
     Encoding, Extension, Family, Flags, Format, Forms, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Variant,
@@ -28,6 +28,7 @@ const PACKED_CLAMP: Field = Field(15, 1);
 const OP_SEL_HI: [Field; 3] = [Field(59, 1), Field(60, 1), Field(14, 1)];
 
 /// Where VOP3 numbers a short format's operations from.
+#[inline]
 fn vop3_base(format: Format, family: Family) -> u32 {
     match (format, family) {
         (Format::Vop2, _) => 0x100,
@@ -38,12 +39,32 @@ fn vop3_base(format: Format, family: Family) -> u32 {
 }
 
 /// VOP3's fixed bits, opcode field and `clamp` bit.
+#[inline]
 fn vop3_layout(family: Family, has_carry: bool) -> (u32, Field, Field) {
     match family {
         Gfx6 | Gfx7 => (0xd000_0000, Field(17, 9), if has_carry { Field::ABSENT } else { Field(11, 1) }),
         Gfx8 | Gfx9 | Gfx90a | Gfx942 => (0xd000_0000, Field(16, 10), Field(15, 1)),
         _ => (0xd400_0000, Field(16, 10), Field(15, 1)),
     }
+}
+
+/// The two words of a regular operation in VOP3, from the codes of its results and its sources.
+#[inline(always)]
+pub(in crate::codec) fn pack_long(inst: &Inst, variant: Variant, codes: [u32; 5], family: Family) -> u64 {
+    let ([result, carry, first, second, third], mods) = (codes, &inst.mods);
+    let (fixed, opcode, clamp) = vop3_layout(family, carry != NONE);
+    let third = if inst.opcode.info().is_tied(Src2) { NONE } else { third };
+    u64::from(fixed | (vop3_base(variant.format, family) + u32::from(variant.number)) << opcode.0)
+        | DST.place_low(result)
+        | CARRY.place_low(carry)
+        | SOURCES[0].place_low(first)
+        | SOURCES[1].place_low(second)
+        | SOURCES[2].place_low(third)
+        | NEG.place_low(mods.neg.into())
+        | ABS.place_low(mods.abs.into())
+        | OMOD.place_low(mods.omod.into())
+        | OP_SEL.place_low(mods.op_sel.into())
+        | clamp.place_low(mods.flags.contains(ModifierFlags::CLAMP).into())
 }
 
 impl Encoder<'_> {

@@ -5,6 +5,7 @@ mod long;
 
 pub(crate) use extension::{DPP_CONTROLS, DppControl};
 use extension::{DPP_MARK, DPP8_FETCH_INACTIVE_MARK, DPP8_MARK, SDWA_MARK};
+pub(super) use long::pack_long;
 
 use crate::Family::*;
 use crate::Slot::{Dst0, Dst1, Src0, Src1, Src2, Src3};
@@ -23,6 +24,7 @@ mod short {
     pub const DST: Field = Field(17, 8);
 
     /// A format's fixed bits and its opcode field.
+    #[inline]
     pub fn layout(format: Format) -> (u32, Field) {
         match format {
             Format::Vop1 => (0x7e00_0000, Field(9, 8)),
@@ -32,7 +34,17 @@ mod short {
     }
 }
 
+/// The word of a regular operation in a short format, from the codes of its operands.
+#[inline(always)]
+pub(super) fn pack_short(variant: Variant, result: u32, first: u32, second: u32) -> u32 {
+    let (fixed, opcode) = short::layout(variant.format);
+    let result = if variant.format == Format::Vopc { 0 } else { result };
+    let operands = short::DST.place_low(result) | short::SRC0.place_low(first) | short::SRC1.place_low(second);
+    fixed | u32::from(variant.number) << opcode.0 | operands as u32
+}
+
 /// The slot in the second source field of a short format.
+#[inline]
 pub(super) fn second_source(info: &Info) -> Slot {
     if info.src[1].is_mandatory_literal() { Src2 } else { Src1 }
 }

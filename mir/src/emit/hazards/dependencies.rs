@@ -4,7 +4,9 @@ use wavelift_mc::target::Hazards;
 use wavelift_mc::{Encoding, Flags, Format, Inst, Operand, Reg, Target, ValueType, Waitcnt, op};
 
 use crate::emit::flow::{Flow, State};
-use crate::emit::operands::{build, control, one, scalar_bits};
+use crate::emit::item::{Footprint, Item};
+use crate::emit::kinds::Kind;
+use crate::emit::operands::{build, one, scalar_bits};
 use crate::emit::program::{Edit, Program};
 use crate::emit::waits::wait_for_stores;
 
@@ -41,9 +43,9 @@ const HANDLED: Hazards = Hazards::LATE_SCALAR_READ
     .union(Hazards::WMMA_SOURCE);
 
 /// An `s_waitcnt_depctr` that waits until these fields are zero.
-pub(in crate::emit) fn wait_for_alu(fields: u16) -> Inst {
+pub(in crate::emit) fn wait_for_alu(fields: u16) -> Item {
     const NO_WAIT: u16 = 0xff9f;
-    control(op::S_WAITCNT_DEPCTR, NO_WAIT & !fields)
+    Item::control(op::S_WAITCNT_DEPCTR, NO_WAIT & !fields)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -154,7 +156,7 @@ impl State for Open {
 
 /// The instruction at hand, and what must go before and after it.
 struct Step<'a> {
-    inst: &'a Inst,
+    inst: &'a Item,
     format: Format,
     flags: Flags,
     /// Fields of `s_waitcnt_depctr`.
@@ -223,7 +225,7 @@ impl Open {
             _ => return,
         };
         if self.seen.intersects(conflict) {
-            step.separator = Some(wait_for_stores(0));
+            step.separator = Some(wait_for_stores(0).inst);
             self.seen &= Seen::CMPX;
         }
         // An access that no branch has followed yet stays open until a wait.
@@ -344,6 +346,13 @@ impl Open {
         }
     }
 
+    /// Whether nothing is open that the next few VALU operations could complete or end.
+    #[inline]
+    fn is_quiet(&self) -> bool {
+        let remaining = self.transcendentals[0].remaining | self.transcendentals[1].remaining;
+        remaining | self.wmma_result.remaining == 0 && !self.seen.contains(Seen::CMPX)
+    }
+
     #[inline]
     fn take_step(&mut self, step: &mut Step, hazards: Hazards, target: Target) {
         if step.format.is_valu() {
@@ -379,20 +388,29 @@ fn wmma_inputs(inst: &Inst) -> usize {
 
 pub(super) fn resolve(program: &mut Program, flow: &mut Flow<Open>) {
     let (target, hazards) = (program.target, program.target.hazards());
-    let starts = Flags::TRANSCENDENTAL | Flags::WMMA | Flags::CROSS_LANE;
-    let rare = Hazards::TRANSCENDENTAL_USE | Hazards::WMMA_SOURCE | Hazards::CMPX_PERMLANE;
     let handled = hazards & HANDLED;
-    if handled.is_empty() || rare.contains(handled) && !program.insts.iter().any(|inst| inst.opcode.is(starts)) {
+    // These hazards start only at a few kinds of operation, and that of SGPRs only at an instruction that names one.
+    let rare = Hazards::TRANSCENDENTAL_USE | Hazards::WMMA_SOURCE | Hazards::CMPX_PERMLANE;
+    let mut starts = if (rare | Hazards::SGPR_READ).contains(handled) { Kind::ADJACENT } else { Kind::ANY };
+    starts.set(Kind::TRANSCENDENTAL, hazards.contains(Hazards::TRANSCENDENTAL_USE));
+    if handled.is_empty() || rare.contains(handled) && !program.kinds.intersects(starts) {
         return;
     }
+    starts |= Kind::WRITES_EXEC;
+    let watched = if hazards.contains(Hazards::SGPR_READ) { Footprint::SCALARS } else { Footprint::EXEC };
     flow.run(program, |program, block, open, edits| {
-        for (place, inst) in program.insts_of(block) {
+        let mut is_quiet = open.is_quiet();
+        for (place, inst) in program.items_of(block) {
+            if is_quiet && !inst.is(starts) && !inst.touches().meets(watched) {
+                continue;
+            }
             let info = inst.opcode.info();
             let mut step =
                 Step { inst, format: info.format, flags: info.flags, wait_before: 0, wait_after: 0, separator: None };
             open.take_step(&mut step, hazards, target);
+            is_quiet = open.is_quiet();
             if let Some(separator) = step.separator {
-                edits.push(Edit::InsertBefore(program.start_of_issue(place), separator));
+                edits.push(Edit::InsertBefore(program.start_of_issue(place), Item::new(separator)));
             }
             for (fields, place) in [(step.wait_before, program.start_of_issue(place)), (step.wait_after, place + 1)] {
                 if fields != 0 {

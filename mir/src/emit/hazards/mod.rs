@@ -4,7 +4,6 @@
 //! The rules are those of AMD's ISA manuals, LLVM and Mesa's ACO; where they differ, all are obeyed.
 
 mod dependencies;
-mod kinds;
 mod replay;
 mod spacing;
 
@@ -13,7 +12,6 @@ use super::program::Program;
 
 #[derive(Debug, Default)]
 pub(super) struct Avoider {
-    kinds: kinds::Kinds,
     recent: Flow<spacing::Recent>,
     open: Flow<dependencies::Open>,
 }
@@ -22,7 +20,7 @@ impl Avoider {
     pub fn run(&mut self, program: &mut Program) {
         replay::break_runs(program);
         dependencies::resolve(program, &mut self.open);
-        spacing::pad(program, &mut self.kinds, &mut self.recent);
+        spacing::pad(program, &mut self.recent);
     }
 }
 

@@ -2,14 +2,16 @@
 //! any of them reads, and a store may not follow a load. An `s_nop` ends a run.
 
 use wavelift_mc::target::Hazards;
-use wavelift_mc::{Flags, Format, Inst, op};
+use wavelift_mc::{Flags, op};
 
-use crate::emit::operands::{RegSet, any_overlap, control};
+use crate::emit::item::Item;
+use crate::emit::kinds::Kind;
+use crate::emit::operands::RegSet;
 use crate::emit::program::{Edit, Program};
 
 struct Run {
     /// Which of the two kinds of run it is.
-    kind: Hazards,
+    kind: Kind,
     read: RegSet,
     written: RegSet,
     /// Its first instruction overwrites its own source, which is safe only alone.
@@ -17,8 +19,8 @@ struct Run {
 }
 
 impl Run {
-    fn admits(&self, inst: &Inst) -> bool {
-        let overwrites = any_overlap(&inst.dst, &inst.src) || self.read.touches_any(&inst.dst);
+    fn admits(&self, inst: &Item) -> bool {
+        let overwrites = inst.feeds(inst) || self.read.touches_any(&inst.dst);
         self.written == RegSet::default() && !overwrites
             || !(self.is_closed
                 || overwrites
@@ -28,7 +30,9 @@ impl Run {
 }
 
 pub(super) fn break_runs(program: &mut Program) {
-    let replayed = program.target.hazards() & (Hazards::REPLAYS_SCALAR_RUNS | Hazards::REPLAYS_VECTOR_RUNS);
+    let mut replayed = Kind::empty();
+    replayed.set(Kind::SMEM, program.target.hazards().contains(Hazards::REPLAYS_SCALAR_RUNS));
+    replayed.set(Kind::VMEM, program.target.hazards().contains(Hazards::REPLAYS_VECTOR_RUNS));
     if replayed.is_empty() {
         return;
     }
@@ -36,21 +40,17 @@ pub(super) fn break_runs(program: &mut Program) {
         let mut run: Option<Run> = None;
         for block in 0..program.blocks.len() {
             edits.record(block, |edits| {
-                for (place, inst) in program.insts_of(block) {
-                    let kind = match inst.opcode.info().format {
-                        Format::Smem => Hazards::REPLAYS_SCALAR_RUNS,
-                        format if format.is_vmem() => Hazards::REPLAYS_VECTOR_RUNS,
-                        _ => Hazards::empty(),
-                    };
-                    if !replayed.intersects(kind) {
+                for (place, inst) in program.items_of(block) {
+                    let kind = inst.kind & replayed;
+                    if kind.is_empty() {
                         run = None;
                         continue;
                     }
                     if run.take_if(|run| run.kind != kind || !run.admits(inst)).is_some_and(|run| run.kind == kind) {
-                        edits.push(Edit::InsertBefore(place, control(op::S_NOP, 0)));
+                        edits.push(Edit::InsertBefore(place, Item::control(op::S_NOP, 0)));
                     }
                     let run = run.get_or_insert_with(|| {
-                        let is_closed = any_overlap(&inst.dst, &inst.src);
+                        let is_closed = inst.feeds(inst);
                         Run { kind, read: RegSet::default(), written: RegSet::default(), is_closed }
                     });
                     inst.src.iter().for_each(|&source| run.read.insert(source));

@@ -2,15 +2,19 @@
 
 use smallvec::SmallVec;
 use wavelift_mc::target::Hazards;
-use wavelift_mc::{Flags, Format, Inst, Operand, Reg, Target, op};
+use wavelift_mc::{Format, Operand, Reg, Target, op};
 
-use super::kinds::{Kind, Kinds};
 use crate::emit::flow::{Flow, State};
-use crate::emit::operands::{EXEC, any_overlap, control, is_vector, one, overlap};
+use crate::emit::item::Item;
+use crate::emit::kinds::Kind;
+use crate::emit::operands::{any_overlap, is_vector, one, overlap};
 use crate::emit::program::{Edit, Program};
 
 /// The most wait states of one `s_nop`.
 const MAX_NOP: u8 = 8;
+/// The widest gaps of any rule: one that is fixed, and one after an MFMA.
+const REACH: i32 = 5;
+const MATRIX_REACH: i32 = 26;
 
 #[derive(Clone, Copy)]
 enum Gap {
@@ -25,7 +29,7 @@ struct Rule {
     first: Kind,
     second: Kind,
     gap: Gap,
-    conflict: fn(&Inst, &Inst) -> bool,
+    conflict: fn(&Item, &Item) -> bool,
 }
 
 macro_rules! rules {
@@ -41,10 +45,10 @@ macro_rules! rules {
 }
 
 static RULES: &[Rule] = rules! {
-    GCN:                VALU_TO_SCALAR   => VMEM,             Fixed(5),   |a, b| feeds_scalar(a, b) || writes_exec(a);
+    GCN:                VALU_TO_SCALAR   => VMEM,             Fixed(5),   |a, b| feeds_scalar(a, b) || a.writes_exec();
     GCN:                VALU_TO_SCALAR   => LANE,             Fixed(4),   |a, b| any_overlap(&a.dst, &b.src[1..2]);
     GCN:                VALU_TO_SCALAR   => DIV_FMAS,         Fixed(4),   |a, b| any_overlap(&a.dst, &b.src[3..]);
-    GCN:                VALU_TO_SCALAR   => DPP,              Fixed(5),   |a, _| writes_exec(a);
+    GCN:                VALU_TO_SCALAR   => DPP,              Fixed(5),   |a, _| a.writes_exec();
     GCN:                VALU | VMEM | DS => DPP,              Fixed(2),   touches_vector_result;
     GCN:                SETREG           => SETREG | GETREG,  Fixed(2),   |a, b| (a.mods.imm ^ b.mods.imm) & 0x3f == 0;
     GCN:                SALU             => READS_M0,         Fixed(1),   |a, _| overlap(a.dst[0], one(Reg::M0));
@@ -52,14 +56,14 @@ static RULES: &[Rule] = rules! {
     SCALAR_LOAD_SOURCE: SALU             => SCALAR_BUFFER,    Fixed(4),   feeds;
     WIDE_STORE:         WIDE_STORE       => VALU | MFMA,      Fixed(1),   |a, b| overwrites_data(a, b) && !has_soffset(a);
     SLOW_WIDE_STORE:    WIDE_STORE       => VALU | MFMA,      Fixed(2),   overwrites_data;
-    NO_FORWARDING:      TRANSCENDENTAL   => VALU,             Fixed(1),   |a, b| feeds(a, b) && !is_transcendental(b);
+    NO_FORWARDING:      TRANSCENDENTAL   => VALU,             Fixed(1),   |a, b| feeds(a, b) && !b.is(Kind::TRANSCENDENTAL);
     NO_FORWARDING:      PARTIAL          => VALU,             Fixed(1),   touches_vector_result;
     NO_FORWARDING:      VALU_TO_SCALAR   => VALU,             Fixed(2),   feeds_scalar;
     NO_FORWARDING:      VALU             => LANE,             Fixed(1),   |a, b| is_vector(b.src[0]) && feeds(a, b);
-    NO_FORWARDING:      VALU_TO_SCALAR   => LANE,             Fixed(4),   |a, _| writes_exec(a);
+    NO_FORWARDING:      VALU_TO_SCALAR   => LANE,             Fixed(4),   |a, _| a.writes_exec();
     MATRIX:             DOT              => ANY,              Fixed(3),   |a, b| touches_vector_result(a, b) && !chains(a, b);
     MATRIX:             VALU             => MFMA,             Fixed(2),   feeds;
-    MATRIX:             VALU_TO_SCALAR   => MFMA,             Fixed(4),   |a, _| writes_exec(a);
+    MATRIX:             VALU_TO_SCALAR   => MFMA,             Fixed(4),   |a, _| a.writes_exec();
     MATRIX:             MFMA             => VALU | VMEM | DS, Passes(3),  touches_vector_result;
     MATRIX:             MFMA             => MFMA,             Passes(3),  |a, b| any_overlap(&a.dst, &b.src[..2]);
     MATRIX:             MFMA             => MFMA,             Passes(1),  |a, b| feeds(a, b) && !chains_matrices(a, b);
@@ -70,47 +74,40 @@ static RULES: &[Rule] = rules! {
 };
 
 /// Whether `second` reads a result of `first`.
-fn feeds(first: &Inst, second: &Inst) -> bool {
-    any_overlap(&first.dst, &second.src)
+fn feeds(first: &Item, second: &Item) -> bool {
+    first.feeds(second)
 }
 
-fn feeds_scalar(first: &Inst, second: &Inst) -> bool {
-    first.dst.iter().any(|&result| !is_vector(result) && any_overlap(&[result], &second.src))
+fn feeds_scalar(first: &Item, second: &Item) -> bool {
+    first.writes.meets(second.reads)
+        && first.dst.iter().any(|&result| !is_vector(result) && any_overlap(&[result], &second.src))
 }
 
-fn touches_vector_result(first: &Inst, second: &Inst) -> bool {
+fn touches_vector_result(first: &Item, second: &Item) -> bool {
     let is_touched = |result| any_overlap(&[result], &second.src) || any_overlap(&[result], &second.dst);
-    first.dst.into_iter().any(|result| is_vector(result) && is_touched(result))
+    first.writes.meets(second.touches()) && first.dst.into_iter().any(|result| is_vector(result) && is_touched(result))
 }
 
-fn writes_exec(inst: &Inst) -> bool {
-    inst.opcode.is(Flags::WRITES_EXEC) || any_overlap(&[EXEC], &inst.dst)
+fn overwrites_data(store: &Item, second: &Item) -> bool {
+    store.reads.meets(second.writes) && any_overlap(&store.src[1..2], &second.dst)
 }
 
-fn is_transcendental(inst: &Inst) -> bool {
-    inst.opcode.is(Flags::TRANSCENDENTAL)
-}
-
-fn overwrites_data(store: &Inst, second: &Inst) -> bool {
-    any_overlap(&store.src[1..2], &second.dst)
-}
-
-fn has_soffset(store: &Inst) -> bool {
+fn has_soffset(store: &Item) -> bool {
     store.opcode.info().format == Format::Mubuf && matches!(store.src[3], Operand::Reg(..))
 }
 
 /// Whether the same operation takes the result as its accumulator, and as nothing else.
-fn chains(first: &Inst, second: &Inst) -> bool {
+fn chains(first: &Item, second: &Item) -> bool {
     first.opcode == second.opcode && first.dst[0] == second.src[2] && !any_overlap(&first.dst, &second.src[..2])
 }
 
 /// The 4x4 shapes are too quick to forward their own accumulator.
-fn chains_matrices(first: &Inst, second: &Inst) -> bool {
+fn chains_matrices(first: &Item, second: &Item) -> bool {
     chains(first, second) && !first.opcode.info().name.contains("_4x4x")
 }
 
 impl Rule {
-    fn gap(&self, first: &Inst, target: Target) -> u8 {
+    fn gap(&self, first: &Item, target: Target) -> u8 {
         match self.gap {
             Gap::Fixed(states) => states,
             Gap::Passes(more) => target.matrix_passes(first.opcode).saturating_add_signed(more),
@@ -118,32 +115,35 @@ impl Rule {
     }
 }
 
-/// An instruction that is still too near for some rule.
+/// An instruction that may still be too near for some rule.
 #[derive(Clone, Copy, Debug)]
 struct Near {
     place: usize,
-    kind: Kind,
-    /// The fewest wait states since, on any path.
-    distance: u8,
-    /// The distance at which no rule applies any more.
-    reach: u8,
+    /// The [`Recent::clock`] just after it, on the path with the fewest wait states since.
+    at: i32,
+    /// The wait states after which no rule applies.
+    reach: i32,
 }
 
 #[derive(Debug, Default)]
-pub(in crate::emit) struct Recent(Vec<Near>);
+pub(in crate::emit) struct Recent {
+    list: Vec<Near>,
+    /// Counts wait states. It is zero between blocks.
+    clock: i32,
+}
 
 impl State for Recent {
     fn clear(&mut self) {
-        self.0.clear();
+        self.list.clear();
     }
 
     fn merge(&mut self, other: &Recent) -> bool {
         let mut changed = false;
-        for theirs in &other.0 {
-            match self.0.binary_search_by_key(&theirs.place, |ours| ours.place) {
-                Ok(index) if self.0[index].distance <= theirs.distance => continue,
-                Ok(index) => self.0[index] = *theirs,
-                Err(index) => self.0.insert(index, *theirs),
+        for theirs in &other.list {
+            match self.list.binary_search_by_key(&theirs.place, |ours| ours.place) {
+                Ok(index) if self.list[index].at >= theirs.at => continue,
+                Ok(index) => self.list[index] = *theirs,
+                Err(index) => self.list.insert(index, *theirs),
             }
             changed = true;
         }
@@ -153,59 +153,80 @@ impl State for Recent {
 
 impl Recent {
     #[inline]
-    fn pass(&mut self, wait_states: u8) {
-        self.0.retain_mut(|near| {
-            near.distance += wait_states;
-            near.distance < near.reach
-        });
+    fn forget_distant(&mut self) {
+        self.list.retain(|near| self.clock - near.at < near.reach);
+    }
+
+    /// The wait states that are missing before `item`.
+    fn shortfall(&self, program: &Program, rules: &[&Rule], item: &Item) -> u8 {
+        let mut missing = 0;
+        for near in &self.list {
+            let first = &program.items[near.place];
+            for rule in rules.iter().filter(|rule| item.is(rule.second) && first.is(rule.first)) {
+                let short = i32::from(rule.gap(first, program.target)) - (self.clock - near.at);
+                if short > missing && (rule.conflict)(first, item) {
+                    missing = short;
+                }
+            }
+        }
+        missing as u8
     }
 }
 
-pub(super) fn pad(program: &mut Program, kinds: &mut Kinds, flow: &mut Flow<Recent>) {
-    let (target, hazards) = (program.target, program.target.hazards());
-    if !RULES.iter().any(|rule| hazards.contains(rule.on)) {
-        return;
+pub(super) fn pad(program: &mut Program, flow: &mut Flow<Recent>) {
+    let (hazards, present) = (program.target.hazards(), program.kinds);
+    let mut rules = SmallVec::<[&Rule; 32]>::new();
+    let (mut firsts, mut seconds) = (Kind::empty(), Kind::empty());
+    for rule in RULES {
+        if hazards.contains(rule.on) && present.intersects(rule.first) && present.intersects(rule.second) {
+            rules.push(rule);
+            (firsts, seconds) = (firsts | rule.first, seconds | rule.second);
+        }
     }
-    let present = kinds.find(&program.insts);
-    let applies =
-        |rule: &&Rule| hazards.contains(rule.on) && present.intersects(rule.first) && present.intersects(rule.second);
-    let rules: SmallVec<[&Rule; 32]> = RULES.iter().filter(applies).collect();
     if rules.is_empty() {
         return;
     }
-    let firsts = rules.iter().fold(Kind::empty(), |all, rule| all | rule.first);
-    let seconds = rules.iter().fold(Kind::empty(), |all, rule| all | rule.second);
-
+    let rules = &rules[..];
     flow.run(program, |program, block, recent, edits| {
-        for (place, inst) in program.insts_of(block) {
-            let kind = kinds.of_inst[place];
-            if !recent.0.is_empty() {
-                let missing = if kind.intersects(seconds) { shortfall(program, &rules, recent, inst, kind) } else { 0 };
-                for states in (1..=missing).rev().step_by(MAX_NOP.into()) {
-                    edits.push(Edit::InsertBefore(place, control(op::S_NOP, u16::from(states.min(MAX_NOP) - 1))));
+        for (place, item) in program.items_of(block) {
+            if item.is(seconds) && !recent.list.is_empty() {
+                recent.forget_distant();
+                let missing = recent.shortfall(program, rules, item);
+                let mut left = missing;
+                while left > 0 {
+                    let states = left.min(MAX_NOP);
+                    edits.push(Edit::InsertBefore(place, Item::control(op::S_NOP, u16::from(states - 1))));
+                    left -= states;
                 }
-                recent.pass(missing + 1);
+                recent.clock += i32::from(missing);
             }
-            if kind.intersects(firsts) {
-                let gaps = rules.iter().filter(|rule| kind.intersects(rule.first)).map(|rule| rule.gap(inst, target));
-                recent.0.push(Near { place, kind, distance: 0, reach: gaps.max().unwrap_or(0) });
+            recent.clock += 1;
+            if item.is(firsts) {
+                let reach = if item.is(Kind::MFMA) { MATRIX_REACH } else { REACH };
+                recent.list.push(Near { place, at: recent.clock, reach });
             }
         }
-        recent.pass(program.ends_in_branch(block).into());
+        recent.clock += i32::from(!recent.list.is_empty() && program.ends_in_branch(block));
+        recent.forget_distant();
+        let end = std::mem::take(&mut recent.clock);
+        recent.list.iter_mut().for_each(|near| near.at -= end);
     });
 }
 
-/// The wait states that are missing before `inst`.
-fn shortfall(program: &Program, rules: &[&Rule], recent: &Recent, inst: &Inst, kind: Kind) -> u8 {
-    let mut missing = 0;
-    for rule in rules.iter().filter(|rule| kind.intersects(rule.second)) {
-        for near in recent.0.iter().filter(|near| near.kind.intersects(rule.first)) {
-            let first = &program.insts[near.place];
-            let short = rule.gap(first, program.target).saturating_sub(near.distance);
-            if short > missing && (rule.conflict)(first, inst) {
-                missing = short;
+#[cfg(test)]
+mod tests {
+    use wavelift_mc::Opcode;
+
+    use super::*;
+
+    #[test]
+    fn no_gap_is_beyond_reach() {
+        for (rule, target) in RULES.iter().flat_map(|rule| Target::all().map(move |target| (rule, target))) {
+            let firsts = Opcode::all().filter(|&opcode| target.has(opcode)).map(|opcode| Item::control(opcode, 0));
+            for first in firsts.filter(|first| first.is(rule.first)) {
+                let reach = if first.is(Kind::MFMA) { MATRIX_REACH } else { REACH };
+                assert!(i32::from(rule.gap(&first, target)) <= reach, "{:?}", first.opcode);
             }
         }
     }
-    missing
 }

@@ -1,0 +1,147 @@
+//! A real instruction with a summary, by which the passes skip most instructions without a look at their operands.
+
+use std::ops::{BitOr, BitOrAssign, Deref};
+
+use wavelift_mc::{Inst, Opcode, Operand, Reg, op};
+
+use super::kinds::Kind;
+use super::operands::{any_overlap, control};
+
+/// Registers folded into a word. Two sets whose footprints do not meet share no register.
+///
+/// Vectors, numbered scalars, VCC and EXEC each have bits of their own, so questions about those have exact answers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Footprint(u64);
+
+/// More than any register's number plus a tuple's length.
+pub(super) const REGISTER_ENDS: usize = 1024;
+
+/// For each number, the bits of all registers below it, each toggled in turn. No tuple has one bit twice.
+static BELOW: [u64; REGISTER_ENDS] = {
+    let (mut table, mut number) = ([0; REGISTER_ENDS], 0);
+    while number + 1 < REGISTER_ENDS {
+        let reg = Reg(number as u16);
+        let bit = match Reg(reg.0 & !1) {
+            _ if reg.is_vector() => (reg.0 - Reg::vgpr(0).0) % 40,
+            Reg::VCC => 60 + reg.0 % 2,
+            Reg::EXEC => 62 + reg.0 % 2,
+            _ => 40 + reg.0 % 20,
+        };
+        table[number + 1] = table[number] ^ 1 << bit;
+        number += 1;
+    }
+    table
+};
+
+impl Footprint {
+    pub const EMPTY: Footprint = Footprint(0);
+    pub const SCALARS: Footprint = Footprint(u64::MAX << 40);
+    pub const EXEC: Footprint = Footprint(3 << 62);
+
+    #[inline(always)]
+    pub fn of_tuple(first: Reg, count: u8) -> Footprint {
+        let first = usize::from(first.0);
+        Footprint(BELOW[first % REGISTER_ENDS] ^ BELOW[(first + usize::from(count)) % REGISTER_ENDS])
+    }
+
+    #[inline(always)]
+    pub fn of(operands: &[Operand]) -> Footprint {
+        operands.iter().fold(Footprint::EMPTY, |all, operand| match *operand {
+            Operand::Reg(first, count) => all | Footprint::of_tuple(first, count),
+            _ => all,
+        })
+    }
+
+    #[inline(always)]
+    pub fn meets(self, other: Footprint) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl BitOr for Footprint {
+    type Output = Footprint;
+
+    #[inline(always)]
+    fn bitor(self, other: Footprint) -> Footprint {
+        Footprint(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for Footprint {
+    #[inline(always)]
+    fn bitor_assign(&mut self, other: Footprint) {
+        self.0 |= other.0;
+    }
+}
+
+/// An instruction that goes just before another and changes only speed, with its immediate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Hint {
+    Clause(u16),
+    Delay(u16),
+}
+
+impl Hint {
+    #[inline]
+    pub fn inst(self) -> Inst {
+        match self {
+            Hint::Clause(immediate) => control(op::S_CLAUSE, immediate),
+            Hint::Delay(immediate) => control(op::S_DELAY_ALU, immediate),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Item {
+    pub inst: Inst,
+    pub hint: Option<Hint>,
+    pub kind: Kind,
+    pub reads: Footprint,
+    pub writes: Footprint,
+}
+
+impl Item {
+    pub fn new(inst: Inst) -> Item {
+        let kind = Kind::of(inst.opcode);
+        let kind = if inst.mods.is_empty() { kind } else { kind.modified(&inst.mods) };
+        Item { inst, hint: None, kind, reads: Footprint::of(&inst.src), writes: Footprint::of(&inst.dst) }
+    }
+
+    /// An instruction that has only an immediate.
+    #[inline]
+    pub fn control(opcode: Opcode, immediate: u16) -> Item {
+        let (inst, none) = (control(opcode, immediate), Footprint::EMPTY);
+        Item { inst, hint: None, kind: Kind::of(opcode), reads: none, writes: none }
+    }
+
+    /// Whether it is of any of these kinds.
+    #[inline(always)]
+    pub fn is(&self, kinds: Kind) -> bool {
+        self.kind.intersects(kinds)
+    }
+
+    #[inline(always)]
+    pub fn touches(&self) -> Footprint {
+        self.reads | self.writes
+    }
+
+    /// Whether `other` reads a result of this.
+    #[inline(always)]
+    pub fn feeds(&self, other: &Item) -> bool {
+        self.writes.meets(other.reads) && any_overlap(&self.dst, &other.src)
+    }
+
+    #[inline(always)]
+    pub fn writes_exec(&self) -> bool {
+        self.is(Kind::WRITES_EXEC) || self.writes.meets(Footprint::EXEC)
+    }
+}
+
+impl Deref for Item {
+    type Target = Inst;
+
+    #[inline(always)]
+    fn deref(&self) -> &Inst {
+        &self.inst
+    }
+}
