@@ -59,9 +59,6 @@ pub enum Op {
     Buffer(Opcode, BufferForm),
     /// First in the entry block: defines, as `Fixed` operands, the registers that the hardware fills.
     Inputs,
-    /// Moves each dword of `src[0]` to the same dword of `dst[0]`, all at once. Leaves SCC alone. The operands may be
-    /// of any class and need not be consecutive, but a vector cannot go to a scalar.
-    Copy,
     /// Where the lanes of a logical block leave it; only scalar instructions follow. With a lane mask in `src[0]`,
     /// the lanes in it take the first logical edge and the others the second. SCC is dead here.
     Leave,
@@ -110,7 +107,7 @@ pub struct Operands {
 impl Operands {
     #[inline]
     pub fn range(self) -> std::ops::Range<usize> {
-        self.start as usize..(self.start + self.len) as usize
+        self.start as usize..self.start as usize + self.len as usize
     }
 }
 
@@ -163,6 +160,27 @@ impl Inst {
     #[inline]
     pub fn uses(&self) -> Operands {
         self.slots(Inst::RESULT_SLOTS, self.ends.len())
+    }
+
+    /// The results and the sources, or their items in any table that is indexed like the pool.
+    #[inline(always)]
+    pub fn split<'a, T>(&self, pool: &'a [T]) -> (&'a [T], &'a [T]) {
+        pool[self.slots(0, self.ends.len()).range()].split_at(self.ends[Inst::RESULT_SLOTS - 1].into())
+    }
+
+    /// The source slots that have several dwords.
+    #[inline(always)]
+    pub fn tuples(&self) -> impl Iterator<Item = Operands> + use<> {
+        // The ends never fall, so one subtraction gives the lengths of all four.
+        let (base, [_, results, a, b, c, d]) = (self.start, self.ends);
+        let starts = u32::from_le_bytes([results, a, b, c]);
+        let lens = u32::from_le_bytes([a, b, c, d]) - starts;
+        let mut wide = lens & 0xfefe_fefe;
+        std::iter::from_fn(move || {
+            let shift = (wide != 0).then(|| wide.trailing_zeros() & !7)?;
+            wide &= !(0xff << shift);
+            Some(Operands { start: base + (starts >> shift & 0xff), len: lens >> shift & 0xff })
+        })
     }
 
     /// The source slot that must be in the registers of the first result: by the table, or the old value of a DPP move.

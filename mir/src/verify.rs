@@ -14,7 +14,7 @@ use crate::{Block, BufferForm, Class, Exit, Function, Inst, InstFlags, Op, Opera
 pub enum Stage {
     /// Each virtual register has one definition, which dominates its uses in the graph of its class.
     Ssa,
-    /// There are only physical registers, and no parameters, copies or other pseudo-instructions of the allocator.
+    /// There are only physical registers, and no parameters or pseudo-instructions of the allocator.
     Allocated,
 }
 
@@ -139,14 +139,8 @@ fn check_inst(function: &Function, inst: &Inst, target: Target, stage: Stage) ->
         dwords.len() == count && dwords.iter().all(|&dword| class_of(function, dword) == Some(class))
     };
     match inst.op {
-        Op::Inputs | Op::Copy | Op::Leave if stage == Stage::Allocated => Err("the allocator must remove it".into()),
+        Op::Inputs | Op::Leave if stage == Stage::Allocated => Err("the allocator must remove it".into()),
         Op::Inputs => require(defs.iter().all(|def| matches!(def, Operand::Fixed(..))), "an input is not fixed"),
-        Op::Copy => {
-            require(defs.len() == uses.len(), "it has more results than sources, or fewer")?;
-            let classes = defs.iter().zip(uses).map(|(&to, &from)| (class_of(function, to), class_of(function, from)));
-            let narrows = |classes| classes == (Some(Class::Scalar), Some(Class::Vector));
-            require(!classes.into_iter().any(narrows), "it copies a vector to a scalar")
-        }
         Op::Leave => require(uses.is_empty() || uses.len() as u32 == target.wave_size() / 32, "its mask is no mask"),
         Op::Spill => require(is(Inst::RESULT_SLOTS + 1, Class::Vector, 1), "it must store one VGPR"),
         Op::Reload => require(is(0, Class::Vector, 1), "it must load one VGPR"),

@@ -1,7 +1,7 @@
 //! What an instruction asks of its registers, by the table and by its own flags.
 
-use wavelift_mc::{Accepts, Flags, Format, ValueType, op};
-use wavelift_mir::{Class, Inst, InstFlags, Op};
+use wavelift_mc::{Accepts, Flags, Format, Opcode, ValueType, by_opcode, op};
+use wavelift_mir::{Class, Inst, InstFlags};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default)]
@@ -15,7 +15,7 @@ bitflags::bitflags! {
         const MAY_PAIR = 1 << 4;
         /// A source has several dwords.
         const TUPLES = 1 << 5;
-        /// It is no real instruction, clobbers early, or has an operand that is fixed or undefined.
+        /// It is no real instruction, or has an operand that is fixed or undefined.
         const IRREGULAR = 1 << 6;
         const DEAD_RESULTS = 1 << 7;
         /// It is shorter, or needs no move, if the result replaces `src[0]`, or `src[2]`.
@@ -25,10 +25,52 @@ bitflags::bitflags! {
         const LIKES_VCC_RESULT = 1 << 10;
         const LIKES_VCC_SOURCE = 1 << 11;
         const MATRIX = 1 << 12;
+        /// Some of its forms have a tied source.
+        const MAY_TIE = 1 << 13;
+        /// Its first result is all that it defines, and is one virtual register.
+        const ONE_RESULT = 1 << 14;
+    }
+}
+
+static TRAITS: [Traits; Opcode::COUNT] = by_opcode!(|opcode| Traits::find(opcode));
+
+impl Traits {
+    /// What can be told without a look at the operands.
+    #[inline(always)]
+    pub fn of(inst: &Inst) -> Traits {
+        let mut traits = inst.opcode().map_or(Traits::IRREGULAR, |opcode| TRAITS[opcode.index()]);
+        traits |= Traits::EARLY_CLOBBER.when(inst.flags.contains(InstFlags::EARLY_CLOBBER));
+        traits | Traits::TUPLES.when(inst.tuples().next().is_some())
+    }
+
+    #[inline(always)]
+    pub const fn when(self, condition: bool) -> Traits {
+        if condition { self } else { Traits::empty() }
+    }
+
+    const fn find(opcode: Opcode) -> Traits {
+        let info = opcode.info();
+        let of_format = match (info.format, opcode) {
+            (Format::Sop1, op::S_MOV_B32) => Traits::MOVE,
+            (Format::Vop1, op::V_MOV_B32) => Traits::MOVE.union(Traits::MAY_TIE),
+            (Format::Sop2, op::S_ADD_I32 | op::S_MUL_I32) => Traits::LIKES_TIED_0,
+            (Format::Vopc, _) => Traits::LIKES_VCC_RESULT,
+            (Format::Vop2, _) => Traits::LIKES_VCC_RESULT
+                .union(Traits::LIKES_VCC_SOURCE.when(matches!(info.src[2].value, ValueType::Mask))),
+            (Format::Vop3, op::V_FMA_F32) => Traits::LIKES_TIED_2.union(Traits::MAY_PAIR),
+            (Format::Vop3, op::V_MAD_F32 | op::V_MAD_F16 | op::V_FMA_F16) => Traits::LIKES_TIED_2,
+            (Format::Vop3p, _) => {
+                Traits::MATRIX.union(Traits::LIKES_TIED_2).when(opcode.is(Flags::WMMA.union(Flags::MFMA)))
+            }
+            _ if opcode.is(Flags::LOAD) => Traits::LOAD,
+            _ => Traits::STORE.when(opcode.is(Flags::STORE.union(Flags::ATOMIC))),
+        };
+        of_format.union(Traits::MAY_PAIR.when(info.dual.is_some())).union(Traits::MAY_TIE.when(info.tied.is_some()))
     }
 }
 
 #[derive(Clone, Copy, Default)]
+#[repr(align(4))]
 pub struct Demands {
     /// The source that must be in the registers of the first result.
     pub tied: Option<u8>,
@@ -36,43 +78,8 @@ pub struct Demands {
 }
 
 impl Demands {
-    /// What can be told without a look at the operands.
-    #[inline]
-    pub fn of(inst: &Inst) -> Demands {
-        let when = |condition: bool, traits| if condition { traits } else { Traits::empty() };
-        let mut traits = when(inst.flags.contains(InstFlags::EARLY_CLOBBER), Traits::EARLY_CLOBBER | Traits::IRREGULAR);
-        // The ends never fall, so one subtraction gives the lengths of all four sources.
-        let [_, results, a, b, c, d] = inst.ends;
-        let lens = u32::from_le_bytes([a, b, c, d]) - u32::from_le_bytes([results, a, b, c]);
-        traits |= when(lens & 0xfefe_fefe != 0 && inst.op != Op::Copy, Traits::TUPLES);
-        let Some(opcode) = inst.opcode() else {
-            return Demands {
-                tied: None,
-                traits: traits | Traits::IRREGULAR | when(inst.op == Op::Copy, Traits::LIKES_TIED_0),
-            };
-        };
-        let info = opcode.info();
-        traits |= when(info.dual.is_some(), Traits::MAY_PAIR);
-        traits |= match (info.format, opcode) {
-            (Format::Sop1 | Format::Vop1, op::S_MOV_B32 | op::V_MOV_B32) => Traits::MOVE,
-            (Format::Sop2, op::S_ADD_I32 | op::S_MUL_I32) => Traits::LIKES_TIED_0,
-            (Format::Vopc, _) => Traits::LIKES_VCC_RESULT,
-            (Format::Vop2, _) => {
-                Traits::LIKES_VCC_RESULT | when(info.src[2].value == ValueType::Mask, Traits::LIKES_VCC_SOURCE)
-            }
-            (Format::Vop3, op::V_FMA_F32) => Traits::LIKES_TIED_2 | Traits::MAY_PAIR,
-            (Format::Vop3, op::V_MAD_F32 | op::V_MAD_F16 | op::V_FMA_F16) => Traits::LIKES_TIED_2,
-            (Format::Vop3p, _) => {
-                when(info.flags.intersects(Flags::WMMA | Flags::MFMA), Traits::MATRIX | Traits::LIKES_TIED_2)
-            }
-            _ if info.flags.contains(Flags::LOAD) => Traits::LOAD,
-            _ => when(info.flags.intersects(Flags::STORE | Flags::ATOMIC), Traits::STORE),
-        };
-        Demands { tied: inst.tied_source(), traits }
-    }
-
     /// Whether it has any of `traits`.
-    #[inline]
+    #[inline(always)]
     pub fn is(self, traits: Traits) -> bool {
         self.traits.intersects(traits)
     }

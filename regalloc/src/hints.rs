@@ -10,10 +10,11 @@ use cranelift_entity::EntityRef;
 use wavelift_mc::Reg;
 use wavelift_mir::{Block, Class, Edge, Function, Inst, Op, Operand, Operands, VReg};
 
+use crate::counts::Counts;
 use crate::demands::{Demands, Traits};
 use crate::liveness::Liveness;
 use crate::regset::CLASSES;
-use crate::reset;
+use crate::{AllocError, reset};
 
 /// A position after all others.
 pub const NEVER: u32 = u32::MAX;
@@ -50,7 +51,7 @@ impl TuplePlace {
 #[derive(Clone, Copy)]
 pub struct Web {
     pub first_def: u32,
-    /// The last position at which a member is live.
+    /// The last position at which a member is live. During the walk it leaves out the member that holds the web.
     pub end: u32,
     pub tuple: TuplePlace,
     /// The register that it wants, or that its first member got.
@@ -71,6 +72,7 @@ struct Value {
     edge: u32,
     /// Whether an instruction would be shorter if this were in VCC.
     likes_vcc: bool,
+    class: Class,
     web: Web,
 }
 
@@ -81,16 +83,11 @@ impl Value {
         (self.leader as usize).checked_sub(1).unwrap_or(own.index())
     }
 
-    /// Returns whether it was dead until now. If it already shares a web, that ends later.
+    /// Returns whether it was dead until now.
     #[inline(always)]
     fn make_live(&mut self, now: u32) -> bool {
-        let was_dead = !self.is_live;
-        if was_dead {
-            self.is_live = true;
-            self.end = self.end.max(now);
-            self.web.end = self.web.end.max(now);
-        }
-        was_dead
+        self.end = self.end.max(now);
+        !std::mem::replace(&mut self.is_live, true)
     }
 }
 
@@ -101,6 +98,7 @@ const UNSEEN: Value = Value {
     is_live: false,
     edge: 0,
     likes_vcc: false,
+    class: Class::Scalar,
     web: Web { first_def: NEVER, end: 0, tuple: TuplePlace::NONE, reg: None },
 };
 
@@ -122,13 +120,17 @@ pub struct Hints {
     /// By position.
     pub demands: Vec<Demands>,
     pub blocks: Vec<BlockFacts>,
+    /// The values that are moves of constants, last first.
+    pub constants: Vec<(VReg, u32)>,
     /// The highest pressure of any block.
     pub pressure: [u32; 2],
 }
 
 impl Hints {
-    pub fn compute(&mut self, function: &Function, liveness: &Liveness) {
-        reset(&mut self.values, function.classes.len(), UNSEEN);
+    pub fn compute(&mut self, function: &Function, liveness: &Liveness) -> Result<(), AllocError> {
+        self.values.clear();
+        self.values.extend(function.classes.values().map(|&class| Value { class, ..UNSEEN }));
+        self.constants.clear();
         reset(&mut self.dies, function.operands.len(), false);
         reset(&mut self.blocks, function.blocks.len(), BlockFacts::default());
         self.pressure = [0; 2];
@@ -142,12 +144,14 @@ impl Hints {
             previous: [None; 2],
             loop_depth: 0,
             edges: 0,
-            live: 0,
+            live: Counts::ZERO,
             next_vcc_def: NEVER,
         };
         for block in function.blocks.keys().rev() {
             walk.block(block);
         }
+        let undefined = (walk.live != Counts::ZERO).then(|| self.values.iter().position(|value| value.is_live));
+        undefined.flatten().map_or(Ok(()), |value| Err(AllocError::Undefined(VReg::new(value))))
     }
 
     #[inline]
@@ -173,6 +177,11 @@ impl Hints {
         &mut self.values[leader].web
     }
 
+    #[inline(always)]
+    pub fn class(&self, value: VReg) -> Class {
+        self.values[value.index()].class
+    }
+
     /// The last position at which a value is live.
     #[inline]
     pub fn end(&self, value: VReg) -> u32 {
@@ -195,12 +204,12 @@ impl Hints {
 
     /// Moves `value` into the web of `host`.
     fn join(&mut self, value: VReg, host: VReg) {
-        let (own, leader) = (*self.web(value), self.leader(host));
+        let (own, end, leader) = (*self.web(value), self.values[self.leader(value)].end, self.leader(host));
         self.values[value.index()].leader = leader as u32 + 1;
         self.values[host.index()].leader = leader as u32 + 1;
         let web = &mut self.values[leader].web;
         web.first_def = web.first_def.min(own.first_def);
-        web.end = web.end.max(own.end);
+        web.end = web.end.max(own.end).max(end);
         web.reg = web.reg.or(own.reg);
         web.tuple.consider(own.tuple);
     }
@@ -215,8 +224,7 @@ struct Walk<'a> {
     previous: [Option<Block>; 2],
     loop_depth: u8,
     edges: u32,
-    /// How many values are live: see [`counts`].
-    live: u64,
+    live: Counts,
     /// The position of the next definition that is meant for VCC.
     next_vcc_def: u32,
 }
@@ -231,24 +239,19 @@ impl Walk<'_> {
                 self.end_of_block(block, class);
             }
         }
-        let mut pressure = counts(self.live);
-        for inst in data.insts.iter().rev() {
-            self.now -= 1;
-            self.inst(inst, &mut pressure);
-        }
-        raise(&mut pressure, counts(self.live));
+        let pressure = self.insts(&data.insts);
         self.now -= 1;
         for class in CLASSES {
             for index in data[class].params.range() {
                 if let Some(param) = self.function.operands[index].vreg() {
-                    let is_dead = define(&mut self.hints.values, param, self.now);
+                    let (is_dead, _) = define(&mut self.hints.values, param, self.now);
                     self.hints.dies[index] = is_dead;
-                    self.live -= u64::from(!is_dead) * one_of(class);
+                    self.live -= Counts::one_if(class, !is_dead);
                 }
             }
         }
         self.hints.blocks[block.index()] = BlockFacts { start: self.now, end, pressure };
-        raise(&mut self.hints.pressure, pressure);
+        self.hints.pressure = [0, 1].map(|class| self.hints.pressure[class].max(pressure[class]));
         self.now -= 1;
     }
 
@@ -260,13 +263,13 @@ impl Walk<'_> {
         if let Some(previous) = marked.filter(|&previous| Some(previous) != first) {
             for value in self.liveness.difference(previous, first, class) {
                 self.hints.values[value.index()].is_live = false;
-                self.live -= one_of(class);
+                self.live -= Counts::one(class);
             }
         }
         for edge in succs {
             if marked != Some(edge.target) {
                 for value in self.liveness.difference(edge.target, marked, class) {
-                    self.live += u64::from(self.hints.values[value.index()].make_live(self.now)) * one_of(class);
+                    self.live += Counts::one_if(class, self.hints.values[value.index()].make_live(self.now));
                 }
             }
             marked = Some(edge.target);
@@ -285,7 +288,7 @@ impl Walk<'_> {
         for (arg, param) in self.function[edge.args].iter().zip(params) {
             let (Some(arg), Some(param)) = (arg.vreg(), param.vreg()) else { continue };
             let entry = &mut self.hints.values[arg.index()];
-            self.live += u64::from(entry.make_live(self.now)) * one_of(class);
+            self.live += Counts::one_if(class, entry.make_live(self.now));
             // An argument that is already on the edge will be live beside this parameter.
             if std::mem::replace(&mut entry.edge, self.edges) == self.edges
                 || self.liveness.is_live_in(edge.target, class, arg)
@@ -300,64 +303,84 @@ impl Walk<'_> {
         }
     }
 
-    #[inline]
-    fn inst(&mut self, inst: &Inst, pressure: &mut [u32; 2]) {
-        let mut demands = Demands::of(inst);
-        let (now, classes) = (self.now, &self.function.classes);
-        let all = inst.defs().range().start..inst.uses().range().end;
-        let (values, dies) = (&mut self.hints.values[..], &mut self.hints.dies[all.clone()]);
-        let mut operands = self.function.operands[all].iter().zip(dies);
-        let (mut live, mut defined) = (self.live, 0);
-        for (&operand, dies) in operands.by_ref().take(inst.defs().len as usize) {
-            if matches!(operand, Operand::Fixed(..) | Operand::Undef) {
-                demands.traits |= Traits::IRREGULAR;
-            }
-            let Some(value) = operand.vreg() else { continue };
-            let one = one_of(classes[value]);
-            defined += one;
-            if define(values, value, now) {
-                *dies = true;
-                demands.traits |= Traits::DEAD_RESULTS;
-                live += one;
-            }
-        }
-        raise(pressure, counts(live));
-        live -= defined;
-        for (&operand, dies) in operands {
-            let value = match operand {
-                Operand::Virt(value) => value,
-                Operand::Fixed(value, reg) => {
-                    demands.traits |= Traits::IRREGULAR;
-                    values[values[value.index()].leader_or(value)].web.reg = Some(reg);
-                    value
-                }
-                Operand::Undef => {
-                    demands.traits |= Traits::IRREGULAR;
-                    continue;
-                }
-                Operand::Phys(_) | Operand::Imm(_) => continue,
+    /// Goes back over the instructions of a block, and returns the highest pressure.
+    #[inline(never)]
+    fn insts(&mut self, insts: &[Inst]) -> [u32; 2] {
+        let (mut live, mut pressure) = (self.live, [0; 2]);
+        for inst in insts.iter().rev() {
+            self.now -= 1;
+            let (now, mut traits) = (self.now, Traits::of(inst));
+            let (defs, uses) = inst.split(&self.function.operands);
+            let Hints { values, dies, .. } = &mut *self.hints;
+            let (values, dies) = (&mut values[..], &mut dies[inst.start as usize..][..defs.len() + uses.len()]);
+            let (dead_defs, dead_uses) = dies.split_at_mut(defs.len());
+            let mut defined = Counts::ZERO;
+            let mut define = |value, dies: &mut bool| {
+                let class;
+                (*dies, class) = define(values, value, now);
+                defined += Counts::one(class);
+                live += Counts::one_if(class, *dies);
+                Traits::DEAD_RESULTS.when(*dies)
             };
-            if values[value.index()].make_live(now) {
-                *dies = true;
-                live += one_of(classes[value]);
-            }
-        }
-        self.live = live;
-        if demands.is(Traits::EARLY_CLOBBER) {
-            // A matrix product may replace its whole accumulator, and overlap nothing else.
-            let accumulator = &self.hints.dies[inst.src(2).range()];
-            if demands.is(Traits::MATRIX)
-                && accumulator.len() == inst.dst(0).len as usize
-                && !accumulator.contains(&false)
-            {
-                demands.tied = Some(2);
+            if let [Operand::Virt(value)] = *defs {
+                traits |= define(value, &mut dead_defs[0]) | Traits::ONE_RESULT;
             } else {
-                raise(pressure, counts(live + defined));
+                for (&operand, dies) in defs.iter().zip(dead_defs) {
+                    traits |= Traits::IRREGULAR.when(matches!(operand, Operand::Fixed(..) | Operand::Undef));
+                    traits |= operand.vreg().map_or(Traits::empty(), |value| define(value, dies));
+                }
             }
+            live.raise(&mut pressure);
+            live -= defined;
+            for (&operand, dies) in uses.iter().zip(dead_uses) {
+                if let Operand::Virt(value) = operand {
+                    let entry = &mut values[value.index()];
+                    *dies = entry.make_live(now);
+                    live += Counts::one_if(entry.class, *dies);
+                } else if !matches!(operand, Operand::Phys(_) | Operand::Imm(_)) {
+                    traits |= Traits::IRREGULAR;
+                    live += use_irregular(values, operand, dies, now);
+                }
+            }
+            let mut demands = Demands { tied: None, traits };
+            let ties = Traits::MAY_TIE | Traits::LIKES_TIED_0 | Traits::LIKES_TIED_2;
+            if defined.get()[Class::Scalar as usize] != 0 {
+                self.offer_vcc(inst, demands);
+            }
+            if demands.is(ties | Traits::EARLY_CLOBBER | Traits::MOVE | Traits::LIKES_VCC_SOURCE) {
+                self.note_wishes(inst, &mut demands);
+                if demands.is(Traits::EARLY_CLOBBER) && !(demands.is(Traits::MATRIX) && demands.tied == Some(2)) {
+                    (live + defined).raise(&mut pressure);
+                }
+            }
+            if demands.is(Traits::TUPLES) {
+                inst.tuples().for_each(|source| self.note_tuple(source));
+            }
+            self.hints.demands[now as usize] = demands;
         }
-        self.hints.demands[now as usize] = demands;
-        if counts(defined)[Class::Scalar as usize] != 0 {
-            self.offer_vcc(inst, demands);
+        live.raise(&mut pressure);
+        self.live = live;
+        pressure.map(i32::cast_unsigned)
+    }
+
+    #[inline(never)]
+    fn note_wishes(&mut self, inst: &Inst, demands: &mut Demands) {
+        if demands.is(Traits::MAY_TIE) {
+            demands.tied = inst.tied_source();
+            demands.traits.set(Traits::MAY_TIE, demands.tied.is_some());
+        }
+        if demands.is(Traits::MOVE)
+            && let (&[Operand::Virt(value)], &[Operand::Imm(bits)]) = inst.split(&self.function.operands)
+            && inst.mods.is_empty()
+        {
+            self.hints.constants.push((value, bits));
+        }
+        // A matrix product may replace its whole accumulator, and overlap nothing else.
+        if demands.traits.contains(Traits::EARLY_CLOBBER | Traits::MATRIX) {
+            let accumulator = &self.hints.dies[inst.src(2).range()];
+            if accumulator.len() == inst.dst(0).len as usize && !accumulator.contains(&false) {
+                demands.tied = Some(2);
+            }
         }
         if let Some(source) = demands.best_tied() {
             self.share_register(inst.src(source.into()), inst.dst(0));
@@ -367,27 +390,23 @@ impl Walk<'_> {
         {
             self.hints.values[mask.index()].likes_vcc = true;
         }
-        if demands.is(Traits::TUPLES) {
-            for source in (0..4).map(|source| inst.src(source)).filter(|source| source.len > 1) {
-                self.note_tuple(source);
-            }
-        }
     }
 
     /// Puts sources that die into the webs of the results that replace them.
     fn share_register(&mut self, sources: Operands, results: Operands) {
-        let Function { operands, classes, .. } = self.function;
+        let operands = &self.function.operands;
         for (source_index, result_index) in sources.range().zip(results.range()) {
             if let (Some(source), Some(result)) = (operands[source_index].vreg(), operands[result_index].vreg())
                 && self.hints.dies[source_index]
                 && self.hints.is_alone(source)
-                && classes[source] == classes[result]
+                && self.hints.class(source) == self.hints.class(result)
             {
                 self.hints.join(source, result);
             }
         }
     }
 
+    #[inline(always)]
     fn note_tuple(&mut self, members: Operands) {
         let len = members.len as u8;
         for (offset, member) in (0..len).zip(&self.function[members]) {
@@ -400,6 +419,7 @@ impl Walk<'_> {
     }
 
     /// Gives VCC to a lane mask that dies before the next one that has it. Going backwards, that serves the most.
+    #[inline(always)]
     fn offer_vcc(&mut self, inst: &Inst, demands: Demands) {
         let mask = &self.function[inst.dst(usize::from(inst.dst(1).len != 0))];
         let Some(value) = mask.first().and_then(|operand| operand.vreg()) else { return };
@@ -418,33 +438,28 @@ impl Walk<'_> {
     }
 }
 
-/// Notes a definition, and returns whether nothing uses the value.
+/// Notes a definition. Returns whether nothing uses the value, and its class.
 #[inline(always)]
-fn define(values: &mut [Value], value: VReg, now: u32) -> bool {
+fn define(values: &mut [Value], value: VReg, now: u32) -> (bool, Class) {
     let entry = &mut values[value.index()];
-    let is_dead = entry.make_live(now);
+    let (is_dead, class) = (entry.make_live(now), entry.class);
     entry.is_live = false;
+    entry.web.end = entry.web.end.max(entry.end);
     if entry.leader == 0 {
         entry.web.first_def = now;
     } else {
         let leader = entry.leader_or(value);
         values[value.index()].next_def = std::mem::replace(&mut values[leader].web.first_def, now);
     }
-    is_dead
+    (is_dead, class)
 }
 
-/// The counts of both classes, which share a word so that they can stay in a register.
-#[inline]
-fn counts(both: u64) -> [u32; 2] {
-    [both as u32, (both >> 32) as u32]
-}
-
-#[inline]
-fn one_of(class: Class) -> u64 {
-    1 << (32 * class as u32)
-}
-
-#[inline]
-fn raise(most: &mut [u32; 2], counts: [u32; 2]) {
-    *most = [most[0].max(counts[0]), most[1].max(counts[1])];
+/// Notes a source that is fixed or undefined, and returns what it adds to the counts of live values.
+#[inline(never)]
+fn use_irregular(values: &mut [Value], operand: Operand, dies: &mut bool, now: u32) -> Counts {
+    let Operand::Fixed(value, reg) = operand else { return Counts::ZERO };
+    values[values[value.index()].leader_or(value)].web.reg = Some(reg);
+    let entry = &mut values[value.index()];
+    *dies = entry.make_live(now);
+    Counts::one_if(entry.class, *dies)
 }

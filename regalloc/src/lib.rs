@@ -5,6 +5,7 @@
 
 mod assign;
 mod check;
+mod counts;
 mod demands;
 mod hints;
 mod limits;
@@ -72,7 +73,7 @@ impl Allocator {
     /// If [`Allocator::prepare`] has not been called since the last assignment.
     pub fn assign(&mut self, function: &mut Function) -> Result<(), AllocError> {
         let limits = self.limits.take().expect("the function is prepared");
-        self.hints.compute(function, &self.liveness);
+        self.hints.compute(function, &self.liveness)?;
         assign::assign(function, &limits, &self.liveness, &mut self.hints, &mut self.assignment)
     }
 }

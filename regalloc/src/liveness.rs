@@ -122,22 +122,6 @@ impl Liveness {
         LiveIn { except: other.map_or(&[], |other| self.chunks(other, class)), ..self.live_in(block, class) }
     }
 
-    /// Appends something for each value that is live on entry to a block. This is quicker than [`Liveness::live_in`].
-    #[inline(never)]
-    pub fn gather<T>(&self, block: Block, class: Class, list: &mut Vec<T>, item: impl Fn(VReg) -> T) {
-        for chunk in self.chunks(block, class) {
-            let (group, mut members) =
-                (&self.travellers[class as usize][GROUP * chunk.group as usize..], chunk.members);
-            // Neighbours tend to be live together, so this goes by runs.
-            while members != 0 {
-                let start = members.trailing_zeros();
-                let end = start + (members >> start).trailing_ones();
-                list.extend(group[start as usize..end as usize].iter().map(|&value| item(value)));
-                members &= u64::MAX.unbounded_shl(end);
-            }
-        }
-    }
-
     #[inline]
     pub fn count(&self, block: Block, class: Class) -> usize {
         self.chunks(block, class).iter().map(|chunk| chunk.members.count_ones() as usize).sum()
@@ -173,15 +157,14 @@ impl Liveness {
                 }
             }
             for inst in &data.insts {
-                let defs = inst.defs();
-                for (at, operand) in function.operands[defs.range().start..inst.uses().range().end].iter().enumerate() {
-                    let Some(value) = operand.vreg() else { continue };
-                    let seen = &mut self.values[value.index()];
-                    if at < defs.len as usize {
-                        *seen = here;
-                    } else if seen.last_block != here.last_block {
+                let (defs, uses) = inst.split(&function.operands);
+                for value in uses.iter().filter_map(|operand| operand.vreg()) {
+                    if self.values[value.index()].last_block != here.last_block {
                         self.note_use(function, value, block);
                     }
+                }
+                for value in defs.iter().filter_map(|operand| operand.vreg()) {
+                    self.values[value.index()] = here;
                 }
             }
             for edge in data.links.iter().flat_map(|links| &links.succs) {

@@ -62,14 +62,19 @@ impl RegSet {
         self.0[index / 64 % 4] &= !(1 << (index % 64));
     }
 
+    #[inline(always)]
+    pub fn remove_if(&mut self, index: usize, condition: bool) {
+        self.0[index / 64 % 4] &= !(u64::from(condition) << (index % 64));
+    }
+
     pub fn len(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
-    /// The registers from `64 * word` on.
-    #[inline]
+    /// The registers from `64 * word` on, of which there are none beyond the file.
+    #[inline(always)]
     pub fn word(&self, word: usize) -> u64 {
-        self.0[word]
+        self.0.get(word).map_or(0, |&bits| bits)
     }
 
     /// The lowest member that passes a test.
@@ -92,6 +97,20 @@ impl RegSet {
             }
         }
         None
+    }
+
+    /// The lowest start of `len` members in a row that is a multiple of `alignment`, up to 4, and passes a test.
+    #[inline(always)]
+    pub fn find_run(&self, len: usize, alignment: usize, test: impl FnMut(usize) -> bool) -> Option<usize> {
+        let aligned = [u64::MAX, u64::MAX / 3, u64::MAX / 15][alignment / 2];
+        let starts = |word: usize| {
+            let (mut starts, next) = (self.0[word], self.word(word + 1));
+            for shift in 1..len {
+                starts &= self.0[word] >> shift | next << (64 - shift);
+            }
+            starts & aligned
+        };
+        RegSet::find_in(starts, test)
     }
 
     #[inline(always)]

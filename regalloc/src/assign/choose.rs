@@ -1,5 +1,6 @@
 //! Which registers a value or a tuple gets. Nothing here matters to correctness but that they are available.
 
+use wavelift_mc::Reg;
 use wavelift_mir::{Class, Operand, Operands, VReg};
 
 use super::Assigner;
@@ -21,13 +22,17 @@ pub enum Purpose {
 }
 
 impl Assigner<'_> {
-    #[inline]
+    #[inline(always)]
+    fn alignment(&self, class: Class, len: usize) -> usize {
+        match class {
+            Class::Scalar => self.target.sgpr_alignment(len as u32) as usize,
+            Class::Vector => self.target.vgpr_alignment(len as u32) as usize,
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn is_aligned(&self, class: Class, first: usize, len: usize) -> bool {
-        let alignment = match class {
-            Class::Scalar => self.target.sgpr_alignment(len as u32),
-            Class::Vector => self.target.vgpr_alignment(len as u32),
-        };
-        first & (alignment as usize - 1) == 0
+        first & (self.alignment(class, len) - 1) == 0
     }
 
     /// Free registers for the values of a result slot, none of them `barred`, and if possible not of the parity of
@@ -38,22 +43,30 @@ impl Assigner<'_> {
         class: Class,
         slot: Operands,
         barred: &RegSet,
-        partner: Option<usize>,
+        partner: Option<Reg>,
     ) -> Option<usize> {
-        if let [Operand::Virt(value)] = self.function[slot] {
-            let (file, web) = (self.file(class), self.hints.web(value));
-            if let Some(index) = web.reg.map(index_of).filter(|&index| file.is_available(index, barred)) {
-                return Some(index);
-            }
-            let clashing = partner.map_or(0, |partner| EVEN_REGISTERS << (partner % 2));
-            let words = |word| file.best_word(word) & !barred.word(word) & !clashing;
-            if web.tuple.len == 0
-                && let Some(index) = RegSet::find_in(words, |index| !file.is_reserved(index, self.now, web.end))
-            {
-                return Some(index);
-            }
+        let quick = match self.function[slot] {
+            [Operand::Virt(value)] => self.choose_one(class, value, barred, partner),
+            [Operand::Virt(value), _] => self.hints.web(value).reg.map(index_of).filter(|&first| {
+                first % 2 == 0 && self.file(class).available_word(first / 64, barred) >> (first % 64) & 3 == 3
+            }),
+            _ => None,
+        };
+        quick.or_else(|| self.choose_run(class, slot, barred))
+    }
+
+    /// The register of a value's web, or else one with no drawback unless the value belongs in a tuple.
+    #[inline(always)]
+    pub(super) fn choose_one(&self, class: Class, value: VReg, barred: &RegSet, partner: Option<Reg>) -> Option<usize> {
+        let (file, web) = (self.file(class), self.hints.web(value));
+        if let Some(index) = web.reg.map(index_of).filter(|&index| file.is_available(index, barred)) {
+            return Some(index);
+        } else if web.tuple.len != 0 {
+            return None;
         }
-        self.choose_run(class, slot, barred)
+        let clashing = partner.map_or(0, |partner| EVEN_REGISTERS << (partner.0 % 2));
+        let words = |word| file.best_word(word) & !barred.word(word) & !clashing;
+        RegSet::find_in(words, |index| !file.is_reserved(index, self.now, web.end))
     }
 
     #[inline(never)]
@@ -91,10 +104,10 @@ impl Assigner<'_> {
     /// The lowest run that is free and not `barred`, if possible one that nobody wants before `end`.
     pub(super) fn lowest_free(&self, class: Class, len: usize, end: u32, barred: &RegSet) -> Option<usize> {
         let file = self.file(class);
+        let alignment = self.alignment(class, len);
         let run_in = |set: RegSet, end: u32| {
-            set.find(|first| {
-                self.is_aligned(class, first, len)
-                    && (first..first + len).all(|index| set.contains(index) && !file.is_reserved(index, self.now, end))
+            set.find_run(len, alignment, |first| {
+                (first..first + len).all(|index| !file.is_reserved(index, self.now, end))
             })
         };
         let free = file.preferred - file.taken - *barred;
@@ -120,17 +133,13 @@ impl Assigner<'_> {
     ) -> Option<usize> {
         let file = self.file(class);
         let members = &self.function[tuple.members()];
-        let fits = |base: usize, free: RegSet| {
-            self.is_aligned(class, base, members.len())
-                && self.is_aligned(class, base + offset, len)
-                && free.contains_run(base + offset, len)
-                && members.iter().zip(base..).all(|(member, index)| self.will_be_free(class, index, *member, tuple))
-        };
+        let (whole, part) = (self.alignment(class, members.len()), self.alignment(class, len));
+        let fits = |base: usize| base & (whole - 1) == 0 && self.has_room_for(class, tuple, base);
         let free = file.preferred - unavailable;
-        let search = |free: RegSet| free.find(|first| first >= offset && fits(first - offset, free));
+        let search = |free: RegSet| free.find_run(len, part, |first| first >= offset && fits(first - offset));
         let base = (members.iter().enumerate())
             .filter_map(|(at, member)| self.planned(class, member.vreg()?)?.checked_sub(at))
-            .find(|&base| fits(base, free))
+            .find(|&base| (base + offset) & (part - 1) == 0 && free.contains_run(base + offset, len) && fits(base))
             .or_else(|| Some(search(free - file.just_read - file.dead_loads).or_else(|| search(free))? - offset))?;
 
         for (at, index) in tuple.members().range().zip(base..) {
@@ -145,8 +154,9 @@ impl Assigner<'_> {
     }
 
     /// Where a value is, or else where it is meant to be born.
+    #[inline]
     pub(super) fn planned(&self, class: Class, value: VReg) -> Option<usize> {
-        self.home(class, value).or(self.hints.web(value).reg.map(index_of))
+        self.home(class, value).or_else(|| self.hints.web(value).reg.map(index_of))
     }
 
     /// When a member of a tuple would come to a register: at its birth, or by a move just before the tuple is read.
@@ -155,6 +165,13 @@ impl Assigner<'_> {
         if web.reg.is_none_or(|reg| index_of(reg) == index) { web.first_def } else { tuple.time - 1 }
     }
 
+    #[inline(never)]
+    fn has_room_for(&self, class: Class, tuple: TuplePlace, base: usize) -> bool {
+        let mut members = self.function[tuple.members()].iter().zip(base..);
+        members.all(|(&member, index)| self.will_be_free(class, index, member, tuple))
+    }
+
+    #[inline(always)]
     fn will_be_free(&self, class: Class, index: usize, member: Operand, tuple: TuplePlace) -> bool {
         let file = self.file(class);
         let Some(member) = member.vreg() else { return file.preferred.contains(index) };
@@ -227,8 +244,7 @@ impl Assigner<'_> {
     /// A free run if there is one, and otherwise the one whose owners are fewest and needed last.
     fn easiest_to_clear(&mut self, class: Class, len: usize, allowed: RegSet) -> Option<usize> {
         let free = allowed - self.file(class).taken - self.state.sources[class as usize];
-        let is_run = |first| self.is_aligned(class, first, len) && free.contains_run(first, len);
-        if let Some(first) = free.find(is_run) {
+        if let Some(first) = free.find_run(len, self.alignment(class, len), |_| true) {
             return Some(first);
         }
         // The cost of clearing all allowed registers below each, and the start of the current stretch of them.

@@ -69,7 +69,9 @@ impl Assigner<'_> {
             let mut splits = [None; 2];
             // Scalars first: their code is at the end, so the place of `Leave` stays put.
             for class in CLASSES {
-                self.resolve(class, &mut splits);
+                if !self.edges_agree(class) {
+                    self.resolve(class, &mut splits);
+                }
             }
             for (number, split) in splits.into_iter().enumerate() {
                 if let Some(split) = split {
@@ -80,10 +82,8 @@ impl Assigner<'_> {
         self.lay_out_splits();
     }
 
+    #[inline(never)]
     fn resolve(&mut self, class: Class, splits: &mut [Option<Block>; 2]) {
-        if self.edges_agree(class) {
-            return;
-        }
         self.list_carried(class, 0);
         self.list_carried(class, 1);
         let moving = [0, 1].map(|edge| self.state.edges.has_moves(edge));
@@ -126,17 +126,21 @@ impl Assigner<'_> {
     }
 
     /// A quick test for the usual case, that everything is already where the successors expect it.
-    #[inline]
+    #[inline(always)]
     fn edges_agree(&self, class: Class) -> bool {
-        let exits = self.state.blocks[self.block.index()].exits[class as usize];
-        self.function.blocks[self.block][class].succs.iter().zip(exits).all(|(edge, exit)| {
-            let borders = &self.state.blocks[edge.target.index()];
-            borders.entry[class as usize].is_none_or(|entry| {
-                let live_in = borders.live_in[class as usize] as usize;
-                let places = |start: u32| &self.state.places[start as usize..][..live_in + edge.args.len as usize];
+        let (places, exit) = (&self.state.places, self.state.blocks[self.block.index()].exit[class as usize]);
+        self.function.blocks[self.block][class].succs.iter().all(|edge| {
+            let Some(entry) = self.state.blocks[edge.target.index()].entry[class as usize] else { return true };
+            let is_in_place = |(&arg, &param): (&Operand, &Operand)| {
+                let place = places.of_operand(class, param, entry);
                 // A parameter's slot may differ from its argument's.
-                places(exit) == places(entry) && !places(entry)[live_in..].iter().any(|place| place.is_stored())
-            })
+                arg == Operand::Undef
+                    || place == Place::NOWHERE
+                    || place == places.of_operand(class, arg, exit) && !place.is_stored()
+            };
+            let params = || &self.function[self.function.blocks[edge.target][class].params];
+            (edge.args.len == 0 || self.function[edge.args].iter().zip(params()).all(is_in_place))
+                && places.agree(class, [exit, entry], edge.target, self.liveness)
         })
     }
 
@@ -151,23 +155,25 @@ impl Assigner<'_> {
         let mut carried = std::mem::take(&mut self.state.edges.carried[number]);
         carried.clear();
         if let Some(&Edge { target, args }) = self.function.blocks[self.block][class].succs.get(number) {
-            let exit = self.state.blocks[self.block.index()].exits[class as usize][number];
+            let (places, exit) = (&self.state.places, self.state.blocks[self.block.index()].exit[class as usize]);
             let entry = self.state.blocks[target.index()].entry[class as usize].unwrap_or(exit);
-            let places = self.state.places[exit as usize..].iter().zip(&self.state.places[entry as usize..]);
-            let params = self.function[self.function.blocks[target][class].params].iter().map(|param| param.vreg());
-            let live_in = self.liveness.live_in(target, class);
-            let values = live_in.map(|value| (Some(value), Operand::Virt(value)));
-            let values = values.chain(params.zip(self.function[args].iter().copied()));
-            for ((value, source), (&from, &to)) in values.zip(places) {
+            let mut carry = |source: Operand, value: VReg| {
+                let (from, to) = (places.of_operand(class, source, exit), places.at(class, value, entry));
                 self.carry(class, (source, from), (value, to), &mut carried);
+            };
+            self.liveness.live_in(target, class).for_each(|value| carry(Operand::Virt(value), value));
+            for (param, &arg) in
+                self.function[self.function.blocks[target][class].params].iter().zip(&self.function[args])
+            {
+                param.vreg().into_iter().for_each(|param| carry(arg, param));
             }
         }
         self.state.edges.carried[number] = carried;
     }
 
     #[inline]
-    fn carry(&self, class: Class, from: (Operand, Place), to: (Option<VReg>, Place), carried: &mut Vec<Move>) {
-        let ((operand, from), (Some(value), to)) = (from, to) else { return };
+    fn carry(&self, class: Class, from: (Operand, Place), to: (VReg, Place), carried: &mut Vec<Move>) {
+        let ((operand, from), (value, to)) = (from, to);
         let Some(source) = operand.vreg().map_or_else(|| self.locate(operand), |source| self.at(source, from)) else {
             return;
         };

@@ -84,7 +84,12 @@ impl File {
 
     #[inline]
     pub fn is_available(&self, index: usize, barred: &RegSet) -> bool {
-        self.nameable.contains(index) && !self.taken.contains(index) && !barred.contains(index)
+        self.available_word(index / 64, barred) >> (index % 64) & 1 != 0
+    }
+
+    #[inline(always)]
+    pub fn available_word(&self, word: usize, barred: &RegSet) -> u64 {
+        self.nameable.word(word) & !self.taken.word(word) & !barred.word(word)
     }
 
     /// A word of the registers that are free and have no drawback.

@@ -13,32 +13,41 @@ use super::Assigner;
 use super::choose::Purpose;
 use crate::AllocError;
 use crate::demands::{Demands, Traits, undefined_source_class};
-use crate::hints::NEVER;
 use crate::moves::Loc;
 use crate::regset::{CLASSES, RegSet, class_of, index_of, reg_at};
 
 impl Assigner<'_> {
+    /// `insts` are those of the block.
     #[inline(never)]
-    pub(super) fn assign_with_moves(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
-        if inst.op == Op::Leave {
-            return self.assign_leave(inst, demands);
+    pub(super) fn assign_with_moves(
+        &mut self,
+        insts: &[Inst],
+        inst: &Inst,
+        demands: Demands,
+    ) -> Result<(), AllocError> {
+        if matches!(inst.op, Op::Leave | Op::Inputs) {
+            self.catch_up(insts);
+            self.state.copied += 1;
+            return if inst.op == Op::Leave {
+                self.assign_leave(inst, demands)
+            } else {
+                self.assign_inputs(inst, demands)
+            };
         }
         let has_fixed_results = self.claim_fixed_results(inst);
-        if matches!(inst.op, Op::Copy | Op::Inputs) {
-            return self.assign_copy(inst, demands);
-        }
         let is_cramped = has_fixed_results && (demands.is(Traits::EARLY_CLOBBER) || demands.tied.is_some());
         self.read_sources(inst, demands, is_cramped)?;
         if demands.is(Traits::LOAD) && self.target.xnack().may_be_on() {
             self.remember_reads(inst);
         }
-        self.place_results_with_moves(inst, demands, 0)
+        self.place_results_with_moves(insts, inst, demands, 0)
     }
 
     /// Goes on from the result slot `next`. The sources and the earlier results have their registers.
     #[inline(never)]
     pub(super) fn place_results_with_moves(
         &mut self,
+        insts: &[Inst],
         inst: &Inst,
         demands: Demands,
         next: usize,
@@ -48,8 +57,8 @@ impl Assigner<'_> {
             let tied = self.tied_register(inst, demands).filter(|_| result == 0);
             self.place_result(inst.dst(result), tied, demands.is(Traits::EARLY_CLOBBER))?;
         }
+        self.catch_up(insts);
         self.settle();
-        self.state.out.push(*inst);
         self.finish(inst, demands);
         Ok(())
     }
@@ -96,7 +105,7 @@ impl Assigner<'_> {
             if self.hints.dies[at] {
                 self.state.dying.push(value);
             }
-            if let Some(reg) = self.state.values[value.index()].place.reg() {
+            if let Some(reg) = self.state.places.of(value).reg() {
                 self.state.sources[class_of(reg) as usize].insert(index_of(reg));
                 if self.hints.dies[at] {
                     self.state.files[class_of(reg) as usize].taken.remove(index_of(reg));
@@ -214,7 +223,7 @@ impl Assigner<'_> {
             file.taken.remove(index);
             let value = file.owner(index);
             self.state.origins.push((value, self.source(value)));
-            self.state.values[value.index()].place.set_reg(None);
+            self.set_reg(class, value, None);
             self.state.displaced.push(value);
         }
     }
@@ -242,53 +251,24 @@ impl Assigner<'_> {
         }
     }
 
-    /// Gives a new value its register, and asks for the same one for the next member of its web.
-    #[inline(always)]
-    pub(super) fn give_birth(&mut self, class: Class, index: usize, value: VReg) {
-        self.set_home(class, index, value);
-        let (web_reg, next_def) = self.hints.note_birth(value, reg_at(class, index));
-        if next_def != NEVER {
-            self.state.files[class as usize].reserve(index_of(web_reg), self.now, next_def);
-        }
-    }
-
-    /// A copy's sources need not be in registers, and it leaves nothing behind but moves.
-    fn assign_copy(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
-        self.release_dying(inst.uses());
-        self.state.sources = [RegSet::EMPTY; 2];
-        for offset in 0..inst.dst(0).len + inst.dst(1).len {
-            let slot = Operands { start: inst.start + offset, len: 1 };
-            let from = self.function[inst.src(0)].get(offset as usize).and_then(|&operand| self.locate(operand));
-            let mut at = None;
-            if let Operand::Virt(value) = self.function[slot][0] {
-                at = self.coalesce(value, from);
-                if let Some(&Operand::Imm(bits)) = self.function[inst.src(0)].get(offset as usize) {
-                    self.state.values[value.index()].constant = Some(bits);
+    /// All registers are free at the start of a function.
+    fn assign_inputs(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
+        for at in inst.defs().range() {
+            if let Operand::Fixed(_, reg) = self.function.operands[at] {
+                if self.file(class_of(reg)).taken.contains(index_of(reg)) {
+                    return Err(AllocError::FixedTwice(reg));
                 }
-            }
-            self.place_result(slot, at, false)?;
-            if let (Operand::Phys(to), Some(from)) = (self.function[slot][0], from) {
-                self.state.mover.push(Loc::Reg(to), from);
+                self.occupy(class_of(reg), Operands { start: at as u32, len: 1 }, index_of(reg));
             }
         }
-        self.settle();
         self.finish(inst, demands);
         Ok(())
-    }
-
-    /// The register of a copy's source, if it is free and the result has no other wish.
-    fn coalesce(&self, result: VReg, from: Option<Loc>) -> Option<usize> {
-        let Some(Loc::Reg(reg)) = from else { return None };
-        let (class, web) = (self.function.classes[result], self.hints.web(result));
-        let file = self.file(class);
-        let is_free = class == class_of(reg) && (file.usable - file.taken - file.written).contains(index_of(reg));
-        (is_free && web.reg.is_none() && web.tuple.len == 0).then_some(index_of(reg))
     }
 
     /// Finds homes for the displaced values, writes the moves that the instruction needs, and forgets its claims.
     pub(super) fn settle(&mut self) {
         while let Some(value) = self.state.displaced.pop() {
-            if self.state.values[value.index()].place.reg().is_none() {
+            if self.state.places.of(value).reg().is_none() {
                 self.rehome(value);
             }
         }

@@ -9,6 +9,7 @@ mod edges;
 mod entry;
 mod file;
 mod inst;
+mod places;
 mod plain;
 mod spill;
 
@@ -17,6 +18,7 @@ use wavelift_mc::{Reg, Target};
 use wavelift_mir::{Block, Class, Function, Inst, Operand, Operands, VReg};
 
 use self::file::File;
+use self::places::{Moment, Place, Places};
 use crate::hints::Hints;
 use crate::limits::Limits;
 use crate::liveness::Liveness;
@@ -24,50 +26,12 @@ use crate::moves::{Loc, Mover, SpillArea};
 use crate::regset::{CLASSES, RegSet, index_of, reg_at};
 use crate::{AllocError, reset};
 
-/// Where a value is: its register, if it has one, and whether its slot holds it. Every edge lists many of these.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Place(u16);
-
-impl Place {
-    const NOWHERE: Place = Place(Place::STORED - 1);
-    const STORED: u16 = 1 << 15;
-
-    #[inline]
-    fn reg(self) -> Option<Reg> {
-        Some(Reg(self.0 & !Place::STORED)).filter(|reg| reg.0 != Place::NOWHERE.0)
-    }
-
-    #[inline]
-    fn is_stored(self) -> bool {
-        self.0 & Place::STORED != 0
-    }
-
-    #[inline]
-    fn set_reg(&mut self, reg: Option<Reg>) {
-        self.0 = self.0 & Place::STORED | reg.map_or(Place::NOWHERE.0, |reg| reg.0);
-    }
-
-    #[inline]
-    fn set_stored(&mut self, is_stored: bool) {
-        self.0 = self.0 & !Place::STORED | if is_stored { Place::STORED } else { 0 };
-    }
-}
-
-/// A live value on the path that the walk follows.
-#[derive(Clone, Copy)]
-struct Value {
-    place: Place,
-    constant: Option<u32>,
-}
-
-/// Where a block's lists of places start, by class. A list has the live values, then the parameters or arguments.
+/// The moments, by class, at which the walk entered a block and left it.
 #[derive(Clone, Copy, Default)]
 struct Borders {
     /// `None` if the block simply carries on from its only predecessor.
-    entry: [Option<u32>; 2],
-    exits: [[u32; 2]; 2],
-    /// How many values are live on entry.
-    live_in: [u32; 2],
+    entry: [Option<Moment>; 2],
+    exit: [Moment; 2],
     leave: Option<edges::Leave>,
 }
 
@@ -84,17 +48,19 @@ struct Loop {
 #[derive(Default)]
 pub struct State {
     files: [File; 2],
-    values: Vec<Value>,
+    places: Places,
+    /// For each value, its bits if it is a constant. Empty until spilling begins.
+    constants: Vec<Option<u32>>,
     blocks: Vec<Borders>,
-    places: Vec<Place>,
-    /// The newest list of each class in `places`.
-    last_list: [std::ops::Range<usize>; 2],
     /// The last block of each graph that the walk has entered.
     previous: [Option<Block>; 2],
     /// The loops around the current block, innermost last.
     loops: Vec<Loop>,
-    /// The current block's new instructions.
+    /// The current block's instructions as they were.
+    insts: Vec<Inst>,
+    /// Its new instructions, as far as the first `copied` of the old ones.
     out: Vec<Inst>,
+    copied: usize,
     mover: Mover,
     edges: edges::Edges,
     uses: spill::Uses,
@@ -107,8 +73,8 @@ pub struct State {
     has_dual_issue: bool,
     /// Whether a file's `just_read` has members.
     has_just_read: bool,
-    /// On entry to a block: where the places of the edges from earlier blocks start.
-    arrivals: Vec<usize>,
+    /// On entry to a block: the edges from earlier blocks, each with the moment at which it was left.
+    arrivals: Vec<(Moment, Operands)>,
     /// On entry to a loop: values with the distances to their first uses.
     entering: Vec<(u32, VReg)>,
 
@@ -156,10 +122,9 @@ pub fn assign(
 impl Assigner<'_> {
     fn start(&mut self, limits: &Limits) {
         let state = &mut *self.state;
-        reset(&mut state.values, self.function.classes.len(), Value { place: Place::NOWHERE, constant: None });
+        state.places.start(self.function.classes.len());
+        state.constants.clear();
         reset(&mut state.blocks, self.function.blocks.len(), Borders::default());
-        state.places.clear();
-        state.last_list = Default::default();
         state.previous = [None; 2];
         state.loops.clear();
         state.out.clear();
@@ -189,21 +154,19 @@ impl Assigner<'_> {
         for class in CLASSES {
             self.enter(class)?;
         }
-        for index in 0..self.function.blocks[block].insts.len() {
-            self.now += 1;
-            let inst = self.function.blocks[block].insts[index];
-            if self.state.mover.unused_slot[Class::Vector as usize] > self.state.mover.area.agprs {
-                self.reload_ahead(index);
-            }
-            self.assign_inst(&inst, self.hints.demands[self.now as usize])?;
+        let mut insts = std::mem::take(&mut self.state.insts);
+        insts.clone_from(&self.function.blocks[block].insts);
+        self.state.copied = 0;
+        let assigned = self.assign_insts(&insts);
+        if self.state.copied != 0 || !self.state.out.is_empty() {
+            let list = &mut self.function.blocks[block].insts;
+            list.clear();
+            list.append(&mut self.state.out);
+            list.extend_from_slice(&insts[self.state.copied..]);
         }
-        let insts = &mut self.function.blocks[block].insts;
-        insts.clear();
-        insts.append(&mut self.state.out);
-        for class in CLASSES {
-            self.leave(block, class);
-        }
-        Ok(())
+        self.state.insts = insts;
+        self.state.blocks[block.index()].exit = CLASSES.map(|class| self.state.places.now(class));
+        assigned
     }
 
     fn track_loops(&mut self) {
@@ -252,24 +215,44 @@ impl Assigner<'_> {
     /// The register of a value, if it is live and has one.
     #[inline]
     fn home(&self, class: Class, value: VReg) -> Option<usize> {
-        self.state.values[value.index()]
-            .place
-            .reg()
-            .map(index_of)
-            .filter(|&index| self.file(class).is_home(index, value))
+        self.state.places.of(value).reg().map(index_of).filter(|&index| self.file(class).is_home(index, value))
     }
 
     #[inline]
     fn set_home(&mut self, class: Class, index: usize, value: VReg) {
         self.state.files[class as usize].take(index, value);
-        self.state.values[value.index()].place.set_reg(Some(reg_at(class, index)));
+        self.set_reg(class, value, Some(reg_at(class, index)));
+    }
+
+    #[inline]
+    fn set_reg(&mut self, class: Class, value: VReg, reg: Option<Reg>) {
+        self.state.places.set(class, value, self.state.places.of(value).with_reg(reg));
+    }
+
+    /// The bits of a value that can be made again instead of being stored.
+    #[inline]
+    fn constant(&self, value: VReg) -> Option<u32> {
+        *self.state.constants.get(value.index())?
+    }
+
+    /// The index of the current instruction in its block.
+    #[inline]
+    fn index(&self) -> usize {
+        (self.now - self.hints.blocks[self.block.index()].start - 1) as usize
+    }
+
+    /// Copies the instructions before the current one, so that new ones can follow them.
+    #[inline]
+    fn catch_up(&mut self, insts: &[Inst]) {
+        let index = self.index();
+        self.state.out.extend_from_slice(&insts[std::mem::replace(&mut self.state.copied, index)..index]);
     }
 
     /// The best way to get a value that is in `place`.
     #[inline]
     fn at(&self, value: VReg, place: Place) -> Option<Loc> {
         (place.reg().map(Loc::Reg))
-            .or_else(|| self.state.values[value.index()].constant.map(Loc::Imm))
+            .or_else(|| self.constant(value).map(Loc::Imm))
             .or_else(|| place.is_stored().then(|| self.state.slots.of(self.function.classes[value], value)))
     }
 
@@ -277,7 +260,7 @@ impl Assigner<'_> {
     fn source(&self, value: VReg) -> Loc {
         match self.state.origins.iter().find(|origin| origin.0 == value) {
             Some(&(_, origin)) => origin,
-            None => self.at(value, self.state.values[value.index()].place).expect("a live value is somewhere"),
+            None => self.at(value, self.state.places.of(value)).expect("a live value is somewhere"),
         }
     }
 

@@ -1,106 +1,169 @@
 //! The quick way through an instruction whose sources are in place and whose results find free registers.
 
 use cranelift_entity::EntityRef;
-use wavelift_mir::{Class, Inst, Operand, Operands};
+use wavelift_mc::Reg;
+use wavelift_mir::{Class, Inst, Operand, Operands, VReg};
 
 use super::Assigner;
 use crate::AllocError;
 use crate::demands::{Demands, Traits};
+use crate::hints::NEVER;
 use crate::regset::{RegSet, class_of, index_of, reg_at};
 
 impl Assigner<'_> {
-    #[inline]
-    pub(super) fn assign_inst(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
-        if demands.is(Traits::MOVE) {
-            self.note_constant(inst);
+    /// Gives registers to the instructions of the current block.
+    #[inline(never)]
+    pub(super) fn assign_insts(&mut self, insts: &[Inst]) -> Result<(), AllocError> {
+        for inst in insts {
+            self.now += 1;
+            let demands = self.hints.demands[self.now as usize];
+            let unusual = Traits::IRREGULAR | Traits::EARLY_CLOBBER | Traits::MAY_TIE;
+            // Until something is spilled, every value has a register.
+            if demands.is(unusual) || self.state.uses.is_ready {
+                self.assign_unusual(insts, inst, demands)?;
+            } else if demands.is(Traits::TUPLES) && !self.tuples_are_in_place(inst) {
+                self.assign_with_moves(insts, inst, demands)?;
+            } else {
+                let reads_unpaired = self.read_in_place(inst);
+                self.place_results(insts, inst, demands, reads_unpaired)?;
+            }
         }
-        // Until something is spilled, every value has a register.
-        let needs_look = demands.is(Traits::TUPLES) || demands.tied.is_some() || self.state.uses.is_ready;
-        if demands.is(Traits::IRREGULAR) || needs_look && !self.sources_are_in_place(inst, demands) {
-            return self.assign_with_moves(inst, demands);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn assign_unusual(&mut self, insts: &[Inst], inst: &Inst, demands: Demands) -> Result<(), AllocError> {
+        if self.state.mover.unused_slot[Class::Vector as usize] > self.state.mover.area.agprs {
+            self.reload_ahead(insts);
+        }
+        if demands.is(Traits::IRREGULAR) || !self.sources_are_in_place(inst, demands) {
+            return self.assign_with_moves(insts, inst, demands);
         }
         let reads_unpaired = self.read_in_place(inst);
+        let mut barred = [RegSet::EMPTY; 2];
+        if demands.is(Traits::EARLY_CLOBBER) {
+            for operand in &self.function[inst.uses()] {
+                if let Operand::Phys(reg) = *operand {
+                    barred[class_of(reg) as usize].insert(index_of(reg));
+                }
+            }
+        }
+        self.place_any_results(insts, inst, demands, reads_unpaired, &barred)
+    }
+
+    #[inline(always)]
+    fn place_results(
+        &mut self,
+        insts: &[Inst],
+        inst: &Inst,
+        demands: Demands,
+        reads_unpaired: bool,
+    ) -> Result<(), AllocError> {
+        if demands.is(Traits::ONE_RESULT)
+            && !demands.is(Traits::LOAD | Traits::STORE | Traits::DEAD_RESULTS)
+            && let Operand::Virt(value) = self.function.operands[inst.start as usize]
+        {
+            let (class, partner) = (self.hints.class(value), self.partner(demands, reads_unpaired));
+            if let Some(index) = self.choose_one(class, value, &RegSet::EMPTY, partner) {
+                self.function.operands[inst.start as usize] = Operand::Phys(reg_at(class, index));
+                self.state.files[class as usize].copies.remove(index);
+                self.give_birth(class, index, value);
+                self.note_pairing(demands, partner, reg_at(class, index));
+                self.forget_reads();
+                return Ok(());
+            }
+        }
+        self.place_any_results(insts, inst, demands, reads_unpaired, &[RegSet::EMPTY; 2])
+    }
+
+    #[inline(never)]
+    fn place_any_results(
+        &mut self,
+        insts: &[Inst],
+        inst: &Inst,
+        demands: Demands,
+        reads_unpaired: bool,
+        barred: &[RegSet; 2],
+    ) -> Result<(), AllocError> {
         if demands.is(Traits::LOAD) && self.target.xnack().may_be_on() {
             self.remember_reads(inst);
         }
-
-        // Two independent operations can issue as one only if one result is in an even register and one in an odd.
-        let may_pair = demands.is(Traits::MAY_PAIR) && self.state.has_dual_issue;
-        let partner = self.state.unpaired.filter(|_| may_pair && !reads_unpaired);
+        let partner = self.partner(demands, reads_unpaired);
         for result in 0..Inst::RESULT_SLOTS {
             let slot = inst.dst(result);
             if slot.len == 0 {
                 continue;
             }
             let Operand::Virt(value) = self.function.operands[slot.start as usize] else { continue };
-            let class = self.function.classes[value];
-            let first = match self.tied_register(inst, demands).filter(|_| result == 0) {
-                Some(first) => first,
-                None => match self.choose(class, slot, &RegSet::EMPTY, partner.map(index_of)) {
-                    Some(first) => first,
-                    None => return self.place_results_with_moves(inst, demands, result),
-                },
+            let class = self.hints.class(value);
+            let tied = self.tied_register(inst, demands).filter(|_| result == 0);
+            let Some(first) = tied.or_else(|| self.choose(class, slot, &barred[class as usize], partner)) else {
+                return self.place_results_with_moves(insts, inst, demands, result);
             };
             self.occupy(class, slot, first);
-            if may_pair {
-                let is_paired = partner.is_some_and(|partner| index_of(partner) % 2 != first % 2);
-                self.state.unpaired = (!is_paired).then_some(reg_at(class, first));
-            }
+            self.note_pairing(demands, partner, reg_at(class, first));
         }
-        self.state.out.push(*inst);
         self.finish(inst, demands);
         Ok(())
     }
 
-    fn note_constant(&mut self, inst: &Inst) {
-        if let (&[Operand::Virt(value)], &[Operand::Imm(bits)]) =
-            (&self.function[inst.defs()], &self.function[inst.uses()])
-            && inst.mods == Default::default()
-        {
-            self.state.values[value.index()].constant = Some(bits);
+    /// The result of an earlier operation with which this one could issue, if one is even and the other odd.
+    #[inline(always)]
+    fn partner(&self, demands: Demands, reads_unpaired: bool) -> Option<Reg> {
+        self.state.unpaired.filter(|_| demands.is(Traits::MAY_PAIR) && !reads_unpaired)
+    }
+
+    #[inline(always)]
+    fn note_pairing(&mut self, demands: Demands, partner: Option<Reg>, result: Reg) {
+        if self.state.has_dual_issue && demands.is(Traits::MAY_PAIR) {
+            let is_paired = partner.is_some_and(|partner| partner.0 % 2 != result.0 % 2);
+            self.state.unpaired = (!is_paired).then_some(result);
         }
     }
 
-    #[inline]
+    /// Whether each source of several dwords is in aligned and consecutive registers.
+    #[inline(always)]
+    fn tuples_are_in_place(&self, inst: &Inst) -> bool {
+        let places = &self.state.places.current[..];
+        let register = |operand: &Operand| operand.vreg().and_then(|value| places[value.index()].reg());
+        inst.tuples().all(|slot| match &self.function[slot] {
+            [] | [Operand::Phys(_) | Operand::Imm(_), ..] => true,
+            [head, tail @ ..] => register(head).is_some_and(|first| {
+                self.is_aligned(class_of(first), index_of(first), slot.len as usize)
+                    && (1..).zip(tail).all(|(offset, operand)| register(operand) == Some(first.plus(offset)))
+            }),
+        })
+    }
+
     pub(super) fn sources_are_in_place(&self, inst: &Inst, demands: Demands) -> bool {
-        let register = |operand: Operand| match operand {
-            Operand::Virt(value) => self.state.values[value.index()].place.reg(),
-            Operand::Fixed(value, reg) => self.state.values[value.index()].place.reg().filter(|&home| home == reg),
-            _ => None,
+        let is_in_place = |operand: &Operand| match *operand {
+            Operand::Virt(value) => self.state.places.of(value).reg().is_some(),
+            Operand::Fixed(value, reg) => self.state.places.of(value).reg() == Some(reg),
+            Operand::Phys(_) | Operand::Imm(_) => true,
+            Operand::Undef => false,
         };
         // A single value that may be anywhere is in place unless it is spilled.
-        let shortest = if demands.is(Traits::IRREGULAR) || self.state.uses.is_ready { 1 } else { 2 };
-        for slot in (0..4).map(|source| inst.src(source)).filter(|slot| slot.len >= shortest) {
-            let [head, tail @ ..] = &self.function[slot] else { continue };
-            if matches!(head, Operand::Phys(_) | Operand::Imm(_)) {
-                continue;
-            }
-            let Some(first) = register(*head) else { return false };
-            if !self.is_aligned(class_of(first), index_of(first), slot.len as usize)
-                || !(1..).zip(tail).all(|(offset, &operand)| register(operand) == Some(first.plus(offset)))
-            {
-                return false;
-            }
-        }
-        demands.tied.is_none_or(|source| {
-            !demands.is(Traits::EARLY_CLOBBER)
-                && self.hints.dies[inst.src(source.into()).range()].iter().all(|&dies| dies)
-        })
+        let are_sure = !demands.is(Traits::IRREGULAR) && !self.state.uses.is_ready;
+        (are_sure || self.function[inst.uses()].iter().all(is_in_place))
+            && self.tuples_are_in_place(inst)
+            && demands.tied.is_none_or(|source| {
+                !demands.is(Traits::EARLY_CLOBBER)
+                    && self.hints.dies[inst.src(source.into()).range()].iter().all(|&dies| dies)
+            })
     }
 
     /// Names the registers of the sources and frees those that die. Returns whether the unpaired result is among them.
     #[inline(always)]
     pub(super) fn read_in_place(&mut self, inst: &Inst) -> bool {
         let range = inst.uses().range();
-        let (values, unpaired) = (&self.state.values[..], self.state.unpaired);
-        let mut reads_unpaired = false;
+        let (places, files) = (&self.state.places.current[..], &mut self.state.files);
+        let (unpaired, mut reads_unpaired) = (self.state.unpaired.unwrap_or(Reg::NULL), false);
         for (operand, &dies) in self.function.operands[range.clone()].iter_mut().zip(&self.hints.dies[range]) {
-            let Some(reg) = operand.vreg().and_then(|value| values[value.index()].place.reg()) else { continue };
+            let Some(value) = operand.vreg() else { continue };
+            let reg = places[value.index()].known_reg();
             *operand = Operand::Phys(reg);
-            reads_unpaired |= unpaired == Some(reg);
-            if dies {
-                self.state.files[class_of(reg) as usize].taken.remove(index_of(reg));
-            }
+            reads_unpaired |= reg == unpaired;
+            files[usize::from(reg.0 >> 8 & 1)].taken.remove_if(index_of(reg), dies);
         }
         reads_unpaired
     }
@@ -126,6 +189,18 @@ impl Assigner<'_> {
         }
     }
 
+    /// Gives a new value its register, and asks for the same one for the next member of its web.
+    #[inline(always)]
+    pub(super) fn give_birth(&mut self, class: Class, index: usize, value: VReg) {
+        let (reg, file) = (reg_at(class, index), &mut self.state.files[class as usize]);
+        let (web_reg, next_def) = self.hints.note_birth(value, reg);
+        file.take(index, value);
+        self.state.places.note_birth(value, reg);
+        if next_def != NEVER {
+            file.reserve(index_of(web_reg), self.now, next_def);
+        }
+    }
+
     pub(super) fn remember_reads(&mut self, inst: &Inst) {
         for operand in &self.function.operands[inst.uses().range()] {
             if let Operand::Phys(reg) = *operand {
@@ -135,19 +210,28 @@ impl Assigner<'_> {
         self.state.has_just_read = true;
     }
 
+    #[inline(always)]
+    fn forget_reads(&mut self) {
+        if self.state.has_just_read {
+            self.state.has_just_read = false;
+            self.state.files.iter_mut().for_each(|file| file.just_read = RegSet::EMPTY);
+        }
+    }
+
     /// Frees the registers of results that nothing uses, and notes which registers would cost a wait to reuse.
     #[inline(always)]
     pub(super) fn finish(&mut self, inst: &Inst, demands: Demands) {
         if demands.is(Traits::STORE) {
             self.remember_reads(inst);
-        } else if !demands.is(Traits::LOAD) && std::mem::take(&mut self.state.has_just_read) {
-            self.state.files.iter_mut().for_each(|file| file.just_read = RegSet::EMPTY);
+        } else if !demands.is(Traits::LOAD) {
+            self.forget_reads();
         }
         if !demands.is(Traits::DEAD_RESULTS) {
             return;
         }
-        for at in inst.defs().range().filter(|&at| self.hints.dies[at]) {
-            if let Operand::Phys(reg) = self.function.operands[at] {
+        let range = inst.defs().range();
+        for (operand, &dies) in self.function.operands[range.clone()].iter().zip(&self.hints.dies[range]) {
+            if let (Operand::Phys(reg), true) = (*operand, dies) {
                 let file = &mut self.state.files[class_of(reg) as usize];
                 file.taken.remove(index_of(reg));
                 if demands.is(Traits::LOAD) {

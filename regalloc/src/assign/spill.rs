@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use cranelift_entity::EntityRef;
-use wavelift_mir::{Block, Class, Function, Op, Operand, Operands, VReg};
+use wavelift_mir::{Block, Class, Function, Inst, Operand, Operands, VReg};
 
 use super::choose::Purpose;
 use super::{Assigner, Loop};
@@ -151,6 +151,10 @@ impl Assigner<'_> {
         if !self.state.uses.is_ready {
             self.state.uses.compute(self.function, self.hints);
             self.state.slots.start(self.function.classes.len());
+            reset(&mut self.state.constants, self.function.classes.len(), None);
+            for &(value, bits) in &self.hints.constants {
+                self.state.constants[value.index()] = Some(bits);
+            }
         }
     }
 
@@ -167,7 +171,7 @@ impl Assigner<'_> {
     #[inline(never)]
     fn forecast(&mut self, value: VReg) -> u32 {
         let ahead = self.positions_to_use(value);
-        let distance = if self.state.values[value.index()].constant.is_some() { 4 * ahead } else { ahead };
+        let distance = if self.constant(value).is_some() { 4 * ahead } else { ahead };
         let loop_end = self.state.loops.last().map_or(NONE, |current| current.end);
         let valid_until = loop_end.min(self.now + ahead);
         self.state.uses.forecasts[value.index()] =
@@ -208,18 +212,19 @@ impl Assigner<'_> {
     pub(super) fn spill(&mut self, value: VReg) {
         let source = self.source(value);
         self.state.origins.push((value, source));
-        let entry = &mut self.state.values[value.index()];
-        entry.place.set_reg(None);
-        if !entry.place.is_stored() && entry.constant.is_none() {
-            entry.place.set_stored(true);
+        let (class, place) = (self.function.classes[value], self.state.places.of(value));
+        let must_store = !place.is_stored() && self.constant(value).is_none();
+        self.state.places.set(class, value, place.with_reg(None).with_stored(place.is_stored() || must_store));
+        if must_store {
             let slot = self.slot_for(value);
             self.state.mover.push(slot, source);
         }
     }
 
-    /// Starts the reloads that the instructions from `index` on will soon need, so that they do not each wait in turn.
-    pub(super) fn reload_ahead(&mut self, index: usize) {
-        let insts = &self.function.blocks[self.block].insts;
+    /// Starts the reloads that the instructions from the current one on will soon need, so that they do not each wait in
+    /// turn.
+    pub(super) fn reload_ahead(&mut self, insts: &[Inst]) {
+        let index = self.index();
         // Only a vector instruction shows that the block's lanes are active.
         let is_vector =
             |operand: &Operand| operand.vreg().is_some_and(|value| self.function.classes[value] == Class::Vector);
@@ -228,11 +233,9 @@ impl Assigner<'_> {
         }
         let registers = self.file(Class::Vector).usable.len();
         let end = insts.len().min(index + registers.div_ceil(16));
-        for ahead in self.state.reloaded_up_to.max(index)..end {
-            let inst = self.function.blocks[self.block].insts[ahead];
-            if inst.op != Op::Copy {
-                (0..4).for_each(|source| self.reload_slot(inst.src(source)));
-            }
+        self.catch_up(insts);
+        for inst in &insts[self.state.reloaded_up_to.max(index)..end] {
+            (0..4).for_each(|source| self.reload_slot(inst.src(source)));
         }
         self.state.reloaded_up_to = end;
     }
@@ -240,7 +243,7 @@ impl Assigner<'_> {
     fn reload_slot(&mut self, slot: Operands) {
         let class = Class::Vector;
         let is_spilled = |this: &Self, value: VReg| {
-            let place = this.state.values[value.index()].place;
+            let place = this.state.places.of(value);
             place.is_stored() && place.reg().is_none() && this.function.classes[value] == class
         };
         // The other members of a tuple must exist already, or there is no telling where it will be.

@@ -1,7 +1,7 @@
 //! Reads an allocated block beside the original: checks the form of each operand, and lists what happens to values.
 //!
 //! Original instructions are recognised by their place in the pool of operands. Between two of them lies a *gap*, where
-//! the original has only copies and markers, and the allocated block only what the allocator wrote.
+//! the original has only markers, and the allocated block only what the allocator wrote.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,7 +20,7 @@ pub(super) enum Event {
         from: Location,
     },
     Swap(Location, Location),
-    /// The start of a gap that copies from or to this register.
+    /// The start of a gap whose inputs arrive in this register.
     Holds(Reg),
     /// From here on, each key is another name for its value.
     Rename(BTreeMap<Value, Value>),
@@ -42,14 +42,14 @@ fn require(condition: bool, reason: impl FnOnce() -> String) -> Result<(), Strin
 }
 
 fn is_marker(inst: &Inst) -> bool {
-    matches!(inst.op, Op::Copy | Op::Inputs | Op::Leave)
+    matches!(inst.op, Op::Inputs | Op::Leave)
 }
 
 impl<'a> Decoder<'a> {
     pub fn new(before: &'a Function, after: &'a Function, target: &'a Target) -> Decoder<'a> {
         let mut decoder = Decoder { before, after, target, constants: BTreeMap::new(), lane_vgprs: BTreeSet::new() };
         for inst in before.blocks.values().flat_map(|data| &data.insts) {
-            let is_move = matches!(inst.op, Op::Copy | Op::Real(op::S_MOV_B32 | op::V_MOV_B32));
+            let is_move = matches!(inst.op, Op::Real(op::S_MOV_B32 | op::V_MOV_B32));
             if is_move && inst.mods == Default::default() {
                 for (result, source) in before[inst.defs()].iter().zip(&before[inst.uses()]) {
                     if let (Some(value), Operand::Imm(bits)) = (result.vreg(), *source) {
@@ -187,7 +187,7 @@ impl<'a> Decoder<'a> {
         numbered.contains(&index) || [Reg::VCC, Reg::VCC.plus(1)].contains(&reg)
     }
 
-    /// The copies of a gap act as one renaming, which the new instructions must have made true by its end.
+    /// The inputs of a gap act as one renaming, which the new instructions must have made true by its end.
     fn gap(&self, markers: &[Inst], mut new: &[Inst], events: &mut Vec<Event>) -> Result<(), String> {
         let mut names = BTreeMap::new();
         let mut named_registers = BTreeSet::new();
@@ -218,15 +218,9 @@ impl<'a> Decoder<'a> {
                 self.plain_move(&mut new, events)?;
             }
         }
-        let targets: Vec<Event> = (names.keys())
-            .filter_map(
-                |&name| if let Value::Held(reg) = name { Some(Event::Read(Location::Reg(reg), name)) } else { None },
-            )
-            .collect();
         if !names.is_empty() {
             events.push(Event::Rename(names));
         }
-        events.extend(targets);
         Ok(())
     }
 

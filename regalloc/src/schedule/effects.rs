@@ -1,6 +1,6 @@
 //! What, besides its operands, ties an instruction to its place.
 
-use wavelift_mc::{Flags, Format, Reg, op};
+use wavelift_mc::{Flags, Format, Opcode, Reg, ValueType, by_opcode, op};
 use wavelift_mir::{Function, Inst, InstFlags, Op, Operand};
 
 /// Cycles from the issue of a load to its result.
@@ -20,60 +20,87 @@ pub enum Order {
     Wall,
 }
 
+bitflags::bitflags! {
+    /// What passes between neighbours that stay together.
+    #[derive(Clone, Copy)]
+    pub struct Bonds: u8 {
+        const READS_SCC = 1;
+        const WRITES_SCC = 1 << 1;
+        /// `src[2]` is a carry or a select mask.
+        const TAKES_MASK = 1 << 2;
+        /// It has a short form, if its last result is in VCC.
+        const MAY_WRITE_VCC = 1 << 3;
+    }
+}
+
 #[derive(Clone, Copy)]
+#[repr(align(4))]
 pub struct Effects {
     pub order: Order,
-    pub reads_scc: bool,
-    pub writes_scc: bool,
+    pub bonds: Bonds,
     /// The cycles that its results take, if it is worth waiting for them.
     pub latency: u16,
 }
 
+static EFFECTS: [Effects; Opcode::COUNT] = by_opcode!(|opcode| Effects::find(opcode));
+
 impl Effects {
+    /// What can be told from the operation alone.
     #[inline(always)]
-    pub fn of(function: &Function, inst: &Inst) -> Effects {
-        let mut effects = Effects { order: Order::Free, reads_scc: false, writes_scc: false, latency: 0 };
-        match inst.op {
-            Op::Real(opcode) | Op::Buffer(opcode, _) => {
-                let info = opcode.info();
-                effects.reads_scc = info.flags.contains(Flags::READS_SCC);
-                effects.writes_scc = info.flags.contains(Flags::WRITES_SCC);
-                effects.latency = latency_of(info.format);
-                if effects.latency != 0 {
-                    effects.order = match info.flags {
-                        flags if flags.contains(Flags::SIDE_EFFECT) => Order::Fence,
-                        _ if inst.flags.contains(InstFlags::ORDERED) => Order::Fence,
-                        flags if flags.intersects(Flags::STORE | Flags::ATOMIC) => Order::Store,
-                        flags if flags.contains(Flags::LOAD) => Order::Load,
-                        _ => Order::Free,
-                    };
-                } else if matches!(opcode, op::S_BARRIER | op::S_BARRIER_SIGNAL | op::S_BARRIER_WAIT) {
-                    effects.order = Order::Fence;
-                } else if info.flags.intersects(Flags::SIDE_EFFECT | Flags::WRITES_EXEC | Flags::WRITES_M0)
-                    || inst.flags.contains(InstFlags::ORDERED)
-                {
-                    effects.order = Order::Wall;
-                }
-            }
-            Op::Copy => {}
-            Op::Address(_) => effects.writes_scc = true,
-            Op::Drain(_) => effects.order = Order::Fence,
-            Op::Inputs | Op::Leave | Op::Spill | Op::Reload => effects.order = Order::Wall,
+    pub fn of_op(op: Op) -> Effects {
+        let (order, bonds) = match op {
+            Op::Real(opcode) | Op::Buffer(opcode, _) => return EFFECTS[opcode.index()],
+            Op::Address(_) => (Order::Free, Bonds::WRITES_SCC),
+            Op::Drain(_) => (Order::Fence, Bonds::empty()),
+            Op::Inputs | Op::Leave | Op::Spill | Op::Reload => (Order::Wall, Bonds::empty()),
+        };
+        Effects { order, bonds, latency: 0 }
+    }
+
+    /// `defs` are the instruction's results.
+    #[inline(always)]
+    pub fn of(inst: &Inst, defs: &[Operand]) -> Effects {
+        let mut effects = Effects::of_op(inst.op);
+        if inst.flags.contains(InstFlags::ORDERED) && inst.opcode().is_some() && effects.order != Order::Fence {
+            effects.order = if effects.latency == 0 { Order::Wall } else { Order::Fence };
         }
-        if function[inst.defs()].iter().any(|&result| matches!(result, Operand::Phys(reg) if reg != Reg::NULL)) {
+        // A slot is all physical or not at all.
+        let is_physical = |result: &Operand| matches!(*result, Operand::Phys(reg) if reg != Reg::NULL);
+        if defs.first().is_some_and(is_physical) || defs.last().is_some_and(is_physical) {
             effects.order = Order::Wall;
         }
         effects
     }
+
+    const fn find(opcode: Opcode) -> Effects {
+        let info = opcode.info();
+        let latency = match info.format {
+            Format::Smem => SCALAR_LATENCY,
+            Format::Ds => LDS_LATENCY,
+            Format::Mubuf | Format::Flat | Format::Global | Format::Scratch => VECTOR_LATENCY,
+            _ => 0,
+        };
+        let order = match opcode {
+            op::S_BARRIER | op::S_BARRIER_SIGNAL | op::S_BARRIER_WAIT => Order::Fence,
+            _ if latency == 0 && opcode.is(Flags::SIDE_EFFECT.union(Flags::WRITES_EXEC).union(Flags::WRITES_M0)) => {
+                Order::Wall
+            }
+            _ if opcode.is(Flags::SIDE_EFFECT) => Order::Fence,
+            _ if opcode.is(Flags::STORE.union(Flags::ATOMIC)) => Order::Store,
+            _ if opcode.is(Flags::LOAD) => Order::Load,
+            _ => Order::Free,
+        };
+        let bonds = (Bonds::READS_SCC.when(opcode.is(Flags::READS_SCC)))
+            .union(Bonds::WRITES_SCC.when(opcode.is(Flags::WRITES_SCC)))
+            .union(Bonds::TAKES_MASK.when(matches!(info.src[2].value, ValueType::Mask)))
+            .union(Bonds::MAY_WRITE_VCC.when(matches!(info.format, Format::Vop2 | Format::Vopc)));
+        Effects { order, bonds, latency }
+    }
 }
 
-#[inline]
-pub fn latency_of(format: Format) -> u16 {
-    match format {
-        Format::Smem => SCALAR_LATENCY,
-        Format::Ds => LDS_LATENCY,
-        Format::Mubuf | Format::Flat | Format::Global | Format::Scratch => VECTOR_LATENCY,
-        _ => 0,
+impl Bonds {
+    const fn when(self, condition: bool) -> Bonds {
+        if condition { self } else { Bonds::empty() }
     }
 }
 

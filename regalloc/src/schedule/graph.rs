@@ -6,13 +6,12 @@
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
-use wavelift_mc::{Format, ValueType};
-use wavelift_mir::{Block, Function, Inst, InstFlags, VReg};
+use wavelift_mir::{Block, Class, Function, Inst, InstFlags, Operand, Operands, VReg};
 
-use super::effects::{Effects, Order, may_overlap};
+use super::effects::{Bonds, Effects, Order, may_overlap};
+use crate::counts::Counts;
 use crate::liveness::Liveness;
 use crate::regset::CLASSES;
-use crate::reset;
 
 /// An access is compared with this many others at most, and taken to overlap the rest.
 const ALIAS_WINDOW: usize = 48;
@@ -25,20 +24,23 @@ pub type Pressure = [i32; 2];
 #[derive(Clone, Copy)]
 pub struct Node {
     /// Its instructions' indices in the block.
-    pub first: u32,
-    pub end: u32,
-    /// Where its successors end in `succs`. They start where those of the previous node end.
+    first: u32,
+    end: u32,
+    /// Its run of `succs`.
+    succs_start: u32,
     succs_end: u32,
+    /// Where its run of `uses` ends. It starts where that of the previous node ends.
+    uses_end: u32,
     /// How many edges lead to it.
     pub preds: u32,
     pub latency: u16,
     pub order: Order,
     /// The values that it defines and that are used.
-    born: [u8; 2],
-    /// The values that no other node uses, and no later code.
-    own_sources: [u8; 2],
+    born: Counts,
+    /// The most that it adds to the pressure, wherever it goes: those, less the values that nothing else needs.
+    pub most_growth: Counts,
     /// The values that are live after it in the present order.
-    pub pressure: Pressure,
+    pub pressure: Counts,
 }
 
 #[derive(Clone, Copy)]
@@ -48,16 +50,25 @@ pub struct Succ {
     pub is_data: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Value {
-    /// The region that last met it. `uses` and `last_user` are for that one.
+    /// The region that last met it. The next three are for that one.
     region: u32,
     /// The uses that are not scheduled yet, and one more if it outlives the region.
     uses: u32,
-    /// The head of a list in `users`.
-    last_user: u32,
-    /// The node that has it among its own sources, if any.
+    /// The head of a list in `uses`.
+    last_use: u32,
+    /// The only node that needs it, if there is one.
     sole_user: u32,
+    class: Class,
+}
+
+#[derive(Clone, Copy)]
+struct Use {
+    node: u32,
+    value: VReg,
+    /// The value's entry before this one.
+    previous: u32,
 }
 
 #[derive(Default)]
@@ -67,172 +78,239 @@ pub struct Graph {
     /// The highest pressure in the present order.
     pub peak: Pressure,
     /// The values that are live before the region.
-    pub live: Pressure,
-    pub has_loads: bool,
+    pub live: Counts,
+    /// How many nodes have a latency.
+    pub loads: usize,
 
     values: Vec<Value>,
-    /// A node that uses a value, and the value's previous entry.
-    users: Vec<(u32, u32)>,
+    uses: Vec<Use>,
     /// Counts up through the function. A value is live if a region since `block_start` has met it.
     region: u32,
     block_start: u32,
-    /// Later accesses that a store or a fence may have to precede, with their nodes.
+    accesses: Accesses,
+}
+
+/// The later accesses that an earlier one may have to precede.
+#[derive(Default)]
+struct Accesses {
+    /// Each with its node.
     loads: Vec<(u32, Inst)>,
     invariant_loads: Vec<u32>,
-    /// Later stores and fences, nearest last. Each precedes the one before it here.
+    /// Nearest last. Each precedes the one before it here.
     stores: Vec<(u32, Inst)>,
     fence: Option<u32>,
 }
 
 impl Graph {
-    pub fn start_function(&mut self, function: &Function) {
-        reset(&mut self.values, function.classes.len(), Value::default());
+    pub fn start_function(&mut self) {
+        self.values.clear();
         self.region = 0;
     }
 
     /// Starts at the end of a block.
     pub fn start_block(&mut self, function: &Function, liveness: &Liveness, block: Block) {
+        if self.values.is_empty() {
+            let unseen = |&class| Value { region: 0, uses: 0, last_use: NONE, sole_user: NONE, class };
+            self.values.extend(function.classes.values().map(unseen));
+        }
         self.region += 1;
         self.block_start = self.region;
-        self.live = [0; 2];
+        let (values, region, mut live) = (&mut self.values[..], self.region, Counts::ZERO);
         for class in CLASSES {
             for edge in &function.blocks[block][class].succs {
-                let args = function[edge.args].iter().filter_map(|arg| arg.vreg());
-                for value in liveness.live_in(edge.target, class).chain(args) {
-                    self.make_live(function, value);
+                for value in liveness.live_in(edge.target, class) {
+                    live += values[value.index()].meet(region);
+                }
+                for value in function[edge.args].iter().filter_map(|arg| arg.vreg()) {
+                    live += values[value.index()].meet(region);
                 }
             }
         }
+        self.live = live;
     }
 
-    /// Builds the graph of the region that ends before `end`, and returns where it starts. A wall is a region alone.
-    pub fn build(&mut self, function: &Function, insts: &[Inst], mut end: usize, mut is_scc_live: bool) -> usize {
+    /// Goes back over the last instructions of the block, which keep their order. Returns their highest pressure.
+    #[inline(never)]
+    pub fn skip(&mut self, operands: &[Operand], insts: &[Inst]) -> Pressure {
+        let (values, region, mut live) = (&mut self.values[..], self.region, self.live);
+        let mut peak = live.get();
+        for inst in insts.iter().rev() {
+            let (defs, uses) = inst.split(operands);
+            for value in defs.iter().filter_map(|operand| operand.vreg()) {
+                let entry = &values[value.index()];
+                live -= Counts::one_if(entry.class, entry.region == region);
+            }
+            for value in uses.iter().filter_map(|operand| operand.vreg()) {
+                live += values[value.index()].meet(region);
+            }
+            live.raise(&mut peak);
+        }
+        self.live = live;
+        peak
+    }
+
+    /// Builds the graph of the region at the end of `insts`, and returns where it starts. A wall is a region alone.
+    #[inline(never)]
+    pub fn build(&mut self, function: &Function, insts: &[Inst], is_scc_live: bool) -> usize {
         self.region += 1;
-        self.peak = self.live;
-        self.has_loads = false;
-        self.fence = None;
+        self.peak = self.live.get();
+        self.loads = 0;
         self.nodes.clear();
         self.succs.clear();
-        self.users.clear();
-        self.loads.clear();
-        self.invariant_loads.clear();
-        self.stores.clear();
-        // The branch's condition must stay last.
-        let mut order = if is_scc_live { Order::Wall } else { Order::Free };
-        while end > 0 {
-            let (mut first, mut latency) = (end, 0);
-            loop {
-                first -= 1;
-                let effects = Effects::of(function, &insts[first]);
-                is_scc_live = effects.reads_scc || is_scc_live && !effects.writes_scc;
-                // An access in the middle of a node is too rare to be worth describing.
-                let is_buried = first + 1 < end && effects.order.max(order) != Order::Free;
-                order = if is_buried { Order::Wall } else { order.max(effects.order) };
-                latency = latency.max(effects.latency);
-                if first == 0 || !is_scc_live && !takes_mask(function, &insts[first - 1], &insts[first]) {
-                    break;
-                }
+        self.uses.clear();
+        self.accesses.clear();
+        let operands = &function.operands[..];
+        let mut end = insts.len();
+        while let Some(last) = insts[..end].last() {
+            let (defs, uses) = last.split(operands);
+            let (mut first, mut effects) = (end - 1, Effects::of(last, defs));
+            let holds_branch = is_scc_live && end == insts.len();
+            if holds_branch || effects.bonds.intersects(Bonds::READS_SCC | Bonds::TAKES_MASK) {
+                (first, effects) = gather(function, &insts[..end], holds_branch);
             }
-            if order == Order::Wall && !self.nodes.is_empty() {
+            if effects.order == Order::Wall && !self.nodes.is_empty() {
                 break;
             }
-            self.add_node(function, insts, first..end, order, latency);
+            let (succs_start, pressure) = (self.succs.len() as u32, self.live);
+            let mut born = self.add_operands(defs, uses);
+            for inst in insts[first..end - 1].iter().rev() {
+                born += self.add_more_operands(inst.split(operands));
+            }
+            if !matches!(effects.order, Order::Free | Order::Wall) {
+                self.order_access(function, &insts[first], effects.order);
+            }
+            let latency = if born == Counts::ZERO { 0 } else { effects.latency };
+            self.loads += usize::from(latency != 0);
+            self.live.raise(&mut self.peak);
+            self.nodes.push(Node {
+                first: first as u32,
+                end: end as u32,
+                succs_start,
+                succs_end: self.succs.len() as u32,
+                uses_end: self.uses.len() as u32,
+                preds: 0,
+                latency,
+                order: effects.order,
+                born,
+                most_growth: pressure - self.live,
+                pressure,
+            });
             end = first;
-            if std::mem::replace(&mut order, Order::Free) == Order::Wall {
+            if effects.order == Order::Wall {
                 break;
             }
         }
         end
     }
 
-    /// Goes back over instructions that keep their order, and returns the highest pressure among them.
-    pub fn skip(&mut self, function: &Function, insts: &[Inst]) -> Pressure {
-        let mut peak = self.live;
-        for inst in insts.iter().rev() {
-            for value in function[inst.defs()].iter().filter_map(|operand| operand.vreg()) {
-                self.live[function.classes[value] as usize] -=
-                    i32::from(self.values[value.index()].region == self.region);
-            }
-            for value in function[inst.uses()].iter().filter_map(|operand| operand.vreg()) {
-                self.make_live(function, value);
-            }
-            peak = [0, 1].map(|class| peak[class].max(self.live[class]));
-        }
-        peak
+    #[inline(never)]
+    fn add_more_operands(&mut self, (defs, uses): (&[Operand], &[Operand])) -> Counts {
+        self.add_operands(defs, uses)
     }
 
-    /// For use before the block's first region is built.
-    #[inline]
-    fn make_live(&mut self, function: &Function, value: VReg) {
-        if std::mem::replace(&mut self.values[value.index()].region, self.region) != self.region {
-            self.live[function.classes[value] as usize] += 1;
-        }
-    }
-
-    #[inline]
-    fn add_node(&mut self, function: &Function, insts: &[Inst], range: Range<usize>, order: Order, latency: u16) {
-        let (number, pressure) = (self.nodes.len() as u32, self.live);
-        let (mut born, mut own_sources) = ([0u8; 2], [0u8; 2]);
-        for inst in insts[range.clone()].iter().rev() {
-            for value in function[inst.defs()].iter().filter_map(|operand| operand.vreg()) {
-                let Value { region, mut last_user, .. } = self.values[value.index()];
-                if region < self.block_start {
-                    continue;
+    /// Takes in an instruction of the node that is being built, and returns the live values that it defines.
+    #[inline(always)]
+    fn add_operands(&mut self, defs: &[Operand], uses: &[Operand]) -> Counts {
+        let (values, nodes) = (&mut self.values[..], &mut self.nodes[..]);
+        let (number, region, block_start) = (nodes.len() as u32, self.region, self.block_start);
+        let (mut born, mut dying, mut previous_user) = (Counts::ZERO, Counts::ZERO, NONE);
+        for value in defs.iter().filter_map(|operand| operand.vreg()) {
+            let entry = &values[value.index()];
+            born += Counts::one_if(entry.class, entry.region >= block_start);
+            let mut next = if entry.region == region { entry.last_use } else { NONE };
+            while let Some(&Use { node, previous, .. }) = self.uses.get(next as usize) {
+                // One edge will do for the dwords of a tuple. The node itself is not in the list yet.
+                if let Some(user) = nodes.get_mut(node as usize).filter(|_| node != previous_user) {
+                    user.preds += 1;
+                    self.succs.push(Succ { node, is_data: true });
                 }
-                let class = function.classes[value] as usize;
-                self.live[class] -= 1;
-                born[class] = born[class].saturating_add(1);
-                while region == self.region
-                    && let Some(&(user, previous)) = self.users.get(last_user as usize)
-                {
-                    if user != number {
-                        self.add_edge(user, true);
-                    }
-                    last_user = previous;
-                }
-            }
-            for value in function[inst.uses()].iter().filter_map(|operand| operand.vreg()) {
-                let (entry, class) = (&mut self.values[value.index()], function.classes[value] as usize);
-                if entry.region < self.block_start {
-                    self.live[class] += 1;
-                    own_sources[class] = own_sources[class].wrapping_add(1);
-                    *entry = Value { region: self.region, uses: 0, last_user: NONE, sole_user: number };
-                } else if entry.region != self.region {
-                    *entry = Value { region: self.region, uses: 1, last_user: NONE, sole_user: NONE };
-                } else if let Some(user) = self.nodes.get_mut(entry.sole_user as usize) {
-                    user.own_sources[class] = user.own_sources[class].saturating_sub(1);
-                    entry.sole_user = NONE;
-                }
-                entry.uses += 1;
-                let previous = std::mem::replace(&mut entry.last_user, self.users.len() as u32);
-                self.users.push((number, previous));
+                (next, previous_user) = (previous, node);
             }
         }
-        match order {
-            Order::Free | Order::Wall => {}
-            Order::Load => self.order_load(function, number, &insts[range.start]),
-            Order::Store | Order::Fence => self.order_store(function, number, &insts[range.start], order),
+        for value in uses.iter().filter_map(|operand| operand.vreg()) {
+            let entry = &mut values[value.index()];
+            if entry.region != region {
+                let dies = entry.region < block_start;
+                dying += Counts::one_if(entry.class, dies);
+                let sole_user = if dies { number } else { NONE };
+                *entry = Value { region, uses: u32::from(!dies), last_use: NONE, sole_user, ..*entry };
+            } else if let Some(user) = nodes.get_mut(entry.sole_user as usize) {
+                user.most_growth += Counts::one(entry.class);
+                entry.sole_user = NONE;
+            }
+            entry.uses += 1;
+            let previous = std::mem::replace(&mut entry.last_use, self.uses.len() as u32);
+            self.uses.push(Use { node: number, value, previous });
         }
-        let latency = if born == [0; 2] { 0 } else { latency };
-        self.has_loads |= latency != 0;
-        self.peak = [0, 1].map(|class| self.peak[class].max(self.live[class]));
-        let (first, end, succs_end) = (range.start as u32, range.end as u32, self.succs.len() as u32);
-        self.nodes.push(Node { first, end, succs_end, preds: 0, latency, order, born, own_sources, pressure });
+        self.live += dying - born;
+        born
     }
 
-    /// Adds an edge from the node that is being built.
+    #[inline(never)]
+    fn order_access(&mut self, function: &Function, access: &Inst, order: Order) {
+        let number = self.nodes.len() as u32;
+        let add_edge = |node: u32| {
+            self.succs.push(Succ { node, is_data: false });
+            self.nodes[node as usize].preds += 1;
+        };
+        if order == Order::Load {
+            self.accesses.add_load(function, number, access, add_edge);
+        } else {
+            self.accesses.add_store(function, number, access, order, add_edge);
+        }
+    }
+
+    #[inline(always)]
+    pub fn succs(&self, node: &Node) -> &[Succ] {
+        &self.succs[node.succs_start as usize..node.succs_end as usize]
+    }
+
+    /// Counts a node's uses as past, and returns by how much it changes the pressure.
     #[inline]
-    fn add_edge(&mut self, node: u32, is_data: bool) {
-        self.succs.push(Succ { node, is_data });
-        self.nodes[node as usize].preds += 1;
+    pub fn consume(&mut self, node: usize) -> Counts {
+        let mut change = self.nodes[node].born;
+        for Use { value, .. } in &self.uses[uses_of(&self.nodes, node)] {
+            let entry = &mut self.values[value.index()];
+            entry.uses -= 1;
+            change -= Counts::one_if(entry.class, entry.uses == 0);
+        }
+        change
     }
 
-    fn order_load(&mut self, function: &Function, number: u32, load: &Inst) {
+    /// Undoes [`Graph::consume`].
+    #[inline]
+    pub fn restore(&mut self, node: usize) {
+        for Use { value, .. } in &self.uses[uses_of(&self.nodes, node)] {
+            self.values[value.index()].uses += 1;
+        }
+    }
+}
+
+#[inline]
+fn uses_of(nodes: &[Node], node: usize) -> Range<usize> {
+    nodes.get(node.wrapping_sub(1)).map_or(0, |previous| previous.uses_end as usize)..nodes[node].uses_end as usize
+}
+
+impl Value {
+    /// For use before the block's first region is built. Returns what it adds to the live values.
+    #[inline(always)]
+    fn meet(&mut self, region: u32) -> Counts {
+        Counts::one_if(self.class, std::mem::replace(&mut self.region, region) != region)
+    }
+}
+
+impl Accesses {
+    fn clear(&mut self) {
+        self.loads.clear();
+        self.invariant_loads.clear();
+        self.stores.clear();
+        self.fence = None;
+    }
+
+    fn add_load(&mut self, function: &Function, number: u32, load: &Inst, add_edge: impl FnMut(u32)) {
         let mut stores = self.stores.iter().rev().enumerate();
         let store = stores.find(|&(far, (_, store))| far == ALIAS_WINDOW || may_overlap(function, load, store));
-        if let Some(next) = store.map(|(_, store)| store.0).or(self.fence) {
-            self.add_edge(next, false);
-        }
+        store.map(|(_, store)| store.0).or(self.fence).into_iter().for_each(add_edge);
         if load.flags.contains(InstFlags::INVARIANT) {
             self.invariant_loads.push(number);
         } else {
@@ -240,85 +318,77 @@ impl Graph {
         }
     }
 
-    fn order_store(&mut self, function: &Function, number: u32, store: &Inst, order: Order) {
+    /// Takes in a store or a fence.
+    fn add_store(
+        &mut self,
+        function: &Function,
+        number: u32,
+        store: &Inst,
+        order: Order,
+        mut add_edge: impl FnMut(u32),
+    ) {
         if let Some(next) = self.stores.last().map(|store| store.0).or(self.fence) {
-            self.add_edge(next, false);
+            add_edge(next);
         }
-        let mut loads = std::mem::take(&mut self.loads);
-        let mut far = loads.len();
-        loads.retain(|(node, load)| {
+        let mut far = self.loads.len();
+        self.loads.retain(|(node, load)| {
             far -= 1;
             let must_wait = order == Order::Fence || far >= ALIAS_WINDOW || may_overlap(function, store, load);
             if must_wait {
-                self.add_edge(*node, false);
+                add_edge(*node);
             }
             !must_wait
         });
-        self.loads = loads;
         if order == Order::Fence {
-            while let Some(node) = self.invariant_loads.pop() {
-                self.add_edge(node, false);
-            }
+            self.invariant_loads.drain(..).rev().for_each(add_edge);
             self.stores.clear();
             self.fence = Some(number);
         } else {
             self.stores.push((number, *store));
         }
     }
-
-    #[inline]
-    pub fn succs(&self, node: usize) -> &[Succ] {
-        let start = node.checked_sub(1).map_or(0, |previous| self.nodes[previous].succs_end);
-        &self.succs[start as usize..self.nodes[node].succs_end as usize]
-    }
-
-    /// Counts a node's uses as past, and returns by how much it changes the pressure.
-    #[inline]
-    pub fn consume(&mut self, function: &Function, insts: &[Inst], node: usize) -> Pressure {
-        let mut change = self.nodes[node].born.map(i32::from);
-        for inst in &insts[self.nodes[node].insts()] {
-            for value in function[inst.uses()].iter().filter_map(|operand| operand.vreg()) {
-                let uses = &mut self.values[value.index()].uses;
-                *uses -= 1;
-                if *uses == 0 {
-                    change[function.classes[value] as usize] -= 1;
-                }
-            }
-        }
-        change
-    }
-
-    /// Undoes [`Graph::consume`].
-    pub fn restore(&mut self, function: &Function, insts: &[Inst], node: usize) {
-        for inst in &insts[self.nodes[node].insts()] {
-            for value in function[inst.uses()].iter().filter_map(|operand| operand.vreg()) {
-                self.values[value.index()].uses += 1;
-            }
-        }
-    }
 }
 
 impl Node {
-    /// The most that it adds to the pressure, wherever it goes.
-    #[inline]
-    pub fn most_growth(&self) -> Pressure {
-        [0, 1].map(|class| i32::from(self.born[class]) - i32::from(self.own_sources[class]))
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn insts(&self) -> Range<usize> {
         self.first as usize..self.end as usize
+    }
+
+    /// The cycles in which it issues, given those of one instruction.
+    #[inline(always)]
+    pub fn duration(&self, issue: i32) -> i32 {
+        issue * (self.end - self.first) as i32
+    }
+}
+
+/// Where the node at the end of `insts` starts, and its effects. What sets the condition of a branch must stay last.
+#[inline(never)]
+fn gather(function: &Function, insts: &[Inst], holds_branch: bool) -> (usize, Effects) {
+    let order = if holds_branch { Order::Wall } else { Order::Free };
+    let (mut first, mut is_scc_live, mut all) =
+        (insts.len(), holds_branch, Effects { order, bonds: Bonds::empty(), latency: 0 });
+    loop {
+        first -= 1;
+        let inst = &insts[first];
+        let Effects { order, bonds, latency } = Effects::of(inst, &function[inst.defs()]);
+        is_scc_live = bonds.contains(Bonds::READS_SCC) || is_scc_live && !bonds.contains(Bonds::WRITES_SCC);
+        // An access in the middle of a node is too rare to be worth describing.
+        let is_buried = first + 1 < insts.len() && order.max(all.order) != Order::Free;
+        all.order = if is_buried { Order::Wall } else { all.order.max(order) };
+        all.latency = all.latency.max(latency);
+        if first == 0
+            || !(is_scc_live || bonds.contains(Bonds::TAKES_MASK) && gives_mask(function, &insts[first - 1], inst))
+        {
+            return (first, all);
+        }
     }
 }
 
 /// Whether `inst` takes its carry or its select mask from the vector instruction before it. Together they can use VCC.
 #[inline]
-fn takes_mask(function: &Function, before: &Inst, inst: &Inst) -> bool {
-    let Some(opcode) = inst.opcode() else { return false };
-    opcode.info().src[2].value == ValueType::Mask
-        && before.opcode().is_some_and(|opcode| matches!(opcode.info().format, Format::Vop2 | Format::Vopc))
-        && function[inst.src(2)]
-            .last()
-            .and_then(|mask| mask.vreg())
-            .is_some_and(|mask| function[before.defs()].last().and_then(|result| result.vreg()) == Some(mask))
+fn gives_mask(function: &Function, before: &Inst, inst: &Inst) -> bool {
+    let last = |slot: Operands| function[slot].last().and_then(|operand: &Operand| operand.vreg());
+    Effects::of_op(before.op).bonds.contains(Bonds::MAY_WRITE_VCC)
+        && last(inst.src(2)).is_some_and(|mask| last(before.defs()) == Some(mask))
 }

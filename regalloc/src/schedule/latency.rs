@@ -11,7 +11,6 @@ use std::collections::BinaryHeap;
 use super::Sequence;
 use super::effects::VECTOR_LATENCY;
 use super::graph::{Graph, Pressure};
-use crate::reset;
 
 /// No node passes more than this many, which bounds the work for each.
 const REACH: usize = 400;
@@ -43,25 +42,49 @@ struct Job {
 }
 
 /// Nodes by a key, least first, and then by rank.
-#[derive(Default)]
-struct Queue(BinaryHeap<Reverse<i64>>);
+struct Queue {
+    /// Often the node that was added last is the next to go, and then it never enters the heap.
+    newest: i64,
+    others: BinaryHeap<Reverse<i64>>,
+}
+
+impl Default for Queue {
+    fn default() -> Queue {
+        Queue { newest: Queue::VACANT, others: BinaryHeap::new() }
+    }
+}
 
 impl Queue {
-    #[inline]
+    const VACANT: i64 = i64::MAX;
+
+    fn clear(&mut self) {
+        self.newest = Queue::VACANT;
+        self.others.clear();
+    }
+
+    #[inline(always)]
     fn push(&mut self, key: i32, rank: u32) {
-        self.0.push(Reverse(i64::from(key) << 32 | i64::from(rank)));
+        let entry = i64::from(key) << 32 | i64::from(rank);
+        let later = entry.max(self.newest);
+        self.newest = entry.min(self.newest);
+        if later != Queue::VACANT {
+            self.others.push(Reverse(later));
+        }
     }
 
-    #[inline]
-    fn least_key(&self) -> Option<i32> {
-        self.0.peek().map(|entry| (entry.0 >> 32) as i32)
+    /// `i32::MAX` if it is empty.
+    #[inline(always)]
+    fn least_key(&self) -> i32 {
+        (self.others.peek().map_or(self.newest, |top| top.0.min(self.newest)) >> 32) as i32
     }
 
-    /// Takes the first rank if its key is at most `limit`.
-    #[inline]
-    fn pop(&mut self, limit: i32) -> Option<u32> {
-        self.least_key().filter(|&key| key <= limit)?;
-        self.0.pop().map(|entry| entry.0 as u32)
+    #[inline(always)]
+    fn pop(&mut self) -> Option<u32> {
+        let least = match self.others.peek() {
+            Some(&Reverse(top)) if top < self.newest => self.others.pop()?.0,
+            _ => std::mem::replace(&mut self.newest, Queue::VACANT),
+        };
+        (least != Queue::VACANT).then_some(least as u32)
     }
 }
 
@@ -80,76 +103,95 @@ pub struct Hider {
 
 impl Hider {
     /// Fills `self.order`. An instruction issues in `issue` cycles.
+    #[inline(never)]
     pub fn run(&mut self, graph: &Graph, base: &mut Sequence, caps: Caps, issue: i32) {
+        for queue in [&mut self.ready, &mut self.stalled, &mut self.denied] {
+            queue.clear();
+        }
         self.set_deadlines(graph, base, issue);
         self.order.clear();
-        let (mut clock, mut cursor) = (0, 0);
-        while cursor < base.nodes.len() {
-            while let Some(rank) = self.stalled.pop(clock).or_else(|| self.denied.pop(cursor as i32)) {
-                self.ready.push(self.jobs[base.nodes[rank as usize] as usize].deadline, rank);
+        let Hider { jobs, ready, stalled, denied, order } = self;
+        let jobs = &mut jobs[..graph.nodes.len()];
+        let (mut clock, mut cursor, mut loads, mut last_arrival) = (0, 0, graph.loads, 0);
+        let (mut next_arrival, mut next_retry) = (i32::MAX, i32::MAX);
+        while cursor < base.nodes.len() && (loads > 0 || clock < last_arrival) {
+            for (queue, next, now) in
+                [(&mut *stalled, &mut next_arrival, clock), (&mut *denied, &mut next_retry, cursor as i32)]
+            {
+                while *next <= now
+                    && let Some(rank) = queue.pop()
+                {
+                    ready.push(jobs[base.nodes[rank as usize] as usize].deadline, rank);
+                    *next = queue.least_key();
+                }
             }
-            let Some(rank) = self.ready.pop(i32::MAX) else {
-                clock = self.stalled.least_key().expect("the first node of the base order is on its way");
+            let Some(rank) = ready.pop() else {
+                assert!(next_arrival != i32::MAX, "the first node of the base order is on its way");
+                clock = next_arrival;
                 continue;
             };
-            let node = base.nodes[rank as usize] as usize;
-            let cap = caps[self.jobs[node].urgency as usize];
-            if let Err(retry) = base.hoist(rank as usize, cursor, graph.nodes[node].most_growth(), cap) {
-                self.denied.push(retry as i32, rank);
+            let number = base.nodes[rank as usize] as usize;
+            let node = &graph.nodes[number];
+            if rank as usize != cursor
+                && let Err(retry) =
+                    base.hoist(rank as usize, cursor, node.most_growth.signed(), caps[jobs[number].urgency as usize])
+            {
+                denied.push(retry as i32, rank);
+                next_retry = next_retry.min(retry as i32);
                 continue;
             }
-            self.order.push(node as u32);
-            self.jobs[node].is_done = true;
-            clock += issue * graph.nodes[node].insts().len() as i32;
-            self.release_succs(graph, node, clock);
-            while base.nodes.get(cursor).is_some_and(|&node| self.jobs[node as usize].is_done) {
+            order.push(number as u32);
+            jobs[number].is_done = true;
+            clock += node.duration(issue);
+            let arrival = clock + i32::from(node.latency);
+            loads -= usize::from(node.latency != 0);
+            last_arrival = last_arrival.max(arrival);
+            for succ in graph.succs(node) {
+                let job = &mut jobs[succ.node as usize];
+                job.ready_at = job.ready_at.max(if succ.is_data { arrival } else { 0 });
+                job.waits_for -= 1;
+                if job.waits_for == 0 && job.ready_at > clock {
+                    stalled.push(job.ready_at, job.rank);
+                    next_arrival = next_arrival.min(job.ready_at);
+                } else if job.waits_for == 0 {
+                    ready.push(job.deadline, job.rank);
+                }
+            }
+            while base.nodes.get(cursor).is_some_and(|&node| jobs[node as usize].is_done) {
                 cursor += 1;
             }
         }
+        // With nothing left to wait for, the deadlines are in the base order.
+        order.extend(base.nodes[cursor..].iter().filter(|&&node| !jobs[node as usize].is_done));
     }
 
+    #[inline(never)]
     fn set_deadlines(&mut self, graph: &Graph, base: &Sequence, issue: i32) {
-        reset(&mut self.jobs, graph.nodes.len(), Job::default());
+        self.jobs.resize(self.jobs.len().max(graph.nodes.len()), Job::default());
+        let jobs = &mut self.jobs[..graph.nodes.len()];
         let mut time = 0;
-        for (rank, &node) in base.nodes.iter().enumerate().rev() {
-            let data = &graph.nodes[node as usize];
-            let (duration, latency) = (issue * data.insts().len() as i32, i32::from(data.latency));
-            let succs = graph.succs(node as usize);
-            // A result that only later code uses may be wanted at once.
-            let mut deadline = if succs.iter().any(|succ| succ.is_data) { time } else { time.min(-latency) };
-            let mut urgency = match data.latency {
+        for (rank, &number) in base.nodes.iter().enumerate().rev() {
+            let node = &graph.nodes[number as usize];
+            let latency = i32::from(node.latency);
+            let mut urgency = match node.latency {
                 0 => Urgency::Filler,
                 VECTOR_LATENCY => Urgency::LongLoad,
                 _ => Urgency::ShortLoad,
             };
-            for succ in succs {
-                let job = &self.jobs[succ.node as usize];
+            let (mut deadline, mut has_user) = (time, false);
+            for succ in graph.succs(node) {
+                let job = &jobs[succ.node as usize];
                 deadline = deadline.min(job.deadline - if succ.is_data { latency } else { 0 });
                 urgency = urgency.max(job.urgency);
+                has_user |= succ.is_data;
             }
-            let deadline = deadline - duration;
-            time -= duration;
-            let (rank, waits_for) = (rank as u32, data.preds);
-            self.jobs[node as usize] = Job { rank, deadline, ready_at: 0, waits_for, urgency, is_done: false };
+            // A result that only later code uses may be wanted at once.
+            let deadline = deadline.min(if has_user { 0 } else { -latency }) - node.duration(issue);
+            time -= node.duration(issue);
+            let (rank, waits_for) = (rank as u32, node.preds);
+            jobs[number as usize] = Job { rank, deadline, ready_at: 0, waits_for, urgency, is_done: false };
             if waits_for == 0 {
                 self.ready.push(deadline, rank);
-            }
-        }
-    }
-
-    #[inline]
-    fn release_succs(&mut self, graph: &Graph, node: usize, clock: i32) {
-        let arrival = clock + i32::from(graph.nodes[node].latency);
-        for succ in graph.succs(node) {
-            let job = &mut self.jobs[succ.node as usize];
-            if succ.is_data {
-                job.ready_at = job.ready_at.max(arrival);
-            }
-            job.waits_for -= 1;
-            if job.waits_for == 0 && job.ready_at > clock {
-                self.stalled.push(job.ready_at, job.rank);
-            } else if job.waits_for == 0 {
-                self.ready.push(job.deadline, job.rank);
             }
         }
     }
@@ -157,11 +199,8 @@ impl Hider {
 
 impl Sequence {
     /// Accounts for the node of `rank` going before that of `cursor`, or returns the cursor at which it may fit.
-    #[inline]
+    #[inline(never)]
     fn hoist(&mut self, rank: usize, cursor: usize, change: Pressure, cap: Pressure) -> Result<(), usize> {
-        if rank == cursor {
-            return Ok(());
-        }
         if rank - cursor > REACH {
             return Err(rank - REACH);
         }

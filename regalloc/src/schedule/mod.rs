@@ -8,7 +8,7 @@ mod pressure;
 
 use wavelift_mir::{Block, Class, Exit, Function, Inst};
 
-use self::effects::{Effects, latency_of};
+use self::effects::{Bonds, Effects};
 use self::graph::{Graph, Pressure};
 use self::latency::{Caps, Hider};
 use self::pressure::Thrift;
@@ -45,7 +45,7 @@ impl Sequence {
         self.clear();
         self.nodes.extend((0..graph.nodes.len() as u32).rev());
         for (class, pressure) in self.pressure.iter_mut().enumerate() {
-            pressure.extend(graph.nodes.iter().rev().map(|node| node.pressure[class]));
+            pressure.extend(graph.nodes.iter().rev().map(|node| node.pressure.get()[class]));
         }
     }
 }
@@ -63,7 +63,7 @@ pub struct Scheduler {
 
 impl Scheduler {
     pub fn run(&mut self, function: &mut Function, limits: &Limits, liveness: &Liveness) {
-        self.graph.start_function(function);
+        self.graph.start_function();
         self.needed_vgprs = 0;
         // The longest block is likely to need the most registers, which the others can then use for nothing.
         let longest = function.blocks.keys().max_by_key(|&block| function.blocks[block].insts.len());
@@ -87,20 +87,21 @@ impl Scheduler {
     ) {
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         self.graph.start_block(function, liveness, block);
-        let peak = self.graph.skip(function, &insts[end..]);
+        let peak = self.graph.skip(&function.operands, &insts[end..]);
         if end < insts.len() && self.excess(limits, peak) != [0; 2] {
             self.graph.start_block(function, liveness, block);
             end = insts.len();
         } else {
             self.needed_vgprs = self.needed_vgprs.max(peak[1]);
         }
-        let mut later = insts[end..].iter().map(|inst| Effects::of(function, inst));
-        let next_scc = later.find(|effects| effects.reads_scc || effects.writes_scc);
-        let mut is_scc_live = next_scc.map_or(function.blocks[block].exit == Exit::IfScc, |effects| effects.reads_scc);
+        let mut later = insts[end..].iter().take_while(|_| end > 0).map(|inst| Effects::of_op(inst.op).bonds);
+        let next_scc = later.find(|bonds| bonds.intersects(Bonds::READS_SCC | Bonds::WRITES_SCC));
+        let mut is_scc_live =
+            next_scc.map_or(function.blocks[block].exit == Exit::IfScc, |bonds| bonds.contains(Bonds::READS_SCC));
         while end > 0 {
-            let start = self.graph.build(function, &insts, end, std::mem::take(&mut is_scc_live));
+            let start = self.graph.build(function, &insts[..end], std::mem::take(&mut is_scc_live));
             if self.graph.nodes.len() > 1 {
-                self.schedule_region(function, limits, &mut insts[..end], start);
+                self.schedule_region(limits, &mut insts[..end], start);
             }
             end = start;
         }
@@ -114,13 +115,13 @@ impl Scheduler {
         [(peak[1] - free_vgprs).max(0), (peak[0] - sgprs).max(0)]
     }
 
-    fn schedule_region(&mut self, function: &Function, limits: &Limits, insts: &mut [Inst], start: usize) {
+    fn schedule_region(&mut self, limits: &Limits, insts: &mut [Inst], start: usize) {
         let mut peak = self.graph.peak;
         let mut is_reordered = false;
         let excess = self.excess(limits, peak);
         if excess != [0; 2] {
             let class = if excess[0] > 0 { Class::Vector } else { Class::Scalar };
-            let thrifty = self.thrift.order(function, insts, &mut self.graph, class, &mut self.base);
+            let thrifty = self.thrift.order(&mut self.graph, class, &mut self.base);
             is_reordered = self.excess(limits, thrifty) < excess;
             if is_reordered {
                 peak = thrifty;
@@ -128,7 +129,7 @@ impl Scheduler {
         }
         self.needed_vgprs = self.needed_vgprs.max(peak[1]);
 
-        let order = if self.graph.has_loads {
+        let order = if self.graph.loads > 0 {
             if !is_reordered {
                 self.base.keep_order_of(&self.graph);
             }
@@ -143,7 +144,10 @@ impl Scheduler {
         };
         self.reordered.clear();
         for &node in order {
-            self.reordered.extend(self.graph.nodes[node as usize].insts().map(|index| insts[index]));
+            match &insts[self.graph.nodes[node as usize].insts()] {
+                &[only] => self.reordered.push(only),
+                several => self.reordered.extend_from_slice(several),
+            }
         }
         insts[start..].copy_from_slice(&self.reordered);
     }
@@ -166,7 +170,7 @@ impl Scheduler {
 fn end_of_loads(insts: &[Inst]) -> usize {
     let (mut groups, mut end) = (0, 0);
     for (index, inst) in insts.iter().enumerate() {
-        if inst.defs().len != 0 && inst.opcode().is_some_and(|opcode| latency_of(opcode.info().format) != 0) {
+        if Effects::of_op(inst.op).latency != 0 && inst.defs().len != 0 {
             groups += usize::from(groups == 0 || end < index);
             end = index + 1;
         }

@@ -3,7 +3,7 @@
 //! Each store, and each result that only later code uses, is computed when its turn comes, deepest operand first as in
 //! Sethi and Ullman's order. Whatever frees as many registers as it takes goes as soon as it can.
 
-use wavelift_mir::{Class, Function, Inst};
+use wavelift_mir::Class;
 
 use super::Sequence;
 use super::effects::Order;
@@ -31,39 +31,32 @@ pub struct Thrift {
 }
 
 impl Thrift {
-    /// Fills `sequence` with an order that spares `class`, and returns its peak. The graph's counts are kept.
-    pub fn order(
-        &mut self,
-        function: &Function,
-        insts: &[Inst],
-        graph: &mut Graph,
-        class: Class,
-        sequence: &mut Sequence,
-    ) -> Pressure {
+    /// Fills `sequence` with an order that spares `class`, and returns its peak.
+    #[inline(never)]
+    pub fn order(&mut self, graph: &mut Graph, class: Class, sequence: &mut Sequence) -> Pressure {
         self.list_preds(graph);
         sequence.clear();
-        let (mut live, mut peak) = (graph.live, graph.live);
+        let (mut live, mut peak) = (graph.live, graph.live.get());
         for root in (0..graph.nodes.len()).rev() {
-            if graph.nodes[root].order >= Order::Store || graph.succs(root).is_empty() {
+            if graph.nodes[root].order >= Order::Store || graph.succs(&graph.nodes[root]).is_empty() {
                 self.stack.push(root as u32);
             }
             while let Some(node) = self.next_due() {
                 self.eager.push(node);
                 let mut is_due = true;
                 while let Some(node) = self.eager.pop().map(|node| node as usize) {
-                    let change = graph.consume(function, insts, node);
-                    if !std::mem::take(&mut is_due) && change[class as usize] > 0 {
-                        graph.restore(function, insts, node);
+                    let change = graph.consume(node);
+                    if !std::mem::take(&mut is_due) && change.signed()[class as usize] > 0 {
+                        graph.restore(node);
                         continue;
                     }
-                    live = [0, 1].map(|class| live[class] + change[class]);
-                    peak = [0, 1].map(|class| peak[class].max(live[class]));
-                    sequence.push(node as u32, live);
+                    live += change;
+                    live.raise(&mut peak);
+                    sequence.push(node as u32, live.get());
                     self.place(graph, node);
                 }
             }
         }
-        (0..graph.nodes.len()).for_each(|node| graph.restore(function, insts, node));
         peak
     }
 
@@ -78,8 +71,14 @@ impl Thrift {
         for node in (0..graph.nodes.len()).rev() {
             let Visit { depth, preds_start, preds_end, .. } = self.visits[node];
             let preds = &mut self.preds[preds_start as usize..preds_end as usize];
-            preds.sort_unstable_by_key(|&pred| (self.visits[pred as usize].depth, pred));
-            for succ in graph.succs(node) {
+            let key = |&pred: &u32| (self.visits[pred as usize].depth, pred);
+            match preds {
+                [] | [_] => {}
+                [first, second] if key(first) <= key(second) => {}
+                [first, second] => std::mem::swap(first, second),
+                _ => preds.sort_unstable_by_key(key),
+            }
+            for succ in graph.succs(&graph.nodes[node]) {
                 let visit = &mut self.visits[succ.node as usize];
                 visit.depth = visit.depth.max(depth + 1);
                 self.preds[visit.preds_end as usize] = node as u32;
@@ -106,7 +105,7 @@ impl Thrift {
 
     fn place(&mut self, graph: &Graph, node: usize) {
         self.visits[node].is_placed = true;
-        for succ in graph.succs(node) {
+        for succ in graph.succs(&graph.nodes[node]) {
             let visit = &mut self.visits[succ.node as usize];
             visit.waits_for -= 1;
             if visit.waits_for == 0 {

@@ -47,7 +47,7 @@ fn the_checker_sees_a_wrong_source() {
         let (before, target) = case(seed);
         let mut function = before.clone();
         let checker = allocate(&mut Allocator::default(), &mut function, &target, TIGHT);
-        // Only these results are sure to be defined: a copy or an argument may be of nothing.
+        // Only these results are sure to be defined: an argument may be of nothing.
         let insts = || before.blocks.values().flat_map(|data| &data.insts).filter(|inst| inst.opcode().is_some());
         let results: Vec<Operand> = insts().flat_map(|inst| &before[inst.defs()]).copied().collect();
         let sources = insts().flat_map(|inst| inst.uses().range()).filter(|&at| results.contains(&before.operands[at]));

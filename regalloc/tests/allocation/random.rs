@@ -128,21 +128,15 @@ impl Generator {
     }
 
     fn copy(&mut self) {
-        let (mut results, mut sources) = (Vec::new(), Vec::new());
-        for _ in 0..self.rng.usize(1..4) {
-            let (to, from) = [(Scalar, Scalar), (Vector, Vector), (Vector, Scalar)][self.rng.usize(..3)];
-            results.extend(self.fresh(to, 1));
-            sources.push(match self.rng.u8(..8) {
-                0 => Operand::Imm(self.rng.u32(..100)),
-                1 => Operand::Phys(Reg::M0),
-                _ => self.pick_with_holes(from, 1)[0],
-            });
-        }
-        if self.rng.u8(..4) == 0 {
-            results.push(Operand::Phys(Reg::M0));
-            sources.extend(self.pick(Scalar, 1));
-        }
-        self.push(Op::Copy, &[&results], &[&sources]);
+        let kinds = [(op::S_MOV_B32, Scalar, Scalar), (op::V_MOV_B32, Vector, Vector), (op::V_MOV_B32, Vector, Scalar)];
+        let (opcode, to, from) = kinds[self.rng.usize(..3)];
+        let source = match self.rng.u8(..8) {
+            0 => Operand::Imm(self.rng.u32(..100)),
+            1 => Operand::Phys(Reg::M0),
+            _ => self.pick_with_holes(from, 1)[0],
+        };
+        let result = if to == Scalar && self.rng.bool() { vec![Operand::Phys(Reg::M0)] } else { self.fresh(to, 1) };
+        self.push(Op::Real(opcode), &[&result], &[&[source]]);
     }
 
     fn region(&mut self, nesting: u32) {

@@ -1,0 +1,75 @@
+//! Numbers of values, one for each class.
+
+use std::ops::{Add, AddAssign, Sub, SubAssign};
+
+use wavelift_mir::Class;
+
+/// Both numbers share a word, so that a walk keeps them in a register and need not branch on a class.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Counts(i64);
+
+impl Counts {
+    pub const ZERO: Counts = Counts(0);
+
+    /// One value of a class, or none if the condition does not hold.
+    #[inline(always)]
+    pub fn one_if(class: Class, condition: bool) -> Counts {
+        Counts(i64::from(condition) << (32 * class as u32))
+    }
+
+    #[inline(always)]
+    pub fn one(class: Class) -> Counts {
+        Counts::one_if(class, true)
+    }
+
+    /// By class. Either may be negative.
+    #[inline(always)]
+    pub fn signed(self) -> [i32; 2] {
+        [self.0 as i32, ((self.0 + (1 << 31)) >> 32) as i32]
+    }
+
+    /// By class, if neither is negative.
+    #[inline(always)]
+    pub fn get(self) -> [i32; 2] {
+        [self.0 as i32, (self.0 >> 32) as i32]
+    }
+
+    /// Makes each of `most` at least the number here.
+    #[inline(always)]
+    pub fn raise(self, most: &mut [i32; 2]) {
+        let [scalars, vectors] = self.get();
+        *most = [most[0].max(scalars), most[1].max(vectors)];
+    }
+}
+
+impl Add for Counts {
+    type Output = Counts;
+
+    #[inline(always)]
+    fn add(self, other: Counts) -> Counts {
+        Counts(self.0 + other.0)
+    }
+}
+
+impl Sub for Counts {
+    type Output = Counts;
+
+    #[inline(always)]
+    fn sub(self, other: Counts) -> Counts {
+        Counts(self.0 - other.0)
+    }
+}
+
+impl AddAssign for Counts {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Counts) {
+        self.0 += other.0;
+    }
+}
+
+impl SubAssign for Counts {
+    #[inline(always)]
+    fn sub_assign(&mut self, other: Counts) {
+        self.0 -= other.0;
+    }
+}
