@@ -107,7 +107,7 @@ fn shows_its_work() {
     let expect = |flags: &str, wanted| folder.expect(&format!("compile square.wir --mcpu gfx700 {flags}"), 0, wanted);
     expect("--emit dot", "xlabel = divergent");
     expect("--emit mir", "buffer_load_dword");
-    expect("--print-after legalize", "kernarg_ptr");
+    expect("--print-after legalize", "= kernarg");
     expect("--time-passes --repeat 2", "regalloc");
     folder.expect("targets", 0, "fiji");
     folder.expect("completions bash", 0, "--print-after");

@@ -10,14 +10,14 @@ use crate::{AddressSpace, Asm, Func, Global, Slot, Type};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)] // A plain tag is quicker to match than one hidden in a field.
 pub enum Op {
-    /// A parameter of a block. Those of the entry block are the function's.
-    Param,
     /// A scalar's bits, zero-extended. Constants and `Undef` belong to no block and can be used anywhere.
     Const(u64),
     Undef,
     GlobalAddr(Global),
     SlotAddr(Slot),
     Builtin(Builtin),
+    /// The 32 or 64 bits at this multiple of four bytes from [`Builtin::KernargPtr`].
+    Kernarg(u32),
 
     Add,
     Sub,
@@ -126,9 +126,15 @@ pub enum Op {
     Extract,
     /// `vector, lane value, index`.
     Insert,
+    /// `a, b, accumulator`: the sum of the lanes' products, plus the accumulator.
+    Dot(Dot),
 
     /// `pointer, bytes`, with an integer of the pointer's width.
     PtrAdd,
+
+    // The operations that are not pure stand together, which makes telling them one comparison.
+    /// A parameter of a block. Those of the entry block are the function's.
+    Param,
     /// `pointer`.
     Load(Access),
     /// `pointer, value`.
@@ -149,8 +155,6 @@ pub enum Op {
 
     /// An operation between the lanes of a wave.
     Wave(WaveOp),
-    /// `a, b, accumulator`: the sum of the lanes' products, plus the accumulator.
-    Dot(Dot),
     /// `a, b, accumulator`: a matrix product spread over the wave, laid out as the target's instruction has it.
     Matrix(Matrix),
 
@@ -164,10 +168,11 @@ pub enum Op {
 
 impl Op {
     /// Whether the result depends on the arguments alone, so that it may be moved, merged or dropped.
-    #[inline]
+    #[inline(always)]
     pub fn is_pure(self) -> bool {
         use Op::*;
-        !self.has_effect() && !matches!(self, Param | Load(_) | BufferLoad(_) | Wave(_) | Matrix(_) | Result(_))
+        !matches!(self, Param | Load(_) | Store(_) | Atomic(..) | BufferLoad(_) | BufferStore(_) | BufferAtomic(..))
+            && !matches!(self, Fence(..) | Barrier | Trap | Wave(_) | Matrix(_) | Call(_) | Asm(_) | Result(_))
     }
 
     /// Whether it must run even if nothing uses its result.
@@ -175,11 +180,11 @@ impl Op {
     pub fn has_effect(self) -> bool {
         use Op::*;
         match self {
+            _ if self.is_pure() => false,
             Load(access) => !access.is_plain(),
             BufferLoad(access) => access.hints.contains(Hints::VOLATILE),
-            Store(_) | Atomic(..) | BufferStore(_) | BufferAtomic(..) => true,
-            Fence(..) | Barrier | Trap | Call(_) | Asm(_) => true,
-            _ => false,
+            Param | Wave(_) | Matrix(_) | Result(_) => false,
+            _ => true,
         }
     }
 }

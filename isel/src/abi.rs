@@ -27,7 +27,7 @@ impl Abi {
         let Input { target, legal, kernel, .. } = input;
         let explicit_end = legal.args.last().map_or(0, |arg| arg.offset + arg.size).next_multiple_of(4);
         let reads_implicit =
-            survey.kernargs_escape || survey.kernarg_dwords.last().is_some_and(|last| 4 * last >= explicit_end);
+            survey.needs.any_kernarg || survey.kernarg_dwords.last().is_some_and(|last| 4 * last >= explicit_end);
         let mut abi = Abi {
             inputs: SmallVec::new(),
             descriptor: Descriptor::new(&target),
@@ -48,18 +48,22 @@ impl Abi {
         let is_manual = !target.has_architected_scratch();
         let has_scratch_instructions = target.has(op::SCRATCH_LOAD_DWORD);
         let needs_resource = is_manual && !has_scratch_instructions;
-        let needs_init = is_manual && (has_scratch_instructions || survey.reaches_flat && self.frame.size > 0);
-        let needs_queue = survey.queue_ptr || survey.traps && target.trap_handler_takes_queue();
+        let needs_init = is_manual && (has_scratch_instructions || survey.needs.flat_memory && self.frame.size > 0);
+        let needs_queue = survey.needs.queue_ptr || survey.needs.trap && target.trap_handler_takes_queue();
         if needs_resource {
             self.descriptor.set(Field::PRIVATE_RESOURCE, 1);
             self.reserved_sgprs = 4;
         }
         let mut next = self.reserved_sgprs;
         for (wanted, field, builtin) in [
-            (survey.dispatch_ptr, Field::DISPATCH_POINTER, Builtin::DispatchPtr),
+            (survey.needs.dispatch_ptr, Field::DISPATCH_POINTER, Builtin::DispatchPtr),
             (needs_queue, Field::QUEUE_POINTER, Builtin::QueuePtr),
-            (survey.kernarg_ptr, Field::KERNARG_POINTER, Builtin::KernargPtr),
-            (survey.dispatch_id, Field::DISPATCH_ID, Builtin::DispatchId),
+            (
+                survey.needs.any_kernarg || !survey.kernarg_dwords.is_empty(),
+                Field::KERNARG_POINTER,
+                Builtin::KernargPtr,
+            ),
+            (survey.needs.dispatch_id, Field::DISPATCH_ID, Builtin::DispatchId),
         ] {
             if wanted {
                 let first = self.enable(field, &mut next, 2);
@@ -68,12 +72,12 @@ impl Abi {
         }
         self.frame.flat_scratch_init = needs_init.then(|| self.enable(Field::FLAT_SCRATCH_INIT, &mut next, 2));
 
-        let group_ids = survey.group_ids.iter().filter(|&&wanted| wanted).count() as u16;
+        let group_ids = survey.needs.group_ids.iter().filter(|&&wanted| wanted).count() as u16;
         next = next.max((target.min_initial_sgprs() as u16).saturating_sub(group_ids));
         self.descriptor.set(Field::USER_SGPR_COUNT, next.into());
         for (axis, field) in AXES.into_iter().zip([Field::GROUP_ID_X, Field::GROUP_ID_Y, Field::GROUP_ID_Z]) {
-            self.descriptor.set(field, survey.group_ids[axis as usize].into());
-            if survey.group_ids[axis as usize] && !target.has_group_ids_in_ttmps() {
+            self.descriptor.set(field, survey.needs.group_ids[axis as usize].into());
+            if survey.needs.group_ids[axis as usize] && !target.has_group_ids_in_ttmps() {
                 let reg = self.enable(field, &mut next, 1);
                 self.inputs.push((Builtin::GroupId(axis), reg, 1));
             }
@@ -89,10 +93,10 @@ impl Abi {
     }
 
     fn assign_vgprs(&mut self, Input { target, .. }: Input<'_>, survey: &Survey) {
-        let Some(last) = survey.local_ids.iter().rposition(|&wanted| wanted) else { return };
+        let Some(last) = survey.needs.local_ids.iter().rposition(|&wanted| wanted) else { return };
         self.descriptor.set(Field::LAST_LOCAL_ID, last as u32);
         for axis in AXES {
-            if if target.has_packed_local_ids() { axis == Axis::X } else { survey.local_ids[axis as usize] } {
+            if if target.has_packed_local_ids() { axis == Axis::X } else { survey.needs.local_ids[axis as usize] } {
                 self.inputs.push((Builtin::LocalId(axis), Reg::vgpr(axis as u16), 1));
             }
         }
@@ -123,7 +127,7 @@ impl Abi {
         for &(kind, offset, size) in &ArgumentKind::HIDDEN {
             let dwords = (1 << (offset + size).div_ceil(4)) - (1 << (offset / 4));
             // A runtime sets a service up for each pointer that is listed, so those are listed only if they are named.
-            if read_dwords & dwords != 0 || survey.kernargs_escape && !(72..120).contains(&offset) {
+            if read_dwords & dwords != 0 || survey.needs.any_kernarg && !(72..120).contains(&offset) {
                 info.arguments.push(Argument::new(kind, legal.implicit_offset + offset, size));
             }
         }

@@ -1,6 +1,6 @@
 //! The Addr64 table, and the rewriting of ADDR64 accesses for targets that lack them.
 
-use wavelift_mc::Target;
+use wavelift_mc::{Target, op};
 use wavelift_mir::{BufferForm, Function, Inst, InstFlags, Op, Operand};
 
 use crate::select::flat_opcode;
@@ -16,7 +16,8 @@ pub fn twin(form: BufferForm) -> Option<BufferForm> {
 /// Turns ADDR64 accesses into FLAT ones where the target has no ADDR64. Selection leaves their whole address in VGPRs.
 /// One that cannot be rewritten stays, and is an error when it is lowered.
 pub fn rewrite(function: &mut Function, target: Target) {
-    if target.has_addr64() {
+    // Selection makes none where there are GLOBAL instructions.
+    if target.has_addr64() || target.has(op::GLOBAL_LOAD_DWORD) {
         return;
     }
     for inst in function.blocks.values_mut().flat_map(|block| &mut block.insts) {

@@ -240,7 +240,7 @@ fn spread_by_operation(body: &Body, survey: &Survey, value: Value, args: Spread)
     use Op::*;
     match body.view(value) {
         (Builtin(self::Builtin::LocalId(_)), _) => Spread::DIVERGENT,
-        (Wave(WaveOp::Ballot | WaveOp::ReadFirstLane | WaveOp::ReadLane), _) => Spread::empty(),
+        (Kernarg(_) | Wave(WaveOp::Ballot | WaveOp::ReadFirstLane | WaveOp::ReadLane), _) => Spread::empty(),
         (Wave(_) | Matrix(_) | Atomic(..) | BufferAtomic(..) | Asm(_), _) => Spread::DIVERGENT,
         (Load(_), &[pointer]) => match body.ty(pointer).space() {
             Some(AddressSpace::Private | AddressSpace::Flat) => Spread::DIVERGENT,

@@ -86,7 +86,7 @@ impl Selector {
             input.kernel.group_size.map_or(input.kernel.max_group_size, |size| size.iter().product());
         select::select(input, &self.analyses, &abi, &mut self.state, function)?;
         self.dead_code.run(function);
-        if survey.reaches_local {
+        if survey.needs.local_memory {
             pair_lds::run(function);
         }
         abi.describe(input, survey, info);

@@ -1,31 +1,13 @@
 //! One walk that finds what a kernel needs from its surroundings, and which of its loads nothing can overwrite.
 
-use cranelift_entity::{EntitySet, SecondaryMap};
-use wavelift_ir::cfg::Cfg;
+use cranelift_entity::SecondaryMap;
+use wavelift_ir::passes::{Memory, Objects};
 use wavelift_ir::{
-    Access, AddressSpace, Body, Builtin, Global, Hints, Kernel, Op, Ordering, Scope, Slot, Spaces, Value, Width,
+    Access, AddressSpace, Body, Builtin, Global, Hints, Op, Ordering, Scope, Slot, Spaces, Value, Width,
 };
 
 use crate::Input;
-use crate::legalize::Legal;
-
-/// Memory that an access may touch: accesses to two different known objects never overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Object(pub u8);
-
-impl Object {
-    const UNKNOWN: Object = Object(0);
-    const LOCAL: Object = Object(1);
-    const PRIVATE: Object = Object(2);
-    /// All global memory that no `no_alias` argument reaches.
-    const SHARED: Object = Object(3);
-    const FIRST_ARG: usize = 4;
-
-    /// The objects that it may be, a bit for each.
-    fn set(self) -> u64 {
-        if self == Object::UNKNOWN { u64::MAX } else { 1 << self.0 }
-    }
-}
+use crate::legalize::argument_number;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Stability {
@@ -36,61 +18,63 @@ enum Stability {
     Constant,
 }
 
-#[derive(Default)]
-pub struct Survey {
+/// What is found out about one value.
+#[derive(Clone, Copy, Default)]
+struct Finding {
+    /// Of a load.
+    stability: Stability,
+    /// Of the pointer of an access: see [`Objects::number`].
+    object: u8,
+    is_left_to_access: bool,
+}
+
+/// What a kernel needs from the hardware and the runtime.
+#[derive(Clone, Copy, Default)]
+pub struct Needs {
     pub local_ids: [bool; 3],
     pub group_ids: [bool; 3],
     pub dispatch_id: bool,
     pub dispatch_ptr: bool,
     pub queue_ptr: bool,
-    pub kernarg_ptr: bool,
-    /// The dwords of the kernel arguments that are read at a constant offset, sorted.
+    /// The kernel arguments are read through their pointer, and so anywhere.
+    pub any_kernarg: bool,
+    pub trap: bool,
+    pub local_memory: bool,
+    pub flat_memory: bool,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub needs: Needs,
+    /// The dwords that `Kernarg` instructions read, sorted.
     pub kernarg_dwords: Vec<u32>,
-    /// The kernel arguments are also read in some other way.
-    pub kernargs_escape: bool,
-    pub traps: bool,
-    pub reaches_local: bool,
-    pub reaches_flat: bool,
     /// With repeats.
     pub globals: Vec<Global>,
     pub slots: Vec<Slot>,
-    /// Pointers with a constant offset whose one use is an access beside them, which can usually add it for free.
-    pub left_to_access: EntitySet<Value>,
-    /// The uses of constant pointers into the kernel arguments that no load or further constant accounts for.
-    other_kernarg_uses: u32,
-    /// What each pointer into global memory points into.
-    objects: SecondaryMap<Value, Object>,
-    stability: SecondaryMap<Value, Stability>,
+    findings: SecondaryMap<Value, Finding>,
     /// Each load of global memory, with what it reads and the objects written before it.
-    loads: Vec<(Value, Object, u64)>,
-    written: u64,
-    read_only: u64,
+    loads: Vec<(Value, Objects, Objects)>,
+    written: Objects,
     /// Another wave's stores may have been made visible.
     synchronised: bool,
 }
 
 impl Survey {
     pub fn compute(&mut self, input: Input<'_>) {
-        let Input { legal, cfg, .. } = input;
-        self.clear();
+        let Input { module, kernel, legal, cfg, .. } = input;
         let body = &legal.body;
-        self.objects.resize(body.insts.len());
-        self.stability.resize(body.insts.len());
+        let argument = &|body: &Body, value| argument_number(&legal.args, kernel, body, value);
+        let memory = Memory { module, kernel, cfg, argument };
+        self.clear(body);
         let (mut nest_end, mut nest_loads) = (0, 0);
-        for &block in cfg.order() {
-            let index = cfg.index(block);
+        for (index, &block) in (0..).zip(cfg.order()) {
             if index >= nest_end {
                 nest_end = cfg.loop_of(block).map_or(index + 1, |nest| cfg[nest].end);
                 nest_loads = self.loads.len();
             }
-            for (position, &param) in body.params(block).iter().enumerate() {
-                if body.ty(param).space().is_some() {
-                    self.objects[param] = self.merged_object(body, cfg, param, position);
-                }
-            }
             for &value in body.insts(block) {
-                if body[value].ty.space().is_some() || !is_arithmetic(body[value].op) {
-                    self.visit(&input, value);
+                if !body[value].op.is_pure() || body[value].args.is_empty() {
+                    self.visit(&input, &memory, value);
                 }
             }
             if index + 1 == nest_end && cfg.loop_of(block).is_some() {
@@ -99,146 +83,98 @@ impl Survey {
             }
         }
         self.settle_loads();
-        self.kernargs_escape = self.other_kernarg_uses > 0;
         self.kernarg_dwords.sort_unstable();
         self.kernarg_dwords.dedup();
     }
 
     /// Whether the scalar cache, which sees no store of this dispatch, gives a load the right value.
     pub fn may_load_as_scalar(&self, load: Value) -> bool {
-        self.stability[load] != Stability::Changing
+        self.findings[load].stability != Stability::Changing
     }
 
     /// Whether no store of this kernel touches what a load reads.
     pub fn is_invariant(&self, load: Value, access: Access) -> bool {
-        self.stability[load] == Stability::Constant || access.hints.contains(Hints::INVARIANT)
+        self.findings[load].stability == Stability::Constant || access.hints.contains(Hints::INVARIANT)
     }
 
-    fn clear(&mut self) {
-        let mut old = std::mem::take(self);
-        old.kernarg_dwords.clear();
-        old.globals.clear();
-        old.slots.clear();
-        old.objects.clear();
-        old.stability.clear();
-        old.loads.clear();
-        old.left_to_access.clear();
-        let Survey { kernarg_dwords, globals, slots, objects, stability, loads, left_to_access, .. } = old;
-        *self =
-            Survey { kernarg_dwords, globals, slots, objects, stability, loads, left_to_access, ..Survey::default() };
+    /// For the pointer of an access: accesses with different non-zero numbers never overlap.
+    pub fn object(&self, pointer: Value) -> u8 {
+        self.findings[pointer].object
+    }
+
+    /// Whether a pointer has a constant offset, and its one use is an access beside it, which can usually add that.
+    pub fn is_left_to_access(&self, pointer: Value) -> bool {
+        self.findings[pointer].is_left_to_access
+    }
+
+    fn clear(&mut self, body: &Body) {
+        self.kernarg_dwords.clear();
+        self.globals.clear();
+        self.slots.clear();
+        self.findings.clear();
+        self.findings.resize(body.insts.len());
+        self.loads.clear();
+        (self.needs, self.written, self.synchronised) = Default::default();
     }
 
     #[inline(never)]
-    fn visit(&mut self, &Input { legal, kernel, uses, .. }: &Input<'_>, value: Value) {
-        let body = &legal.body;
-        let (op, args) = body.view(value);
-        if let (Op::Load(_) | Op::Store(_), &[pointer, ..]) = (op, args)
-            && let (Op::PtrAdd, &[_, offset]) = body.view(pointer)
-            && uses[pointer] == 1
-            && body[pointer].block == body[value].block
-            && body.as_const(offset).is_some()
-        {
-            self.left_to_access.insert(pointer);
-        }
-        match (op, args) {
-            (Op::Builtin(Builtin::KernargPtr), _) => {
-                self.kernarg_ptr = true;
-                self.other_kernarg_uses += uses[value];
+    fn visit(&mut self, input: &Input<'_>, memory: &Memory, value: Value) {
+        let body = &input.legal.body;
+        match body[value].op {
+            Op::Builtin(builtin) => self.need(builtin),
+            Op::Kernarg(offset) => {
+                (0..body.ty(value).dwords()).for_each(|it| self.kernarg_dwords.push(offset / 4 + it))
             }
-            (Op::Builtin(builtin), _) => self.need(builtin),
-            (Op::GlobalAddr(global), _) => {
-                self.globals.push(global);
-                self.objects[value] = Object::SHARED;
-            }
-            (Op::Trap, _) => self.traps = true,
-            (Op::SlotAddr(slot), _) => self.slots.push(slot),
-            (Op::Load(access), &[pointer]) => match kernarg_offset(body, value) {
-                Some(offset) => self.read_kernarg(legal, kernel, value, offset),
-                None => self.load(body, value, access, pointer),
-            },
-            (Op::Store(access) | Op::Atomic(_, access), &[pointer, ..]) => {
-                let object = self.touch(body, pointer);
-                self.written |= object.set();
-                self.synchronise(access.ordering, access.scope);
-            }
-            (Op::BufferStore(_) | Op::BufferAtomic(..), _) => self.written = u64::MAX,
-            (Op::Asm(_), _) => (self.written, self.reaches_local) = (u64::MAX, true),
-            (Op::Fence(ordering, scope, spaces), _) if spaces.contains(Spaces::GLOBAL) => {
-                self.synchronise(ordering, scope);
-            }
-            (Op::PtrAdd, &[base, _]) => {
-                self.objects[value] = self.objects[base];
-                if kernarg_constant(body, value).is_some() {
-                    self.other_kernarg_uses = self.other_kernarg_uses + uses[value] - 1;
-                }
-            }
-            (Op::Bitcast | Op::SpaceCast, &[from]) if body.ty(from).space().is_some() => {
-                self.objects[value] = self.objects[from];
-            }
-            (Op::Select, &[_, a, b]) if self.objects[a] == self.objects[b] => self.objects[value] = self.objects[a],
+            Op::GlobalAddr(global) => self.globals.push(global),
+            Op::SlotAddr(slot) => self.slots.push(slot),
+            Op::Trap => self.needs.trap = true,
+            Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => self.access(input, memory, value, access),
+            Op::BufferStore(_) | Op::BufferAtomic(..) => self.written = Objects::ALL,
+            Op::Asm(_) => (self.written, self.needs.local_memory) = (Objects::ALL, true),
+            Op::Fence(ordering, scope, spaces) if spaces.contains(Spaces::GLOBAL) => self.synchronise(ordering, scope),
             _ => {}
         }
     }
 
     fn need(&mut self, builtin: Builtin) {
+        let needs = &mut self.needs;
         match builtin {
-            Builtin::LocalId(axis) => self.local_ids[axis as usize] = true,
-            Builtin::GroupId(axis) => self.group_ids[axis as usize] = true,
-            Builtin::DispatchId => self.dispatch_id = true,
-            Builtin::DispatchPtr => self.dispatch_ptr = true,
-            Builtin::QueuePtr => self.queue_ptr = true,
+            Builtin::LocalId(axis) => needs.local_ids[axis as usize] = true,
+            Builtin::GroupId(axis) => needs.group_ids[axis as usize] = true,
+            Builtin::DispatchId => needs.dispatch_id = true,
+            Builtin::DispatchPtr => needs.dispatch_ptr = true,
+            Builtin::QueuePtr => needs.queue_ptr = true,
+            Builtin::KernargPtr => needs.any_kernarg = true,
             _ => {}
         }
     }
 
-    fn read_kernarg(&mut self, legal: &Legal, kernel: &Kernel, load: Value, offset: u32) {
-        let ty = legal.body.ty(load);
-        self.other_kernarg_uses -= 1;
-        (offset / 4..offset / 4 + ty.dwords()).for_each(|dword| self.kernarg_dwords.push(dword));
-        self.stability[load] = Stability::Constant;
-        if ty.space().is_some()
-            && let Ok(index) = legal.args.binary_search_by_key(&offset, |arg| arg.offset)
-        {
-            let (arg, number) = (&kernel.args[index], Object::FIRST_ARG + index);
-            let is_own = arg.no_alias && arg.in_place.is_none() && number < u64::BITS as usize;
-            self.objects[load] = if is_own { Object(number as u8) } else { Object::SHARED };
-            if is_own && arg.read_only {
-                self.read_only |= self.objects[load].set();
+    fn access(&mut self, &Input { legal, uses, .. }: &Input<'_>, memory: &Memory, value: Value, access: Access) {
+        let body = &legal.body;
+        let (op, pointer) = (body[value].op, body.args(value)[0]);
+        let space = body.ty(pointer).space();
+        self.needs.local_memory |= space == Some(AddressSpace::Local);
+        self.needs.flat_memory |= space == Some(AddressSpace::Flat);
+        let (objects, is_read_only) = memory.objects(body, pointer);
+        let finding = &mut self.findings[pointer];
+        finding.object = objects.number();
+        finding.is_left_to_access = uses[pointer] == 1
+            && !matches!(op, Op::Atomic(..))
+            && body[pointer].block == body[value].block
+            && matches!(body.view(pointer), (Op::PtrAdd, &[_, offset]) if body.as_const(offset).is_some());
+        let fits_smem = access.is_plain()
+            && access.align() >= 4
+            && access.width == Width::Whole
+            && matches!(space, Some(AddressSpace::Constant | AddressSpace::Global));
+        match op {
+            Op::Load(_) if !fits_smem => {}
+            Op::Load(_) if is_read_only || access.hints.contains(Hints::INVARIANT) => {
+                self.findings[value].stability = Stability::Constant;
             }
-        }
-    }
-
-    fn load(&mut self, body: &Body, load: Value, access: Access, pointer: Value) {
-        self.touch(body, pointer);
-        let fits_smem = access.is_plain() && access.align() >= 4 && access.width == Width::Whole;
-        match body.ty(pointer).space() {
-            Some(AddressSpace::Constant) if fits_smem => self.stability[load] = Stability::Constant,
-            Some(AddressSpace::Global) if fits_smem && access.hints.contains(Hints::INVARIANT) => {
-                self.stability[load] = Stability::Constant;
-            }
-            Some(AddressSpace::Global) if fits_smem => {
-                self.loads.push((load, self.objects[pointer], self.written_so_far()));
-            }
-            _ => {}
+            Op::Load(_) => self.loads.push((value, objects, self.written_so_far())),
+            _ => self.written |= objects,
         }
         self.synchronise(access.ordering, access.scope);
-    }
-
-    fn touch(&mut self, body: &Body, pointer: Value) -> Object {
-        let space = body.ty(pointer).space();
-        self.reaches_local |= space == Some(AddressSpace::Local);
-        self.reaches_flat |= space == Some(AddressSpace::Flat);
-        self.object(body, pointer)
-    }
-
-    /// What a pointer points into.
-    pub fn object(&self, body: &Body, pointer: Value) -> Object {
-        match body.ty(pointer).space() {
-            Some(AddressSpace::Local) => Object::LOCAL,
-            Some(AddressSpace::Private) => Object::PRIVATE,
-            Some(AddressSpace::Flat) => Object::UNKNOWN,
-            _ => self.objects[pointer],
-        }
     }
 
     fn synchronise(&mut self, ordering: Ordering, scope: Scope) {
@@ -246,67 +182,25 @@ impl Survey {
             self.synchronised = true;
             // Beyond the work-group, the writer may be another kernel or the host.
             if scope > Scope::WorkGroup {
-                self.written = u64::MAX;
+                self.written = Objects::ALL;
             }
         }
     }
 
     /// What may have been written before this point. After an acquire that includes stores further on in the code,
     /// which other waves may have run, so all counts until `settle_loads` knows which those are.
-    fn written_so_far(&self) -> u64 {
-        if self.synchronised { u64::MAX } else { self.written }
+    fn written_so_far(&self) -> Objects {
+        if self.synchronised { Objects::ALL } else { self.written }
     }
 
     fn settle_loads(&mut self) {
-        for &(load, object, before) in &self.loads {
-            let object = object.set() & !(Object::LOCAL.set() | Object::PRIVATE.set());
-            let written = self.written & !self.read_only & object;
-            self.stability[load] = match (written, written & before) {
-                (0, _) => Stability::Constant,
-                (_, 0) => Stability::SoFar,
+        for &(load, read, before) in &self.loads {
+            let changed = read & self.written;
+            self.findings[load].stability = match () {
+                _ if changed == Objects::NONE => Stability::Constant,
+                _ if !changed.overlaps(before) => Stability::SoFar,
                 _ => Stability::Changing,
             };
         }
-    }
-
-    /// What a block's parameter points into, if all its arguments agree or are itself with an offset.
-    fn merged_object(&self, body: &Body, cfg: &Cfg, param: Value, position: usize) -> Object {
-        let block = body[param].block.expect("a parameter has a block");
-        let edges = cfg.preds(block).iter().flat_map(|&pred| &body[pred].edges).filter(|edge| edge.target == block);
-        let mut objects = edges.filter_map(|edge| {
-            let mut root = body.list(edge.args)[position];
-            while let (Op::PtrAdd, &[base, _]) = body.view(root)
-                && self.objects[root] == Object::UNKNOWN
-            {
-                root = base;
-            }
-            (root != param).then(|| self.objects[root])
-        });
-        let first = objects.next().unwrap_or_default();
-        if objects.all(|other| other == first) { first } else { Object::UNKNOWN }
-    }
-}
-
-fn is_arithmetic(op: Op) -> bool {
-    op.is_pure() && !matches!(op, Op::Builtin(_))
-}
-
-/// The offset of a pointer into the kernel arguments, if it is constant.
-#[inline]
-fn kernarg_constant(body: &Body, pointer: Value) -> Option<u32> {
-    let (base, offset) = match body.view(pointer) {
-        (Op::PtrAdd, &[base, offset]) => (base, u32::try_from(body.as_const(offset)?).ok().filter(|&it| it < 1 << 24)?),
-        _ => (pointer, 0),
-    };
-    matches!(body[base].op, Op::Builtin(Builtin::KernargPtr)).then_some(offset)
-}
-
-/// The offset that a load reads, if it reads whole dwords of the kernel arguments.
-pub fn kernarg_offset(body: &Body, load: Value) -> Option<u32> {
-    match body.view(load) {
-        (Op::Load(access), &[pointer]) if access.is_plain() && access.width == Width::Whole => {
-            kernarg_constant(body, pointer).filter(|offset| offset % 4 == 0)
-        }
-        _ => None,
     }
 }

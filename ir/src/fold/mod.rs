@@ -161,8 +161,8 @@ impl Emitter {
         };
         let known = known.unwrap_or_else(|| Known::of_opaque(op, ty));
         let held = Args::new(args, &mut self.body.lists);
-        if is_numbered && let Some(value) = self.find_equal(&op, ty, flags, held, numbers::hash_instruction(&op, args))
-        {
+        let hash = || if args.is_empty() { numbers::hash_leaf(&op) } else { numbers::hash_instruction(&op, args) };
+        if is_numbered && let Some(value) = self.find_equal(&op, ty, flags, held, hash()) {
             return value;
         }
         self.append(op, ty, flags, held, known)

@@ -58,9 +58,16 @@ impl Numbers {
 
 #[inline(always)]
 pub(super) fn hash_instruction(op: &Op, args: &[Value]) -> u32 {
+    hash((discriminant(op), args.iter().fold(0u64, |all, arg| all.rotate_left(21) ^ u64::from(arg.as_u32()))))
+}
+
+/// For an instruction without operands, which only its operation tells from others.
+pub(super) fn hash_leaf(op: &Op) -> u32 {
     match op {
-        Op::GlobalAddr(_) | Op::SlotAddr(_) if args.is_empty() => hash(op),
-        _ => hash((discriminant(op), args.iter().fold(0u64, |all, arg| all.rotate_left(21) ^ u64::from(arg.as_u32())))),
+        Op::GlobalAddr(global) => hash((0u8, global)),
+        Op::SlotAddr(slot) => hash((1u8, slot)),
+        Op::Kernarg(offset) => hash((2u8, offset)),
+        _ => hash(discriminant(op)),
     }
 }
 

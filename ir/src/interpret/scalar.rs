@@ -6,7 +6,7 @@ use super::control::{Frame, Item};
 use super::memory::{aperture, from_bytes, to_bytes};
 use super::{Lanes, Machine, each};
 use crate::eval::{self, approximate, eval, from_f64, mask, sign_extend, to_f64};
-use crate::{AddressSpace, Builtin, Dot, Flags, Inst, Op, Type, Value};
+use crate::{Access, AddressSpace, Builtin, Dot, Flags, Inst, Op, Type, Value};
 
 impl Machine<'_> {
     /// Runs an instruction for the active lanes. An error is worded to follow its name.
@@ -31,6 +31,11 @@ impl Machine<'_> {
                 Op::GlobalAddr(global) => smallvec![self.addresses[global]],
                 Op::SlotAddr(slot) => smallvec![frame.slots[slot]],
                 Op::Builtin(builtin) => smallvec![self.builtin(builtin, item)],
+                Op::Kernarg(offset) => {
+                    let (load, pointer) = (Access::aligned(4), [self.kernarg + u64::from(offset)]);
+                    let inst = Inst { op: Op::Load(load), ..*inst };
+                    self.access(item, &inst, load, &[Type::ptr(AddressSpace::Constant)], &[&pointer])?
+                }
                 Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
                     self.access(item, inst, access, &types, &args)?
                 }

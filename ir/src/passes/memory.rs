@@ -1,15 +1,18 @@
 //! Which memory an instruction may read or write.
 
-use std::ops::BitOrAssign;
+use std::ops::{BitAnd, BitOrAssign};
 
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 use crate::cfg::{Cfg, Loop};
 use crate::eval::sign_extend;
 use crate::{AddressSpace, Block, Body, Builtin, Hints, Kernel, Module, Op, Ordering, Value, Width};
 
 /// How many instructions are followed back from a pointer to what it points into.
-const MAX_STEPS: u32 = 16;
+const MAX_STEPS: usize = 256;
+/// How many of those may be choices of a `Select` or a parameter.
+const MAX_SOURCES: usize = 32;
 
 /// A set of objects in memory. Several objects may share a bit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,16 +31,37 @@ impl Objects {
         self.0 & other.0 != 0
     }
 
+    /// A number such that sets with different ones do not overlap, or else 0.
+    #[inline]
+    pub fn number(self) -> u8 {
+        match () {
+            _ if !self.overlaps(Objects(!Objects::LOCAL.0)) => 1,
+            _ if !self.overlaps(Objects(!Objects::PRIVATE.0)) => 2,
+            _ if self.0.is_power_of_two() => 3 + self.0.trailing_zeros() as u8,
+            _ => 0,
+        }
+    }
+
     fn common(self) -> Objects {
         Objects(1 << self.0.trailing_zeros())
     }
 
     fn own(self, number: u32) -> Objects {
-        Objects(self.common().0 << (1 + number % (self.0.count_ones() - 1)))
+        Objects(self.common().0 << (1 + if self == Objects::GLOBAL { number % 31 } else { number % 15 }))
+    }
+}
+
+impl BitAnd for Objects {
+    type Output = Objects;
+
+    #[inline]
+    fn bitand(self, other: Objects) -> Objects {
+        Objects(self.0 & other.0)
     }
 }
 
 impl BitOrAssign for Objects {
+    #[inline]
     fn bitor_assign(&mut self, other: Objects) {
         self.0 |= other.0;
     }
@@ -151,7 +175,7 @@ impl Memory<'_> {
     }
 
     /// What a pointer may point into, and whether that is never written.
-    fn objects(&self, body: &Body, pointer: Value) -> (Objects, bool) {
+    pub fn objects(&self, body: &Body, mut pointer: Value) -> (Objects, bool) {
         let space = match body.ty(pointer).space() {
             Some(AddressSpace::Constant) => return (Objects::GLOBAL, true),
             Some(AddressSpace::Global) => Objects::GLOBAL,
@@ -159,7 +183,40 @@ impl Memory<'_> {
             Some(AddressSpace::Private) => Objects::PRIVATE,
             Some(AddressSpace::Flat) | None => return (Objects::ALL, false),
         };
-        let root = self.root(body, pointer, &mut { MAX_STEPS }, None);
+        // The other pointers that it may come from, of which `followed` have been.
+        let (mut others, mut followed) = (SmallVec::<[Value; MAX_SOURCES]>::new(), 0);
+        let (mut objects, mut is_read_only) = (Objects::NONE, true);
+        for _ in 0..MAX_STEPS {
+            let is_known = match body.view(pointer) {
+                (op @ (Op::PtrAdd | Op::SpaceCast | Op::Bitcast), &[base, ..])
+                    if !matches!(op, Op::Bitcast) || space == Objects::GLOBAL && body.ty(base).space().is_some() =>
+                {
+                    pointer = base;
+                    continue;
+                }
+                (Op::Select, &[_, a, b]) => add_source(&mut others, a) && add_source(&mut others, b),
+                (Op::Param, _) if body[pointer].block != Block::ENTRY.into() => {
+                    self.incoming(body, pointer).is_some_and(|mut args| args.all(|arg| add_source(&mut others, arg)))
+                }
+                _ => {
+                    let (object, is_constant) = self.object_at(body, pointer, space);
+                    objects |= object;
+                    is_read_only &= is_constant;
+                    true
+                }
+            };
+            match others.get(followed) {
+                _ if !is_known => break,
+                Some(&next) => (pointer, followed) = (next, followed + 1),
+                None if objects == Objects::NONE => break,
+                None => return (objects, is_read_only),
+            }
+        }
+        (space, false)
+    }
+
+    /// As [`Memory::objects`], for a pointer that comes from no other.
+    fn object_at(&self, body: &Body, root: Value, space: Objects) -> (Objects, bool) {
         let objects = match body[root].op {
             Op::SlotAddr(slot) => space.own(slot.as_u32()),
             Op::GlobalAddr(global) if space == Objects::LOCAL && self.module.globals[global].size > 0 => {
@@ -177,30 +234,16 @@ impl Memory<'_> {
         (objects, false)
     }
 
-    /// Goes back through offsets, casts and loops that only step a pointer, but not past `stop`.
-    fn root(&self, body: &Body, mut pointer: Value, steps: &mut u32, stop: Option<Value>) -> Value {
-        while *steps > 0 && Some(pointer) != stop {
-            *steps -= 1;
-            pointer = match body.view(pointer) {
-                (Op::PtrAdd | Op::SpaceCast, &[base, ..]) => base,
-                (Op::Param, _) if let Some((first, next)) = self.loop_arguments(body, pointer) => {
-                    if self.root(body, next, steps, Some(pointer)) != pointer {
-                        break;
-                    }
-                    first
-                }
-                _ => break,
-            };
-        }
-        pointer
+    /// What the edges pass to a parameter, unless it is slow to find.
+    fn incoming<'b>(&'b self, body: &'b Body, param: Value) -> Option<impl Iterator<Item = Value> + 'b> {
+        let block = body[param].block.unwrap();
+        let place = body.params(block).iter().take(MAX_STEPS).position(|&other| other == param)?;
+        let preds = Some(self.cfg.preds(block)).filter(|preds| preds.len() <= MAX_SOURCES)?;
+        Some(preds.iter().map(move |&pred| body.list(body.edge(pred, block).args)[place]))
     }
+}
 
-    /// What a parameter of a loop's header is at first, and in the next round.
-    fn loop_arguments(&self, body: &Body, param: Value) -> Option<(Value, Value)> {
-        let header: Block = body[param].block.unwrap();
-        let &[preheader, latch] = self.cfg.loop_headed_by(header).map(|_| self.cfg.preds(header))? else { return None };
-        let place = body.params(header).iter().take(64).position(|&other| other == param)?;
-        let [first, next] = [preheader, latch].map(|pred| body.list(body.edge(pred, header).args)[place]);
-        Some((first, next))
-    }
+/// Returns whether there is room.
+fn add_source(sources: &mut SmallVec<[Value; MAX_SOURCES]>, source: Value) -> bool {
+    sources.contains(&source) || (sources.len() < MAX_SOURCES).then(|| sources.push(source)).is_some()
 }

@@ -138,6 +138,7 @@ pub(super) fn instruction(v: &mut impl Visitor, op: &mut Op, flags: &mut Flags, 
             product(v, &mut matrix.signed, &mut matrix.clamp);
             v.flag("high_half", &mut matrix.high_half);
         }
+        Op::Kernarg(offset) => v.number("offset", offset, 0),
         Op::Result(index) => v.number("index", index, 0),
         _ => {}
     }

@@ -39,6 +39,7 @@ pub(super) fn with_defaults(op: Op) -> Op {
         Op::Wave(WaveOp::PermLane16 { .. }) => Op::Wave(PERMLANE16),
         Op::Dot(_) => Op::Dot(DOT),
         Op::Matrix(_) => Op::Matrix(MATRIX),
+        Op::Kernarg(_) => Op::Kernarg(0),
         Op::Result(_) => Op::Result(0),
         _ => op,
     }
@@ -100,6 +101,7 @@ mnemonics! {
     "group_id.z" => Op::Builtin(Builtin::GroupId(Axis::Z)),
     "wave_size" => Op::Builtin(Builtin::WaveSize),
     "dispatch_id" => Op::Builtin(Builtin::DispatchId),
+    "kernarg" => Op::Kernarg(0),
     "kernarg_ptr" => Op::Builtin(Builtin::KernargPtr),
     "implicit_arg_ptr" => Op::Builtin(Builtin::ImplicitArgPtr),
     "dispatch_ptr" => Op::Builtin(Builtin::DispatchPtr),

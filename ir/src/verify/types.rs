@@ -107,6 +107,10 @@ pub(super) fn check(module: &Module, body: &Body, inst: &Inst, args: &[Type]) ->
         ),
         Barrier | Trap => rule(args.is_empty(), "takes no operands"),
         Builtin(builtin) => rule(args.is_empty() && Some(ty) == builtin.ty(), "takes nothing and has a fixed type"),
+        Kernarg(offset) => rule(
+            args.is_empty() && offset % 4 == 0 && !ty.is_vector() && matches!(ty.bits(), 32 | 64),
+            "takes nothing, and gives a scalar of 32 or 64 bits from an offset that is a multiple of 4",
+        ),
         GlobalAddr(global) => rule(
             args.is_empty() && module.globals.get(global).is_some_and(|global| ty == Type::ptr(global.space)),
             "gives a pointer into the space of a variable of this module",

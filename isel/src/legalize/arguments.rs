@@ -14,6 +14,14 @@ const IMPLICIT_GROUP_SIZES: u64 = 12;
 const IMPLICIT_REMAINDERS: u64 = 18;
 const PACKET_GROUP_SIZES: u64 = 4;
 
+/// Data of the dispatch, which never changes and may be read in whole dwords.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Segment {
+    Arguments,
+    Packet,
+    Queue,
+}
+
 /// Places each argument at its natural alignment, and gives the offset of the implicit ones.
 pub(super) fn lay_out(kernel: &Kernel, body: &Body, slots: &mut Vec<ArgSlot>) -> Result<u32, Error> {
     slots.clear();
@@ -33,16 +41,15 @@ pub(super) fn lay_out(kernel: &Kernel, body: &Body, slots: &mut Vec<ArgSlot>) ->
 
 impl Walk<'_> {
     pub(super) fn load_arguments(&mut self, slots: &[ArgSlot]) {
-        let base = self.builtin(Builtin::KernargPtr, CONSTANT_POINTER);
         for ((&param, arg), slot) in self.source.params(Block::ENTRY).iter().zip(&self.kernel.args).zip(slots) {
             self.e.body_mut().position = self.source[param].position;
             let ty = self.source.ty(param);
             if arg.in_place.is_some() {
-                let pointer = self.offset_within(base, slot.offset.into());
+                let pointer = self.pointer_into(Segment::Arguments, slot.offset.into());
                 self.define(param, &[pointer]);
                 continue;
             }
-            let lanes = self.load_dispatch_data(base, slot.offset.into(), ty);
+            let lanes = self.load_dispatch_data(Segment::Arguments, slot.offset.into(), ty);
             if let (Some(space), &[pointer]) = (ty.space(), &lanes[..]) {
                 let max = if space == AddressSpace::Local { SMALL_ADDRESS_MAX } else { u64::MAX };
                 self.e.assume(pointer, max, arg.align_log2.into());
@@ -54,10 +61,7 @@ impl Walk<'_> {
     pub(super) fn builtin(&mut self, builtin: Builtin, ty: Type) -> Value {
         let (max, align_log2) = match builtin {
             Builtin::WaveSize => return self.e.constant(ty, self.target.wave_size().into()),
-            Builtin::ImplicitArgPtr => {
-                let base = self.builtin(Builtin::KernargPtr, ty);
-                return self.offset_within(base, self.implicit_offset.into());
-            }
+            Builtin::ImplicitArgPtr => return self.pointer_into(Segment::Arguments, self.implicit_offset.into()),
             Builtin::LocalId(axis) => {
                 match self.kernel.group_size.map_or(self.kernel.max_group_size, |size| size[axis as usize]) {
                     0 | 1 => return self.e.constant(ty, 0),
@@ -77,27 +81,37 @@ impl Walk<'_> {
         if self.target.has_aperture_registers() {
             return self.builtin(Builtin::Aperture(space), Type::I32);
         }
-        let base = self.builtin(Builtin::KernargPtr, CONSTANT_POINTER);
         let offset = self.implicit_offset + if space == AddressSpace::Private { 192 } else { 196 };
-        self.load_dwords(base, offset.into(), Type::I32)
+        self.load_dwords(Segment::Arguments, offset.into(), Type::I32)
     }
 
-    /// Whether a pointer is to data of the dispatch, which may be read in whole dwords.
-    pub(super) fn is_dispatch_data(&self, base: Value) -> bool {
-        matches!(self.e.body()[base].op, Op::Builtin(Builtin::KernargPtr | Builtin::DispatchPtr | Builtin::QueuePtr))
+    /// The segment that a pointer is the start of.
+    pub(super) fn segment_at(&self, pointer: Value) -> Option<Segment> {
+        match self.e.body()[pointer].op {
+            Op::Builtin(Builtin::KernargPtr) => Some(Segment::Arguments),
+            Op::Builtin(Builtin::DispatchPtr) => Some(Segment::Packet),
+            Op::Builtin(Builtin::QueuePtr) => Some(Segment::Queue),
+            _ => None,
+        }
     }
 
-    pub(super) fn load_dispatch_data(&mut self, base: Value, offset: u64, ty: Type) -> Lanes {
+    fn pointer_into(&mut self, segment: Segment, offset: u64) -> Value {
+        let start = [Builtin::KernargPtr, Builtin::DispatchPtr, Builtin::QueuePtr][segment as usize];
+        let start = self.builtin(start, CONSTANT_POINTER);
+        self.offset_within(start, offset)
+    }
+
+    pub(super) fn load_dispatch_data(&mut self, segment: Segment, offset: u64, ty: Type) -> Lanes {
         let skipped = (offset % 4) as u32;
         let first = offset - u64::from(skipped);
         if skipped == 0 && ty == register_type(ty) && ty.bits() >= 32 {
-            return Lanes::from_slice(&[self.load_dwords(base, offset, ty)]);
+            return Lanes::from_slice(&[self.load_dwords(segment, offset, ty)]);
         }
         let mut string = BitString::default();
         for index in 0..(skipped + ty.bytes()).div_ceil(4) {
             let offset = first.wrapping_add(4 * u64::from(index));
-            let dword = self.load_dwords(base, offset, Type::I32);
-            match [offset, offset + 2].map(|offset| self.fixed_short(base, offset)) {
+            let dword = self.load_dwords(segment, offset, Type::I32);
+            match [offset, offset + 2].map(|offset| self.fixed_short(segment, offset)) {
                 [None, None] => string.push(dword, 32),
                 [low, high] => {
                     let upper = self.e.binary(Op::LShr, dword, 16);
@@ -111,24 +125,27 @@ impl Walk<'_> {
     }
 
     /// A `u16` of the dispatch's data that the kernel's attributes give.
-    fn fixed_short(&self, base: Value, offset: u64) -> Option<u32> {
+    fn fixed_short(&self, segment: Segment, offset: u64) -> Option<u32> {
         let axis = |start: u64| offset.checked_sub(start).filter(|&within| within < 6).map(|within| within / 2);
         let implicit = u64::from(self.implicit_offset);
-        let sizes = match self.e.body()[base].op {
-            Op::Builtin(Builtin::DispatchPtr) => PACKET_GROUP_SIZES,
-            Op::Builtin(Builtin::KernargPtr) => {
+        let sizes = match segment {
+            Segment::Packet => PACKET_GROUP_SIZES,
+            Segment::Arguments => {
                 if self.kernel.whole_groups && axis(implicit + IMPLICIT_REMAINDERS).is_some() {
                     return Some(0);
                 }
                 implicit + IMPLICIT_GROUP_SIZES
             }
-            _ => return None,
+            Segment::Queue => return None,
         };
         Some(self.kernel.group_size?[axis(sizes)? as usize])
     }
 
-    fn load_dwords(&mut self, base: Value, offset: u64, ty: Type) -> Value {
-        let pointer = self.offset_within(base, offset);
+    fn load_dwords(&mut self, segment: Segment, offset: u64, ty: Type) -> Value {
+        if segment == Segment::Arguments && offset < 2 * MAX_ARGUMENT_BYTES {
+            return self.e.emit(Op::Kernarg(offset as u32), ty, Flags::empty(), &[]);
+        }
+        let pointer = self.pointer_into(segment, offset);
         self.e.convert(Op::Load(Access { hints: Hints::INVARIANT, ..Access::aligned(4) }), ty, pointer)
     }
 }

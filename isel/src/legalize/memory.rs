@@ -239,9 +239,9 @@ impl Walk<'_> {
         if let Place::Pointer(pointer, access) = place
             && access.hints.contains(Hints::INVARIANT)
             && let (base, offset) = self.e.base_and_offset(pointer)
-            && self.is_dispatch_data(base)
+            && let Some(segment) = self.segment_at(base)
         {
-            return Ok(self.load_dispatch_data(base, offset, ty));
+            return Ok(self.load_dispatch_data(segment, offset, ty));
         }
         let mut string = BitString::default();
         let mut offset = 0;

@@ -8,7 +8,7 @@
 //!   read by `Extract` with a constant index; and as bit casts of dwords, for packed 16-bit arithmetic, dot products,
 //!   matrices and inline assembly.
 //!   Where the target has packed `f32` arithmetic, `<2 x f32>` is made and read in the first way.
-//! - No parameters on the entry block: the arguments are dword-aligned loads from `KernargPtr`.
+//! - No parameters on the entry block: the arguments are `Kernarg` instructions.
 //! - Only loads, stores and atomics that are one instruction, except that an aligned constant load has up to 16 dwords.
 //! - Only arithmetic that is one instruction or a fixed short sequence. `FDiv` is correctly rounded.
 
@@ -36,6 +36,7 @@ use wavelift_ir::fold::{Emitter, Known};
 use wavelift_ir::{Block, Body, Error, Exit, Flags, Inst, Kernel, Module, Op, Scalar, Type, Value};
 use wavelift_mc::Target;
 
+use arguments::Segment;
 pub use packed::dot_opcode;
 pub(crate) use pointers::placed_align;
 
@@ -50,6 +51,13 @@ pub struct Legal {
     pub implicit_offset: u32,
     /// Some private access is wider than a dword and needs 16-byte swizzle elements.
     pub wide_private: bool,
+}
+
+/// The number of the kernel's argument that a legal value is, if it is one.
+pub(crate) fn argument_number(slots: &[ArgSlot], kernel: &Kernel, body: &Body, value: Value) -> Option<usize> {
+    let Op::Kernarg(offset) = body[value].op else { return None };
+    let number = slots.binary_search_by_key(&offset, |slot| slot.offset).ok()?;
+    kernel.args[number].in_place.is_none().then_some(number)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -268,6 +276,7 @@ impl Walk<'_> {
         let args = self.source.args(value);
         let only = match op {
             Op::Builtin(builtin) => self.builtin(builtin, ty),
+            Op::Kernarg(offset) => self.load_dispatch_data(Segment::Arguments, offset.into(), ty)[0],
             Op::GlobalAddr(_) | Op::SlotAddr(_) => self.address_of(op, ty),
             Op::Fence(..) | Op::Barrier | Op::Trap => self.e.emit(op, ty, Flags::empty(), &[]),
             Op::Load(_) | Op::Store(_) if let Some(access) = self.plain_access(value) => access,
@@ -305,8 +314,7 @@ impl Walk<'_> {
         let args = &args[..originals.len()];
         let (ty, from) = (ty.lane(), self.source.ty(originals[0]).lane());
         Ok(match op {
-            _ if is_legal_everywhere(self.source, &self.source[value]) => self.e.simplify(op, ty, flags, args),
-            Op::Select => self.e.emit(op, register_type(ty), flags, args),
+            Op::Select | Op::PtrAdd => self.e.emit(op, register_type(ty), flags, args),
             Op::SpaceCast => self.space_cast(args[0], ty)?,
             Op::IsInSpace(space) => self.is_in_space(args[0], space),
             Op::ZExt if from == Type::I32 => self.e.emit(op, Type::I64, flags, args),

@@ -2,13 +2,25 @@
 
 use wavelift_ir::{Dot, Error, Flags, Inst, IntCond, Op, Type, Value};
 
-use super::{Lanes, Walk, register_type};
+use super::{Lanes, Walk, is_legal_everywhere, register_type};
 
 impl Walk<'_> {
     pub(super) fn lane_by_lane(&mut self, value: Value) -> Result<(), Error> {
-        let mut lanes = self.paired_lanes(value);
-        for lane in lanes.len()..self.source.ty(value).lanes.into() {
-            lanes.push(self.lane(value, lane)?);
+        let (inst, mut lanes) = (&self.source[value], self.paired_lanes(value));
+        let originals = self.source.args(value);
+        let is_plain = lanes.is_empty()
+            && is_legal_everywhere(self.source, inst)
+            && originals.iter().all(|&original| self.tables.ends[original] > 0);
+        for lane in lanes.len()..inst.ty.lanes.into() {
+            lanes.push(if is_plain {
+                let mut args = [value; 3];
+                for (arg, &original) in args.iter_mut().zip(originals) {
+                    *arg = self.tables.lanes[self.tables.ends[original] as usize - usize::from(inst.ty.lanes) + lane];
+                }
+                self.e.simplify(inst.op, inst.ty.lane(), inst.flags, &args[..originals.len()])
+            } else {
+                self.lane(value, lane)?
+            });
         }
         self.define(value, &lanes);
         Ok(())

@@ -65,7 +65,7 @@ impl Merger {
     pub fn run(&mut self, legal: &mut Legal, memory: &Memory, target: Target) -> bool {
         let mut changed = false;
         for &block in memory.cfg.order() {
-            if !(self.find_accesses(&legal.body, memory, block) && self.form_groups(&legal.body, memory)) {
+            if !(self.find_accesses(&legal.body, block) && self.form_groups(&legal.body, memory)) {
                 continue;
             }
             let mut members = std::mem::take(&mut self.members);
@@ -86,13 +86,11 @@ impl Merger {
     }
 
     /// Returns whether any has an offset, without which no two are neighbours.
-    fn find_accesses(&mut self, body: &Body, memory: &Memory, block: Block) -> bool {
+    fn find_accesses(&mut self, body: &Body, block: Block) -> bool {
         self.accesses.clear();
         let mut any = false;
         for (place, &value) in (0..).zip(body.insts(block)) {
             let extent = match body[value].op {
-                // The selector merges these.
-                Op::Load(_) if memory.is_always_readable(body, body.args(value)[0]) => continue,
                 Op::Load(_) | Op::Store(_) => Extent::of(body, value),
                 op if op.is_pure() => continue,
                 _ => None,

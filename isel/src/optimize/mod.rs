@@ -6,12 +6,12 @@ mod tests;
 
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::cfg::Cfg;
-use wavelift_ir::passes::{Extent, Hoister, Memory, StrengthReducer, Tidy};
-use wavelift_ir::{Body, Builtin, Kernel, Module, Op, Value};
+use wavelift_ir::passes::{Hoister, Memory, StrengthReducer, Tidy};
+use wavelift_ir::{Body, Kernel, Module, Value};
 use wavelift_mc::Target;
 
 use self::merge::Merger;
-use crate::legalize::Legal;
+use crate::legalize::{Legal, argument_number};
 
 /// The passes, and the memory that they reuse.
 #[derive(Default)]
@@ -27,12 +27,7 @@ impl Optimizer {
     pub fn run(&mut self, module: &Module, kernel: &Kernel, target: Target, legal: &mut Legal) {
         self.tidy.run(&mut legal.body);
         let args = std::mem::take(&mut legal.args);
-        let argument = &|body: &Body, value: Value| {
-            let load = Extent::of(body, value)
-                .filter(|load| matches!(body[load.base].op, Op::Builtin(Builtin::KernargPtr)))?;
-            let number = args.binary_search_by_key(&load.start, |arg| arg.offset.into()).ok()?;
-            kernel.args[number].in_place.is_none().then_some(number)
-        };
+        let argument = &|body: &Body, value| argument_number(&args, kernel, body, value);
         let memory = Memory { module, kernel, cfg: self.tidy.cfg(), argument };
         self.hoister.run(&mut legal.body, &memory);
         let reduced = self.reducer.run(&mut legal.body, self.tidy.cfg(), self.tidy.uses(), &mut legal.known);

@@ -1,7 +1,7 @@
 use std::fmt::Write;
 
 use wavelift_ir::interpret::{Argument, Dispatch};
-use wavelift_ir::{Verifier, parse};
+use wavelift_ir::{Op, Verifier, parse};
 
 use super::*;
 use crate::legalize::Legalizer;

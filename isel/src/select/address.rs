@@ -261,7 +261,7 @@ impl Selection<'_> {
     /// from afar: many such pointers share a start, which is cheaper to keep than all of them.
     fn pointer(&mut self, pointer: Value) -> Val {
         match *self.body.args(pointer) {
-            [start, offset] if self.found.survey.left_to_access.contains(pointer) || self.is_from_afar(pointer) => {
+            [start, offset] if self.found.survey.is_left_to_access(pointer) || self.is_from_afar(pointer) => {
                 let (start, offset) = (self.get(start), self.get(offset));
                 if start.is_pair() { self.add64(start, offset) } else { self.add(start, offset) }
             }
@@ -279,7 +279,7 @@ impl Selection<'_> {
     }
 
     pub(super) fn is_scalar_pointer(&self, pointer: Value) -> bool {
-        let is_left = self.found.survey.left_to_access.contains(pointer);
+        let is_left = self.found.survey.is_left_to_access(pointer);
         !self.get(if is_left { self.body.args(pointer)[0] } else { pointer }).is_vector()
     }
 

@@ -18,7 +18,11 @@ impl Selection<'_> {
 
     #[inline(always)]
     fn close(&mut self, op: mir::Op, start: usize, ends: [usize; 6]) -> &mut mir::Inst {
-        let ends = ends.map(|end| (end - start) as u8);
+        self.place(op, start, ends.map(|end| (end - start) as u8))
+    }
+
+    #[inline(always)]
+    fn place(&mut self, op: mir::Op, start: usize, ends: [u8; 6]) -> &mut mir::Inst {
         let inst = mir::Inst {
             op,
             flags: InstFlags::empty(),
@@ -52,7 +56,11 @@ impl Selection<'_> {
     #[inline(never)]
     pub(super) fn push(&mut self, op: mir::Op, dst: Val, src: &[Val]) -> &mut mir::Inst {
         self.note_scc(op);
-        self.push_slots(op, [dst, Val::NONE], src)
+        match *src {
+            [a, b] if dst.len() == 1 && a.len() == 1 && b.len() == 1 => self.push_dwords(op, dst.part(), &[a, b]),
+            [a] if dst.len() == 1 && a.len() == 1 => self.push_dwords(op, dst.part(), &[a]),
+            _ => self.push_slots(op, [dst, Val::NONE], src),
+        }
     }
 
     /// Appends an instruction with operands of any size.
@@ -125,7 +133,7 @@ impl Selection<'_> {
                 _ => self.in_sgprs(source),
             };
         }
-        self.push(mir::Op::Real(opcode), dst, &legal);
+        self.push(mir::Op::Real(opcode), dst, &legal[..sources.len()]);
     }
 
     /// An instruction that has only a 16-bit immediate.
@@ -142,7 +150,7 @@ impl Selection<'_> {
     /// A vector instruction with a new result. Its second one, if it has one, is left in `carry`.
     #[inline(never)]
     pub(super) fn valu(&mut self, opcode: Opcode, sources: &[Val]) -> Val {
-        let mut is_bus_taken = false;
+        let (mut is_bus_taken, mut has_pair) = (false, false);
         for (index, source) in sources.iter().enumerate() {
             let fits = match source.as_const() {
                 _ if source.has_modifiers() => false,
@@ -157,8 +165,38 @@ impl Selection<'_> {
             if !fits {
                 return self.legalize_valu(opcode, sources, None);
             }
+            has_pair |= source.is_pair();
         }
-        self.push_valu(opcode, sources, false)
+        let [first, second] = &opcode.info().dst;
+        if has_pair || sources.len() > 3 || first.dwords != 1 || first.value == ValueType::Mask || second.exists() {
+            return self.push_valu(opcode, sources, false);
+        }
+        let result = self.new_part(Class::Vector);
+        self.push_dwords(mir::Op::Real(opcode), result, sources);
+        Val::one(result)
+    }
+
+    /// Appends the commonest kind of instruction: a result and one to three sources, each of one dword.
+    #[inline(always)]
+    fn push_dwords(&mut self, op: mir::Op, dst: Part, src: &[Val]) -> &mut mir::Inst {
+        let (operands, operand) = (&mut self.func.operands, |source: Val| source.part().operand());
+        let start = operands.len();
+        let ends = match *src {
+            [a] => {
+operands.extend([dst.operand(), operand(a)]);
+[1, 1, 2, 2, 2, 2]
+}
+            [a, b] => {
+operands.extend([dst.operand(), operand(a), operand(b)]);
+[1, 1, 2, 3, 3, 3]
+}
+            [a, b, c] => {
+operands.extend([dst.operand(), operand(a), operand(b), operand(c)]);
+[1, 1, 2, 3, 4, 4]
+}
+            _ => unreachable!("an instruction with {} sources", src.len()),
+        };
+        self.place(op, start, ends)
     }
 
     pub(super) fn modified_valu(&mut self, opcode: Opcode, sources: &[Val], mods: Modifiers) -> Val {
@@ -192,6 +230,7 @@ impl Selection<'_> {
         result
     }
 
+    #[inline(never)]
     fn push_valu(&mut self, opcode: Opcode, sources: &[Val], needs_vcc: bool) -> Val {
         let [first, second] = &opcode.info().dst;
         let (result, result_slot) = self.valu_result(first, needs_vcc);

@@ -30,7 +30,7 @@ impl Selection<'_> {
         self.push_tuples(mir::Op::Inputs, [&fixed, &[]], &[]);
         self.preload_kernargs(abi.kernarg_size / 4);
         let survey = &self.found.survey;
-        if self.target.bounds_lds_with_m0() && (survey.reaches_local || survey.reaches_flat) {
+        if self.target.bounds_lds_with_m0() && (survey.needs.local_memory || survey.needs.flat_memory) {
             self.lift_lds_bound();
         }
     }
@@ -54,21 +54,29 @@ impl Selection<'_> {
             let (start, count) =
                 if covered == 1 { (first, 1) } else { (even, (wanted[covered - 1] + 1 - even).next_power_of_two()) };
             let parts = self.new_parts(Class::Scalar, count as usize);
-            let (mut base, mut offset) = (self.builtin(Builtin::KernargPtr), 4 * start);
-            if !self.target.scalar_load_offsets().contains(&offset.into()) {
-                (base, offset) = (self.add64(base, Val::constant(offset.into(), 2)), 0);
-            }
-            let how = Manner { flags: InstFlags::INVARIANT, ..Manner::default() };
-            self.scalar_load(&parts, (base, Val::NONE, offset as i32), how);
+            self.load_kernargs(&parts, 4 * start);
             self.state.inputs.kernargs.extend(wanted[..covered].iter().map(|&dword| parts[(dword - start) as usize]));
             wanted = &wanted[covered..];
         }
     }
 
-    /// One or two dwords of the arguments, if they were loaded at the start.
-    pub(super) fn kernarg(&self, offset: u32, dwords: usize) -> Option<Val> {
-        let first = self.found.survey.kernarg_dwords.binary_search(&(offset / 4)).ok()?;
-        self.state.inputs.kernargs.get(first..first + dwords).filter(|_| dwords <= 2).map(Val::of)
+    fn load_kernargs(&mut self, parts: &[Part], mut offset: u32) {
+        let mut base = self.builtin(Builtin::KernargPtr);
+        if !self.target.scalar_load_offsets().contains(&offset.into()) {
+            (base, offset) = (self.add64(base, Val::constant(offset.into(), 2)), 0);
+        }
+        let how = Manner { flags: InstFlags::INVARIANT, ..Manner::default() };
+        self.scalar_load(parts, (base, Val::NONE, offset as i32), how);
+    }
+
+    /// One or two dwords of the arguments, which are loaded now if they were not at the start.
+    pub(super) fn kernarg(&mut self, offset: u32, dwords: usize) -> Val {
+        let first = self.found.survey.kernarg_dwords.partition_point(|&dword| dword < offset / 4);
+        self.state.inputs.kernargs.get(first..first + dwords).map(Val::of).unwrap_or_else(|| {
+            let parts = self.new_parts(Class::Scalar, dwords);
+            self.load_kernargs(&parts, offset);
+            Val::of(&parts)
+        })
     }
 
     pub(super) fn builtin(&mut self, builtin: Builtin) -> Val {
@@ -80,7 +88,7 @@ impl Selection<'_> {
             Builtin::LocalId(axis) if self.target.has_packed_local_ids() => {
                 let packed = received(self, Builtin::LocalId(wavelift_ir::Axis::X));
                 // The ids of further axes are only filled in if the descriptor asks for them.
-                let is_alone = self.found.survey.local_ids == [true, false, false];
+                let is_alone = self.found.survey.needs.local_ids == [true, false, false];
                 if is_alone { packed } else { self.bit_field(false, packed, Val::imm(10 * axis as u32), Val::imm(10)) }
             }
             Builtin::GroupId(axis) if self.target.has_group_ids_in_ttmps() => {

@@ -8,7 +8,6 @@ use wavelift_mir::{self as mir, Class, Drain, InstFlags};
 
 use super::address::{Address, Manner};
 use super::{Part, Selection, Val};
-use crate::survey::kernarg_offset;
 
 /// MUBUF, FLAT, GLOBAL, SCRATCH and DS loads: unsigned and signed byte and short, then one to four dwords.
 const LOADS: [[Opcode; 5]; 8] = [
@@ -42,13 +41,7 @@ pub(super) fn flat_transfer(buffer: Opcode) -> Option<Opcode> {
 
 impl Selection<'_> {
     pub(super) fn transfer(&mut self, value: Value) -> Result<(), Error> {
-        let dwords = || self.body.ty(value).dwords() as usize;
         match self.body.view(value) {
-            (Op::Load(_), _)
-                if let Some(val) = kernarg_offset(self.body, value).and_then(|at| self.kernarg(at, dwords())) =>
-            {
-                self.define(value, val);
-            }
             (Op::Load(access), &[pointer]) => self.load(value, access, pointer),
             (Op::Store(access), &[pointer, data]) => {
                 self.before_access(access, pointer, Transfer::Store);
@@ -57,7 +50,7 @@ impl Selection<'_> {
                 self.after_access(access, pointer, Transfer::Store);
             }
             (Op::BufferLoad(access), _) => {
-                let dwords = dwords();
+                let dwords = self.body.ty(value).dwords() as usize;
                 let (at, parts) = (self.buffer_address(value, access)?, self.new_parts(Class::Vector, dwords));
                 self.load_from(at, access.width, &parts, self.buffer_manner(access, Transfer::Load));
                 self.define_tuple(value, &parts);
@@ -168,7 +161,7 @@ impl Selection<'_> {
             _ => self.hinted_policy(access.hints, transfer),
         };
         let flags = if access.is_plain() { InstFlags::empty() } else { InstFlags::ORDERED };
-        Manner { cache, flags, object: self.found.survey.object(self.body, pointer).0 }
+        Manner { cache, flags, object: self.found.survey.object(pointer) }
     }
 
     pub(super) fn buffer_manner(&self, access: wavelift_ir::BufferAccess, transfer: Transfer) -> Manner {

@@ -157,7 +157,7 @@ impl<'a> Selection<'a> {
                 self.define_tuple(value, &parts);
                 return Ok(());
             }
-            (Op::PtrAdd, _) if self.found.survey.left_to_access.contains(value) => return Ok(()),
+            (Op::PtrAdd, _) if self.found.survey.is_left_to_access(value) => return Ok(()),
             (Op::Bitcast, &[from]) if !ty.is_vector() => self.get(from),
             (Op::Bitcast, &[from]) => {
                 self.define_tuple(value, &self.parts(from));
@@ -169,6 +169,7 @@ impl<'a> Selection<'a> {
                 if self.state.homes[vector].len > 0 { lane(self.home(vector)) } else { lane(&self.parts(vector)) }
             }
             (Op::Builtin(builtin), _) => self.builtin(builtin),
+            (Op::Kernarg(offset), _) => self.kernarg(offset, ty.dwords() as usize),
             (Op::GlobalAddr(global), _) => self.global_address(global),
             (Op::SlotAddr(slot), _) => Val::imm(self.found.layout.slot_offsets[slot]),
             (Op::Load(_) | Op::Store(_) | Op::BufferLoad(_) | Op::BufferStore(_), _) => return self.transfer(value),

@@ -54,7 +54,7 @@ fn is_legal(legal: &Legal, value: Value, family: Family) -> bool {
         Extract => ty == Type::I32 && body.as_const(args[1]).is_some(),
         Load(_) | BufferLoad(_) => is_data(ty),
         Store(_) | BufferStore(_) => is_data(body.ty(args[args.len() - 1])),
-        Atomic(..) | BufferAtomic(..) | Wave(_) | PtrAdd => is_scalar(ty),
+        Atomic(..) | BufferAtomic(..) | Wave(_) | PtrAdd | Kernarg(_) => is_scalar(ty),
         Bitcast | Builtin(_) | GlobalAddr(_) | SlotAddr(_) | Fence(..) | Barrier | Trap | Dot(_) => true,
         Matrix(_) | Asm(_) | Result(_) => true,
         _ => false,

@@ -18,7 +18,7 @@ fn operations(body: &str) -> String {
     let (_, mut legal) = legalize(&source, targets()[2]).unwrap();
     Tidy::default().run(&mut legal.body);
     let text = legal.body.to_string();
-    let lines = text.lines().filter(|line| !line.contains("ptr.constant") && !line.contains("invariant"));
+    let lines = text.lines().filter(|line| !line.contains("= kernarg"));
     let names = lines.filter_map(|line| line.split_once(" = ")?.1.split(' ').next());
     names.collect::<Vec<_>>().join(" ")
 }

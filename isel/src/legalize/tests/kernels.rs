@@ -210,14 +210,14 @@ fn accesses_are_split_by_address_space() {
     assert_eq!(table, expected);
 }
 
-/// The sizes of the loads after the one of the argument: dwords, or else the narrow width.
+/// The sizes of the loads: dwords, or else the narrow width.
 fn loads(legal: &Legal) -> String {
     let sizes = legal.body.insts.values().filter_map(|inst| match inst.op {
         Op::Load(access) if access.width != wavelift_ir::Width::Whole => Some(format!("{:?}", access.width)),
         Op::Load(_) => Some(inst.ty.dwords().to_string()),
         _ => None,
     });
-    sizes.skip(1).collect::<Vec<_>>().join(" ")
+    sizes.collect::<Vec<_>>().join(" ")
 }
 
 #[test]

@@ -104,6 +104,7 @@ impl<'a> Machine<'a> {
         let mut args: Vec<Lanes> = self.body.args(value).iter().map(|&arg| self.get(arg)).collect();
         match op {
             Op::Builtin(Builtin::KernargPtr) => vec![Some(0)],
+            Op::Kernarg(offset) => self.load(offset.into(), ty),
             Op::Load(_) => self.load(args[0][0].unwrap(), ty),
             Op::Store(access) => {
                 let ty = match access.width {
