@@ -93,7 +93,10 @@ impl Pipeline {
             it.avoid_hazards();
             it.add_hints();
         });
-        let code = run.runner.time(Pass::Encode, || emitter.encode(options.self_check).cloned()).map_err(|error| here(&error))?;
+        let code = run
+            .runner
+            .time(Pass::Encode, || emitter.encode(options.self_check).cloned())
+            .map_err(|error| here(&error))?;
 
         info.name.clone_from(&function.name);
         (info.required_group_size, info.uniform_groups) = (kernel.group_size, kernel.whole_groups);

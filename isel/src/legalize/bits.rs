@@ -17,6 +17,13 @@ struct Chunk {
 pub(super) struct BitString(SmallVec<[Chunk; 16]>);
 
 impl BitString {
+    /// Dwords of any type, which may only be cut between them.
+    pub(super) fn of_dwords(dwords: &[Value]) -> BitString {
+        let mut string = BitString::default();
+        dwords.iter().for_each(|&dword| string.push(dword, 32));
+        string
+    }
+
     /// Appends the low `bits` bits of an `i32`.
     pub(super) fn push(&mut self, value: Value, bits: u32) {
         let end = self.0.last().map_or(0, |last| last.end) + bits;

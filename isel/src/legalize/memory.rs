@@ -37,6 +37,15 @@ fn width_of(bytes: u32, signed: bool) -> Width {
     }
 }
 
+/// The type of the dwords that a value is accessed as. Floats that stay whole need no casts.
+fn dword_type(place: Place, ty: Type) -> Type {
+    if ty.lane() == Type::F32 && matches!(place, Place::Pointer(..)) && place.align() >= 4 {
+        Type::F32
+    } else {
+        Type::I32
+    }
+}
+
 impl Place {
     /// The type in memory of a value of type `ty`, and whether a load extends its sign.
     fn stored_type(self, ty: Type) -> (Type, bool) {
@@ -243,8 +252,7 @@ impl Walk<'_> {
         {
             return Ok(self.load_dispatch_data(segment, offset, ty));
         }
-        let mut string = BitString::default();
-        let mut offset = 0;
+        let (mut string, mut offset, dword) = (BitString::default(), 0, dword_type(place, ty));
         while offset < ty.bytes() {
             let place = if offset == 0 { place } else { self.place_at(place, offset) };
             let size = self.piece(place, ty.bytes() - offset)?;
@@ -253,7 +261,7 @@ impl Walk<'_> {
             }
             offset += size;
             let width = width_of(size, is_signed && offset == ty.bytes());
-            let loaded = self.access(place, Action::Load(width), Type::I32.by(size.div_ceil(4) as u8), &[]);
+            let loaded = self.access(place, Action::Load(width), dword.by(size.div_ceil(4) as u8), &[]);
             if size < 4 {
                 string.push(loaded, 8 * size);
             } else {
@@ -274,7 +282,10 @@ impl Walk<'_> {
             self.access(place, Action::Store(Width::Whole), Type::VOID, lanes);
             return Ok(());
         }
-        let string = self.bit_string(ty, lanes);
+        let string = match dword_type(place, ty) {
+            Type::F32 => BitString::of_dwords(lanes),
+            _ => self.bit_string(ty, lanes),
+        };
         let mut offset = 0;
         while offset < ty.bytes() {
             let place = self.place_at(place, offset);

@@ -58,12 +58,16 @@ pub struct Merger {
     /// The places of the stores that were merged and the loads that moved.
     removed: Vec<u32>,
     insts: Vec<Value>,
+    lane_numbers: [Option<Value>; Type::MAX_LANES as usize],
+    /// A load of a vector has become a `Vector` of lanes of a wider one.
+    has_gathered_load: bool,
 }
 
 impl Merger {
     /// Takes a tidy body. Returns whether it changed, in which case it has dead values and its uses need counting.
     pub fn run(&mut self, legal: &mut Legal, memory: &Memory, target: Target) -> bool {
         let mut changed = false;
+        self.lane_numbers = Default::default();
         for &block in memory.cfg.order() {
             if !(self.find_accesses(&legal.body, block) && self.form_groups(&legal.body, memory)) {
                 continue;
@@ -175,7 +179,12 @@ impl Merger {
             let limits = limits(legal.body.ty(first.extent.base), target).filter(|_| !others.is_empty());
             let (count, align) = limits.map_or((1, 1), |limits| widest_piece(&legal.body, run, limits));
             let (piece, rest) = run.split_at(count);
-            let ty = Type::I32.by(((piece[count - 1].extent.end - first.extent.start) / 4) as u8);
+            let is_float = |member: &Member| {
+                let data = legal.body.args(member.value).get(1).unwrap_or(&member.value);
+                legal.body.ty(*data).lane() == Type::F32
+            };
+            let lane = if count > 1 && piece.iter().all(is_float) { Type::F32 } else { Type::I32 };
+            let ty = lane.by(((piece[count - 1].extent.end - first.extent.start) / 4) as u8);
             let widened = |access| Access { align_log2: align.ilog2() as u8, field: None, ..access };
             match legal.body[first.value].op {
                 Op::Load(access) if count > 1 => self.merge_loads(legal, piece, widened(access), ty),
@@ -215,24 +224,30 @@ impl Merger {
         let body = &mut legal.body;
         let wide = self.add(body, place, Op::Load(access), ty, &[pointer]);
         for &Member { value, extent, place, .. } in loads {
-            let first = (extent.start - loads[0].extent.start) as u64 / 4;
-            let ty = body.ty(value);
-            let lanes = (first..).take(ty.dwords() as usize).map(|lane| body.constant(Type::I32, lane));
-            let lanes: SmallVec<[Value; 16]> = lanes.collect();
-            let (op, args): (Op, SmallVec<[Value; 16]>) = if ty == Type::I32 {
-                (Op::Extract, [wide, lanes[0]][..].into())
-            } else {
-                let dwords: SmallVec<[Value; 16]> =
-                    lanes.iter().map(|&lane| self.add(body, place, Op::Extract, Type::I32, &[wide, lane])).collect();
-                match ty.dwords() {
-                    _ if ty.is_vector() => (Op::Vector, dwords),
-                    1 => (Op::Bitcast, dwords),
-                    _ => (Op::Bitcast, [self.add(body, place, Op::Vector, Type::I32.by(2), &dwords)][..].into()),
-                }
-            };
-            body[value].op = op;
-            body.set_args(value, &args);
+            let (first, own) = ((extent.start - loads[0].extent.start) as u32 / 4, body.ty(value));
+            if own == ty.lane() {
+                let lane = self.lane_number(body, first);
+                body[value].op = Op::Extract;
+                body.set_args(value, &[wide, lane]);
+                continue;
+            }
+            let mut dwords = SmallVec::<[Value; 16]>::new();
+            for lane in first..first + own.dwords() {
+                let lane = self.lane_number(body, lane);
+                dwords.push(self.add(body, place, Op::Extract, ty.lane(), &[wide, lane]));
+            }
+            let is_gathered = own.lane() == ty.lane();
+            if !is_gathered && dwords.len() > 1 {
+                dwords = [self.add(body, place, Op::Vector, ty.by(dwords.len() as u8), &dwords)][..].into();
+            }
+            body[value].op = if is_gathered { Op::Vector } else { Op::Bitcast };
+            body.set_args(value, &dwords);
+            self.has_gathered_load |= is_gathered;
         }
+    }
+
+    fn lane_number(&mut self, body: &mut Body, lane: u32) -> Value {
+        *self.lane_numbers[lane as usize].get_or_insert_with(|| body.constant(Type::I32, lane.into()))
     }
 
     fn merge_stores(&mut self, body: &mut Body, stores: &[Member], access: Access, ty: Type) {
@@ -241,10 +256,10 @@ impl Merger {
         let mut dwords = SmallVec::<[Value; 4]>::new();
         for store in stores {
             let mut stored = body.args(store.value)[1];
-            if let (Op::Bitcast, &[bits]) = body.view(stored) {
+            if let (Op::Bitcast, &[bits], Type::I32) = (body[stored].op, body.args(stored), ty.lane()) {
                 stored = bits;
             }
-            let bits = Type::I32.by(body.ty(stored).dwords() as u8);
+            let bits = ty.by(body.ty(stored).dwords() as u8);
             if body.ty(stored) != bits {
                 stored = self.add(body, place, Op::Bitcast, bits, &[stored]);
             }
@@ -253,8 +268,8 @@ impl Merger {
                 (Op::Vector, lanes) => dwords.extend_from_slice(lanes),
                 _ => {
                     for lane in 0..bits.lanes {
-                        let lane = body.constant(Type::I32, lane.into());
-                        dwords.push(self.add(body, place, Op::Extract, Type::I32, &[stored, lane]));
+                        let lane = self.lane_number(body, lane.into());
+                        dwords.push(self.add(body, place, Op::Extract, ty.lane(), &[stored, lane]));
                     }
                 }
             }
@@ -273,19 +288,28 @@ impl Merger {
     fn rebuild(&mut self, body: &mut Body, block: Block) {
         self.added.sort_unstable();
         self.removed.sort_unstable();
-        let (mut added, mut removed) = (self.added.drain(..).peekable(), self.removed.drain(..).peekable());
+        self.added.iter().for_each(|&(.., value)| body[value].block = block.into());
+        let (mut added, mut removed) = (&self.added[..], &self.removed[..]);
         self.insts.clear();
-        for place in 0..body.insts(block).len() as u32 {
-            while let Some((.., value)) = added.next_if(|&(before, ..)| before == place) {
-                body[value].block = block.into();
-                self.insts.push(value);
+        for (place, &value) in (0..).zip(body.insts(block)) {
+            while let [(before, _, new), rest @ ..] = added
+                && *before == place
+            {
+                self.insts.push(*new);
+                added = rest;
             }
-            if removed.next_if_eq(&place).is_none() {
-                self.insts.push(body.insts(block)[place as usize]);
+            match removed {
+                [first, rest @ ..] if *first == place => removed = rest,
+                _ => self.insts.push(value),
             }
         }
+        self.added.clear();
+        self.removed.clear();
         body[block].insts = body.new_list(&self.insts);
-        // A lane of a narrower load that is now gathered from a wide one comes straight from that.
+        if !std::mem::take(&mut self.has_gathered_load) {
+            return;
+        }
+        // A lane of such a load comes straight from the wide one.
         for &value in &self.insts {
             if let (Op::Extract, &[vector, lane]) = body.view(value)
                 && let ((Op::Vector, lanes), Some(lane)) = (body.view(vector), body.as_const(lane))

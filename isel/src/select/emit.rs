@@ -1,6 +1,5 @@
 //! Appending instructions whose operands keep the hardware's rules: register files, literals and the constant bus.
 
-use smallvec::SmallVec;
 use wavelift_mc::{Accepts, Flags, Modifiers, Opcode, OperandType, Reg, ValueType, inline_constant, op};
 use wavelift_mir::{self as mir, Class, InstFlags};
 
@@ -183,17 +182,17 @@ impl Selection<'_> {
         let start = operands.len();
         let ends = match *src {
             [a] => {
-operands.extend([dst.operand(), operand(a)]);
-[1, 1, 2, 2, 2, 2]
-}
+                operands.extend([dst.operand(), operand(a)]);
+                [1, 1, 2, 2, 2, 2]
+            }
             [a, b] => {
-operands.extend([dst.operand(), operand(a), operand(b)]);
-[1, 1, 2, 3, 3, 3]
-}
+                operands.extend([dst.operand(), operand(a), operand(b)]);
+                [1, 1, 2, 3, 3, 3]
+            }
             [a, b, c] => {
-operands.extend([dst.operand(), operand(a), operand(b), operand(c)]);
-[1, 1, 2, 3, 4, 4]
-}
+                operands.extend([dst.operand(), operand(a), operand(b), operand(c)]);
+                [1, 1, 2, 3, 4, 4]
+            }
             _ => unreachable!("an instruction with {} sources", src.len()),
         };
         self.place(op, start, ends)
@@ -287,50 +286,51 @@ operands.extend([dst.operand(), operand(a), operand(b), operand(c)]);
 
     /// Moves to registers the sources that do not fit. Returns whether only the short encoding, with VCC, will do.
     fn legalize_sources(&mut self, opcode: Opcode, sources: &mut [Val], is_plain: bool) -> bool {
-        let info = opcode.info();
-        let mut bus = SmallVec::<[Val; 4]>::new();
-        for (source, ty) in sources.iter_mut().zip(&info.src) {
-            if ty.value == ValueType::Mask {
-                *source = self.in_sgprs(*source);
-                bus.push(*source);
-            }
+        let types = &opcode.info().src;
+        // What takes a place on the constant bus, each with where it is now.
+        let (mut bus, mut taken) = ([(Val::NONE, Val::NONE); 4], 0);
+        if let [_, _, .., mask] = sources
+            && types[2..].iter().any(|ty| ty.value == ValueType::Mask)
+        {
+            *mask = self.in_sgprs(*mask);
+            (bus[0], taken) = ((*mask, *mask), 1);
         }
-        let is_short = is_plain
-            && opcode.on(self.target).is_some_and(|variant| variant.format.is_short_valu())
-            && sources.get(1).is_none_or(|second| second.is_all_vector());
-        let (mut literal, mut needs_vcc) = (None, false);
-        let mut moved = SmallVec::<[(Val, Val); 3]>::new();
-        for (index, source) in sources.iter_mut().enumerate() {
-            let ty = info.src[index];
+        let (mut has_literal, mut needs_vcc) = (false, false);
+        for index in 0..sources.len() {
+            let (source, ty) = (sources[index], &types[index]);
             let constant = source.as_const();
-            if ty.value == ValueType::Mask || constant.is_some_and(|bits| self.is_inline(opcode, index, bits)) {
+            if source.is_all_vector()
+                || ty.value == ValueType::Mask
+                || constant.is_some_and(|bits| self.is_inline(opcode, index, bits))
+            {
                 continue;
             }
-            let is_on_bus = bus.iter().any(|other| other.plain() == source.plain());
-            let has_room = is_on_bus || bus.len() < self.target.scalar_source_limit(opcode) as usize;
-            if source.is_vector() || !has_room || !ty.accepts.contains(Accepts::SGPR) {
-                *source = self.in_vgprs(*source);
-                continue;
-            }
-            if !is_on_bus {
-                bus.push(*source);
-            }
-            let takes_literal = self.target.allows_vop3_literal() || is_short && index == 0;
-            // A literal is the high half of a double. Instructions differ in how they extend one to an integer.
-            let is_literal =
-                |bits: u64| !source.is_pair() || ty.value.is_float() && bits as u32 == 0 && !source.has_modifiers();
-            if constant.is_some_and(is_literal) && takes_literal && literal.is_none() {
-                literal = constant;
-                needs_vcc = !self.target.allows_vop3_literal();
-            } else if constant.is_some() && constant == literal && is_on_bus {
-                // The same literal again.
-            } else if let Some(&(_, registers)) = moved.iter().find(|(other, _)| other.plain() == source.plain()) {
+            let earlier = bus[..taken].iter().find(|(other, _)| *other == source.plain());
+            let has_room = earlier.is_some() || taken < self.target.scalar_source_limit(opcode) as usize;
+            sources[index] = if source.is_vector() || !has_room || !ty.accepts.contains(Accepts::SGPR) {
+                self.in_vgprs(source)
+            } else if let Some(&(_, same)) = earlier {
                 // A second copy would take another place on the bus.
-                *source = registers;
+                same.with_modifiers_of(source)
             } else {
-                let registers = self.in_sgprs(*source);
-                moved.push((std::mem::replace(source, registers), registers));
-            }
+                // A literal is the high half of a double. Instructions differ in how they extend one to an integer.
+                let is_literal =
+                    |bits: u64| !source.is_pair() || ty.value.is_float() && bits as u32 == 0 && !source.has_modifiers();
+                let is_short = || {
+                    is_plain
+                        && opcode.on(self.target).is_some_and(|variant| variant.format.is_short_valu())
+                        && sources.get(1).is_none_or(|second| second.is_all_vector())
+                };
+                let stays = constant.is_some_and(is_literal)
+                    && !has_literal
+                    && (self.target.allows_vop3_literal() || index == 0 && is_short());
+                has_literal |= stays;
+                needs_vcc |= stays && !self.target.allows_vop3_literal();
+                let legal = if stays { source } else { self.in_sgprs(source) };
+                bus[taken] = (source.plain(), legal);
+                taken += 1;
+                legal
+            };
         }
         needs_vcc
     }

@@ -14,7 +14,13 @@ impl Selection<'_> {
     }
 
     /// A float operand, with the negations and absolute values around it as modifiers.
-    pub(super) fn float_source(&self, mut value: Value) -> Val {
+    #[inline]
+    pub(super) fn float_source(&self, value: Value) -> Val {
+        if matches!(self.body[value].op, Op::FNeg | Op::FAbs) { self.modified_source(value) } else { self.get(value) }
+    }
+
+    #[inline(never)]
+    fn modified_source(&self, mut value: Value) -> Val {
         let (mut neg, mut abs) = (false, false);
         loop {
             match self.view(value) {

@@ -25,7 +25,8 @@ fn is_legal(legal: &Legal, value: Value, family: Family) -> bool {
     let is_word = |ty| ty == Type::I32 || ty == Type::I64;
     let is_wide_float = |ty| ty == Type::F32 || ty == Type::F64;
     let is_scalar = |ty: Type| is_word(ty) || is_wide_float(ty) || !ty.is_vector() && ty.space().is_some();
-    let is_data = |ty: Type| is_scalar(ty) || ty.lane() == Type::I32;
+    let is_dword = |ty: Type| ty == Type::I32 || ty == Type::F32;
+    let is_data = |ty: Type| is_scalar(ty) || is_dword(ty.lane());
     let is_pair = |lane: Type| from == lane.by(2) && family >= Family::Gfx9;
     let is_float = is_wide_float(from) || from == Type::F16 && family >= Family::Gfx8;
     match op {
@@ -50,8 +51,8 @@ fn is_legal(legal: &Legal, value: Value, family: Family) -> bool {
         FConvert => [(from, ty), (ty, from)].iter().any(|pair| matches!(pair, (Type::F32, Type::F16 | Type::F64))),
         FToU | FToS => is_wide_float(from) && ty == Type::I32,
         UToF | SToF => is_wide_float(ty) && from == Type::I32,
-        Vector => from == Type::I32,
-        Extract => ty == Type::I32 && body.as_const(args[1]).is_some(),
+        Vector => is_dword(from),
+        Extract => is_dword(ty) && body.as_const(args[1]).is_some(),
         Load(_) | BufferLoad(_) => is_data(ty),
         Store(_) | BufferStore(_) => is_data(body.ty(args[args.len() - 1])),
         Atomic(..) | BufferAtomic(..) | Wave(_) | PtrAdd | Kernarg(_) => is_scalar(ty),

@@ -252,8 +252,7 @@ fn a_flat_pointer_to_private_memory_keeps_it_in_dwords() {
         return
     }";
     let (_, legal) = legalize(source, targets()[1]).unwrap();
-    // The first of these is of the aperture.
-    assert_eq!((loads(&legal).as_str(), legal.wide_private), ("1 1 1 1 1", false));
+    assert_eq!((loads(&legal).as_str(), legal.wide_private), ("1 1 1 1", false));
 }
 
 #[test]
