@@ -65,7 +65,8 @@ pub(crate) struct Readers {
 impl Readers {
     pub fn read(&mut self, source: &[u8], language: Language, module: &mut Module) -> Result<(), Error> {
         let text = || {
-            str::from_utf8(source).map_err(|error| Error::general(format_args!("the input is not UTF-8 text: {error}")))
+            simdutf8::compat::from_utf8(source)
+                .map_err(|error| Error::general(format_args!("the input is not UTF-8 text: {error}")))
         };
         Ok(match language {
             Language::Wir => wavelift_ir::parse_into(module, text()?),

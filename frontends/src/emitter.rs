@@ -14,6 +14,8 @@ pub struct Emitter {
     /// How many parts have been put in lists.
     #[cfg(feature = "llvm")]
     pub listed_parts: usize,
+    /// Constants that may serve again, by a hash of their bits. Each is checked first, as the body may be another by now.
+    recent: [PackedOption<Value>; 32],
 }
 
 impl Emitter {
@@ -54,9 +56,26 @@ impl Emitter {
         self.typed(Op::Select, self.body.ty(if_true), &[condition, if_true, if_false])
     }
 
+    /// A scalar constant. Sharing them saves every later pass some work.
+    pub fn scalar(&mut self, ty: Type, bits: u64) -> Value {
+        let bits = bits & u64::MAX.unbounded_shr(64u32.saturating_sub(ty.lane_bits()));
+        let recent = &mut self.recent
+            [((bits ^ u64::from(ty.lane_bits()) << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 59) as usize];
+        if let Some(value) = recent.expand()
+            && let Some(inst) = self.body.insts.get(value)
+            && matches!(inst.op, Op::Const(same) if same == bits)
+            && inst.ty == ty
+        {
+            return value;
+        }
+        let value = self.body.create(Op::Const(bits), ty, Flags::empty(), &[]);
+        *recent = value.into();
+        value
+    }
+
     /// The same bits in every lane.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        let lane = self.body.constant(ty.lane(), bits);
+        let lane = self.scalar(ty.lane(), bits);
         self.splat(lane, ty.lanes)
     }
 
@@ -79,7 +98,7 @@ impl Emitter {
             (_, (Op::Vector, lanes)) => lanes[lane as usize],
             (ty, (Op::Undef, _)) => self.body.undef(ty.lane()),
             (ty, _) => {
-                let index = self.body.constant(Type::I32, lane.into());
+                let index = self.scalar(Type::I32, lane.into());
                 self.typed(Op::Extract, ty.lane(), &[vector, index])
             }
         }
@@ -98,7 +117,7 @@ impl Emitter {
             return value;
         }
         if let Some(constant) = self.int_constant(value, signed) {
-            return self.body.constant(to, constant);
+            return self.scalar(to, constant);
         }
         let extension = if signed { Op::SExt } else { Op::ZExt };
         self.typed(if bits < from.lane_bits() { Op::Trunc } else { extension }, to, &[value])
@@ -118,7 +137,7 @@ impl Emitter {
             return pointer;
         }
         let ty = self.body.ty(pointer);
-        let bytes = self.body.constant(Type::int(ty.lane_bits() as u8), bytes);
+        let bytes = self.scalar(Type::int(ty.lane_bits() as u8), bytes);
         self.flagged(Op::PtrAdd, ty, flags, &[pointer, bytes])
     }
 

@@ -13,7 +13,10 @@ fn refused(marked: &str, message: &str) {
 
 #[track_caller]
 fn refused_in_function(marked: &str, message: &str) {
-    refused(&format!("define void @f(i32 %a, ptr %p) {{\nentry:\n{marked}\nret void\n}}"), message);
+    // With room after it, the fast path has the first try.
+    for room in [0, 400] {
+        refused(&format!("define void @f(i32 %a, ptr %p) {{\nentry:\n  {marked}\n  ret void\n}}{:room$}", ""), message);
+    }
 }
 
 #[test]
@@ -84,6 +87,10 @@ fn limits_hold_on_a_small_stack() {
         refused(&format!("@x = global {}", "ptr getelementptr (i8, ".repeat(100_000)), "nest at most 64");
         refused("%a = type { %a }\n@x = global %a undef", "nest at most 64");
         refused("@a = alias i8, ptr @a\n@x = global ptr @a", "nest at most 64");
+        let index = |n| format!(", i64 ptrtoint (ptr @a{n} to i64)").repeat(3);
+        let alias = |n| format!("@a{} = alias i8, getelementptr ([1 x [1 x i8]], ptr @a{n}{})\n", n + 1, index(n));
+        let aliases: String = (0..16).map(alias).collect();
+        refused(&format!("@a0 = global i8 0\n{aliases}define ptr @f() {{ ret ptr @a16 }}"), "limit of 8388608 values");
         refused("@x = global [9999999999 x [9999999999 x i64]] zeroinitializer", "limit of 268435456 bytes");
         refused_in_function("load [100000 x i8], ptr %p", "at most 1024 members");
         refused_in_function("load <2000 x i8>, ptr %p", "1 to 1024 lanes");

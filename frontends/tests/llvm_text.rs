@@ -53,6 +53,23 @@ fn the_fast_path_agrees_with_the_general_parser() {
         "shl nuw nsw i32 1234567, %1",
         "tail call float @llvm.fmuladd.f32(float %2, float 0x3FB99999A0000000, float 2.0)",
         "tail call i32 @llvm.fshl.i32(i32 %1, i32 %1, i32 3)",
+        "tail call afn noundef float @llvm.sqrt.f32(float %2), !fpmath !{float 2.5}",
+        "call <2 x i16> @llvm.uadd.sat.v2i16(<2 x i16> <i16 1, i16 -2>, <2 x i16> zeroinitializer)",
+        "tail call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()",
+        "tail call void @llvm.amdgcn.s.barrier()",
+        "tail call i32 @llvm.amdgcn.workitem.id.y()\n  nounwind",
+        "%name = fcmp nnan ult double 0x7FF0000000000000, -2.5e-01",
+        "%70000 = select i1 true, i64 18446744073709551617, i64 poison",
+        "bitcast i32 %1 to <4 x i8>",
+        "bitcast i32 %1 to i32",
+        "inttoptr i32 %1 to i8\n  addrspace(3)*",
+        "fneg half 0xH3C00",
+        "getelementptr inbounds [3 x <3 x float>], ptr addrspace(1) %0, i32 %1",
+        "insertelement <16 x float> poison, float %2, i64 15",
+        "insertelement <2 x float> poison, float %2, i64 2",
+        "extractelement <2 x i32> splat (i32 7), i32 1",
+        "shufflevector <2 x i8> <i8 1, i8 2>, <2 x i8> undef, <3 x i32> <i32 1, i32 poison, i32 2>",
+        "br label %3\n\n3:\n  %4 = phi i32 [ -1, %9 ], [ %5, %3 ]\n  %5 = add i32 %4, 1\n  br label %3\n\n6:",
     ];
     let ints = ["add", "sub", "mul", "and", "xor", "lshr", "icmp eq", "icmp ult", "icmp ugt", "icmp slt", "icmp sgt"];
     let floats = ["fadd", "fsub", "fmul"].map(|op| format!("{op} float 1.0, %2"));
@@ -60,7 +77,7 @@ fn the_fast_path_agrees_with_the_general_parser() {
     {
         let read = |code: &str| {
             let header = "define void @f(ptr addrspace(1) %0, i32 %1, float %2)";
-            llvm(&format!("{header} {{\n  {code}\n  ret void\n}}{}", " ".repeat(300))).to_string()
+            llvm(&format!("{header} {{\n9:\n  {code}\n  ret void\n}}{}", " ".repeat(400))).to_string()
         };
         assert_eq!(read(&code), read(&code.replace(' ', "\t")), "{code}");
     }
@@ -148,7 +165,7 @@ fn only_tags_with_a_path_name_a_field() {
     let loads: String = [(2, 3), (3, 11), (4, 3)].map(load).concat();
     let tags = "!3 = !{!7, !1, i64 4}\n!11 = !{!1, !1, i64 0}";
     // With room after it, the function is read on the fast path.
-    for room in [0, 300] {
+    for room in [0, 400] {
         let module = llvm(&format!("define void @f(ptr addrspace(1) %0) {{{loads}\n  ret void\n}}{tags}{:room$}", ""));
         let field = |inst: &Inst| if let Op::Load(access) = inst.op { Some(access.field) } else { None };
         assert!(first(&module).body.insts.values().filter_map(field).eq([Some([7, 4]), None, Some([7, 4])]));

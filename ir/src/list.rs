@@ -147,7 +147,13 @@ impl ValueList {
     }
 
     pub fn extend(&mut self, values: impl IntoIterator<Item = Value>, pool: &mut ValuePool) {
-        values.into_iter().for_each(|value| self.push(value, pool));
+        if self.is_empty() {
+            let start = pool.0.len() as u32;
+            pool.0.extend(values);
+            *self = ValueList { start, len: pool.0.len() as u32 - start };
+        } else {
+            values.into_iter().for_each(|value| self.push(value, pool));
+        }
     }
 
     /// Appends another list of the same pool.

@@ -112,26 +112,34 @@ impl Parser<'_> {
         let (a, b) = (self.operand()?, self.next_operand()?);
         self.same_types(&[a, b])?;
         let (scalar, count) = self.vector_shape(a)?;
-        // Only the mask's numbers matter, so it goes into no block.
-        let block = self.out.block.take();
-        let mask = self.nested(Self::next_operand)?;
-        self.out.block = block.into();
         let mut lanes = SmallVec::<[Value; 16]>::new();
         let mut previous = None;
-        for index in 0..self.vector_shape(mask)?.1 {
-            let choice = self.out.lane(mask.parts, index);
-            let choice = self.out.body[choice].op;
+        for choice in self.usual_mask().map_or_else(|| self.mask(), Ok)? {
             let lane = match (choice, previous) {
                 (_, Some((earlier, lane))) if earlier == choice => lane,
-                (Op::Undef, _) => self.out.body.undef(Type::of(scalar)),
-                (Op::Const(lane), _) if lane < count.into() => self.out.lane(a.parts, lane as u32),
-                (Op::Const(lane), _) if lane < (2 * count).into() => self.out.lane(b.parts, lane as u32 - count),
+                (None, _) => self.out.body.undef(Type::of(scalar)),
+                (Some(lane), _) if lane < count.into() => self.out.lane(a.parts, lane as u32),
+                (Some(lane), _) if lane < (2 * count).into() => self.out.lane(b.parts, lane as u32 - count),
                 _ => return self.invalid("the mask of a shuffle must hold numbers of its operands' lanes"),
             };
             previous = Some((choice, lane));
             lanes.push(lane);
         }
         Ok(self.out.join_lanes(&lanes))
+    }
+
+    /// A comma, then the lanes that a shuffle picks. One that is no constant is out of range.
+    fn mask(&mut self) -> Result<SmallVec<[Option<u64>; 16]>> {
+        // Only its numbers matter, so it goes into no block.
+        let block = self.out.block.take();
+        let mask = self.nested(Self::next_operand)?;
+        let lanes = (0..self.vector_shape(mask)?.1).map(|index| {
+            let choice = self.out.lane(mask.parts, index);
+            (self.out.body[choice].op != Op::Undef).then(|| self.out.body.as_const(choice).unwrap_or(u64::MAX))
+        });
+        let lanes = lanes.collect();
+        self.out.block = block.into();
+        Ok(lanes)
     }
 
     /// `, 1, 0`: the type of that member of an aggregate, and which parts it has.

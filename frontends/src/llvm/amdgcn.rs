@@ -12,7 +12,7 @@ use super::types::BUFFER_RESOURCE;
 use super::{Parser, Result};
 use crate::emitter::{Emitter, Values};
 
-fn builtin(name: &str) -> Option<Builtin> {
+pub fn builtin(name: &str) -> Option<Builtin> {
     Some(match name {
         "workitem.id.x" => Builtin::LocalId(Axis::X),
         "workitem.id.y" => Builtin::LocalId(Axis::Y),
@@ -74,10 +74,7 @@ impl Parser<'_> {
     pub fn amdgcn_intrinsic(&mut self, name: &str, call: &Call) -> Result<Option<Parts>> {
         if let Some(builtin) = builtin(name) {
             self.operands::<0>(call)?;
-            if builtin == Builtin::ImplicitArgPtr {
-                self.metadata.implicit_arguments = Some(self.out.body.position);
-            }
-            return Ok(Some(Parts::One(self.out.typed(Op::Builtin(builtin), self.plain_result(call)?, &[]))));
+            return Ok(Some(Parts::One(self.builtin(builtin, self.plain_result(call)?))));
         } else if let Some(effect) = self.synchronisation(name, call)? {
             if let Some(op) = effect {
                 self.out.typed(op, Type::VOID, &[]);
@@ -130,6 +127,13 @@ impl Parser<'_> {
             },
         };
         Ok(Some(Parts::One(value)))
+    }
+
+    pub fn builtin(&mut self, builtin: Builtin, ty: Type) -> Value {
+        if builtin == Builtin::ImplicitArgPtr {
+            self.metadata.implicit_arguments = Some(self.out.body.position);
+        }
+        self.out.typed(Op::Builtin(builtin), ty, &[])
     }
 
     /// What a barrier or a wait becomes, which may be nothing.

@@ -1,45 +1,13 @@
 //! Arithmetic, comparisons, conversions and `select`.
 
 use smallvec::SmallVec;
-use wavelift_ir::{Flags, FloatCond, IntCond, Op, Scalar, Type, Value};
+use wavelift_ir::{Flags, Op, Scalar, Type, Value};
 
+use super::keywords::{FLAGS, FLOAT_CONDITIONS, INT_CONDITIONS, Opcode};
 use super::parts::{Operand, Parts};
 use super::types::{BUFFER_RESOURCE, Ty};
 use super::{Parser, Result};
 use crate::emitter::{Emitter, Values};
-
-#[inline]
-pub fn binary_op(opcode: &str) -> Option<Op> {
-    Some(match opcode {
-        "add" => Op::Add,
-        "sub" => Op::Sub,
-        "mul" => Op::Mul,
-        "udiv" => Op::UDiv,
-        "sdiv" => Op::SDiv,
-        "urem" => Op::URem,
-        "srem" => Op::SRem,
-        "and" => Op::And,
-        "or" => Op::Or,
-        "xor" => Op::Xor,
-        "shl" => Op::Shl,
-        "lshr" => Op::LShr,
-        "ashr" => Op::AShr,
-        "fadd" => Op::FAdd,
-        "fsub" => Op::FSub,
-        "fmul" => Op::FMul,
-        "fdiv" => Op::FDiv,
-        "frem" => Op::FRem,
-        _ => return None,
-    })
-}
-
-const FAST: Flags = Flags::NO_NANS
-    .union(Flags::NO_INFS)
-    .union(Flags::NO_SIGNED_ZEROS)
-    .union(Flags::RECIPROCAL)
-    .union(Flags::CONTRACT)
-    .union(Flags::REASSOCIATE)
-    .union(Flags::APPROXIMATE);
 
 impl Emitter {
     /// Any operation on values of the IR's types. One that computes with `bfloat` does so in `f32`.
@@ -97,25 +65,7 @@ impl Parser<'_> {
 
     #[inline(never)]
     fn some_flags(&mut self) -> Flags {
-        let (text, mut flags) = (&mut self.text, Flags::empty());
-        loop {
-            flags |= match text.peek() {
-                b'n' if text.eat_word("nuw") || text.eat_word("nneg") => Flags::NUW,
-                b'n' if text.eat_word("nsw") => Flags::NSW,
-                b'n' if text.eat_word("nnan") => Flags::NO_NANS,
-                b'n' if text.eat_word("ninf") => Flags::NO_INFS,
-                b'n' if text.eat_word("nsz") => Flags::NO_SIGNED_ZEROS,
-                b'e' if text.eat_word("exact") => Flags::EXACT,
-                b'd' if text.eat_word("disjoint") => Flags::DISJOINT,
-                b'a' if text.eat_word("arcp") => Flags::RECIPROCAL,
-                b'a' if text.eat_word("afn") => Flags::APPROXIMATE,
-                b'c' if text.eat_word("contract") => Flags::CONTRACT,
-                b'r' if text.eat_word("reassoc") => Flags::REASSOCIATE,
-                b'f' if text.eat_word("fast") => FAST,
-                b's' if text.eat_word("samesign") => Flags::empty(),
-                _ => return flags,
-            };
-        }
+        std::iter::from_fn(|| self.text.keyword(&FLAGS)).collect()
     }
 
     pub fn same_types(&self, operands: &[Operand]) -> Result<()> {
@@ -216,36 +166,13 @@ impl Parser<'_> {
     }
 
     pub fn int_predicate(&mut self) -> Result<Op> {
-        let word = self.text.peek_word();
-        let cond = match word {
-            "eq" => IntCond::Eq,
-            "ne" => IntCond::Ne,
-            "ult" => IntCond::ULt,
-            "ule" => IntCond::ULe,
-            "ugt" => IntCond::UGt,
-            "uge" => IntCond::UGe,
-            "slt" => IntCond::SLt,
-            "sle" => IntCond::SLe,
-            "sgt" => IntCond::SGt,
-            "sge" => IntCond::SGe,
-            _ => return Err(self.text.expected("a comparison of integers, such as `eq` or `ult`")),
-        };
-        self.text.advance(word.len());
-        Ok(Op::ICmp(cond))
+        let op = self.text.keyword(&INT_CONDITIONS);
+        op.ok_or_else(|| self.text.expected("a comparison of integers, such as `eq` or `ult`"))
     }
 
     fn float_predicate(&mut self) -> Result<Op> {
-        // In the order of `FloatCond`'s bits.
-        const NAMES: [&str; 16] = [
-            "false", "olt", "oeq", "ole", "ogt", "one", "oge", "ord", "uno", "ult", "ueq", "ule", "ugt", "une", "uge",
-            "true",
-        ];
-        let word = self.text.peek_word();
-        let Some(bits) = NAMES.iter().position(|&name| name == word) else {
-            return Err(self.text.expected("a comparison of floats, such as `oeq` or `ult`"));
-        };
-        self.text.advance(word.len());
-        Ok(Op::FCmp(FloatCond::from_bits_retain(bits as u8)))
+        let op = self.text.keyword(&FLOAT_CONDITIONS);
+        op.ok_or_else(|| self.text.expected("a comparison of floats, such as `oeq` or `ult`"))
     }
 
     pub fn compare(&mut self, is_float: bool) -> Result<Parts> {
@@ -277,24 +204,16 @@ impl Parser<'_> {
         Ok(self.out.join(&chosen))
     }
 
-    pub fn cast(&mut self, opcode: &str) -> Result<Operand> {
+    pub fn cast(&mut self, opcode: Opcode) -> Result<Operand> {
         let (flags, from) = (self.flags(), self.operand()?);
         self.text.expect_word("to")?;
         let ty = self.ty()?;
-        let op = match opcode {
-            "zext" => Op::ZExt,
-            "sext" => Op::SExt,
-            "trunc" => Op::Trunc,
-            "fptrunc" | "fpext" => Op::FConvert,
-            "fptoui" => Op::FToU,
-            "fptosi" => Op::FToS,
-            "uitofp" => Op::UToF,
-            "sitofp" => Op::SToF,
-            "addrspacecast" => Op::SpaceCast,
-            "bitcast" => return Ok(Operand { ty, parts: self.reinterpret(from, ty)? }),
-            _ => return Ok(Operand { ty, parts: self.pointer_cast(from, ty, opcode == "inttoptr")? }),
+        let parts = match opcode {
+            Opcode::Cast(op) => self.lanewise(op, flags, ty, &[from])?,
+            Opcode::Bitcast => self.reinterpret(from, ty)?,
+            _ => self.pointer_cast(from, ty, matches!(opcode, Opcode::IntToPtr))?,
         };
-        Ok(Operand { ty, parts: self.lanewise(op, flags, ty, &[from])? })
+        Ok(Operand { ty, parts })
     }
 
     /// `ptrtoint` or `inttoptr`, which truncate or extend as they go.

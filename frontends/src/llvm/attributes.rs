@@ -4,7 +4,7 @@ use wavelift_ir::{Func, Position};
 
 use super::cursor::Span;
 use super::types::Ty;
-use super::{Parser, Result, fail};
+use super::{Parser, Result, fail, scan};
 
 #[derive(Default)]
 pub struct Linkage {
@@ -123,7 +123,6 @@ impl Parser<'_> {
     fn some_param_attributes(&mut self) -> Result<ParamAttributes> {
         let mut found = ParamAttributes::default();
         loop {
-            self.text.eat_word("noundef");
             if matches!(self.text.peek(), b'%' | b',' | b')') {
                 return Ok(found);
             }
@@ -219,6 +218,7 @@ impl Parser<'_> {
         self.detour(self.groups.defined[index].1, |parser| {
             parser.text.expect(b'{')?;
             while !parser.text.eat(b'}') {
+                parser.text.skip(idle_attributes(parser.text.rest()));
                 parser.kernel_attribute(&mut found)?;
             }
             Ok(())
@@ -238,10 +238,6 @@ impl Parser<'_> {
                     if self.text.eat(b'=') { self.text.number().map(drop) } else { Ok(()) }
                 }
             };
-        }
-        // Most of a kernel's attributes name inputs that it does not use.
-        if self.text.rest().starts_with(b"\"amdgpu-no-") {
-            return self.string_attribute().map(drop);
         }
         let (key, span) = self.string_attribute()?;
         let value = span.map_or("", |span| span.of(self.text.source));
@@ -301,6 +297,23 @@ impl Parser<'_> {
         self.module.processor = name(shared).map(str::to_owned).or(self.module.processor.take());
         self.module.wave_size = shared.wave_size;
         Ok(())
+    }
+}
+
+/// The length of the attributes at the start of some text that say nothing of use and that another follows: single words,
+/// and the names of inputs that a kernel does not need.
+fn idle_attributes(text: &[u8]) -> usize {
+    let mut rest = text;
+    loop {
+        let end = match rest.strip_prefix(b"\"amdgpu-no-") {
+            Some(name) => scan::find(name, |word| scan::equal(word, b'"')).map(|length| &name[length + 1..]),
+            None if rest.starts_with(b"denormal") => None,
+            None => scan::find(rest, scan::non_letters).map(|length| &rest[length..]),
+        };
+        match end {
+            Some([b' ', next @ ..]) if matches!(next, [b'"' | b'a'..=b'z', ..]) => rest = next,
+            _ => return text.len() - rest.len(),
+        }
     }
 }
 

@@ -5,9 +5,10 @@ use smallvec::SmallVec;
 use wavelift_ir::{Position, Scalar, Type, Value};
 
 use super::cursor::{is_name, unescape};
+use super::keywords::{OPCODES, Opcode};
 use super::parts::{Operand, Parts};
 use super::types::{Member, Shape, Ty};
-use super::{Parser, Result, fail};
+use super::{Parser, Result, fail, scan};
 use crate::emitter::Values;
 
 impl Parser<'_> {
@@ -20,15 +21,11 @@ impl Parser<'_> {
 
     #[inline(always)]
     pub fn operand_of(&mut self, ty: Ty) -> Result<Operand> {
-        let parts = match ty {
-            Ty::Plain(ty) if let Some(value) = self.common_value(ty) => Parts::One(value),
-            _ => self.value(ty)?,
-        };
-        Ok(Operand { ty, parts })
+        Ok(Operand { ty, parts: self.value(ty)? })
     }
 
     #[inline(never)]
-    fn value(&mut self, ty: Ty) -> Result<Parts> {
+    pub fn value(&mut self, ty: Ty) -> Result<Parts> {
         // Nothing but constants may stand within a constant.
         if self.text.peek() == b'%' && self.depth == 0 { self.local_value(ty) } else { self.constant(ty) }
     }
@@ -62,7 +59,7 @@ impl Parser<'_> {
             let is_negative = self.text.sigil_if(b'-');
             let Some((bits, length)) = self.text.peek_digits() else { return Err(self.text.expected("an integer")) };
             self.text.advance(length);
-            return Ok(Parts::One(self.out.body.constant(ty, if is_negative { bits.wrapping_neg() } else { bits })));
+            return Ok(Parts::One(self.out.scalar(ty, if is_negative { bits.wrapping_neg() } else { bits })));
         }
         self.other_constant(ty)
     }
@@ -110,13 +107,13 @@ impl Parser<'_> {
             }
             "trunc" | "zext" | "sext" | "ptrtoint" | "ptrtoaddr" | "inttoptr" | "bitcast" | "addrspacecast" => {
                 self.text.expect(b'(')?;
-                self.cast(opcode)?
+                self.cast(OPCODES.get(opcode).unwrap_or(Opcode::Bitcast))?
             }
             "add" | "sub" | "mul" | "shl" | "lshr" | "ashr" | "and" | "or" | "xor" => {
                 let flags = self.flags();
                 self.text.expect(b'(')?;
                 let (a, b) = (self.operand()?, self.next_operand()?);
-                let op = super::arithmetic::binary_op(opcode).ok_or_else(|| self.text.expected("an operation"))?;
+                let op = super::keywords::binary_op(opcode).ok_or_else(|| self.text.expected("an operation"))?;
                 self.same_types(&[a, b])?;
                 Operand { ty: a.ty, parts: self.lanewise(op, flags, a.ty, &[a, b])? }
             }
@@ -235,7 +232,7 @@ impl Parser<'_> {
 
     fn float_constant(&mut self, ty: Type) -> Result<Parts> {
         let bits = self.float_literal(ty)?;
-        Ok(Parts::One(self.out.body.constant(ty, bits)))
+        Ok(Parts::One(self.out.scalar(ty, bits)))
     }
 
     pub fn float_literal(&mut self, ty: Type) -> Result<u64> {
@@ -252,6 +249,11 @@ impl Parser<'_> {
 
 /// One to sixteen hexadecimal digits.
 fn hex(digits: &str) -> Option<u64> {
+    if let (&[high, low], []) = digits.as_bytes().as_chunks()
+        && let Some((high, low)) = scan::hexadecimal(high).zip(scan::hexadecimal(low))
+    {
+        return Some(u64::from(high) << 32 | u64::from(low));
+    }
     u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
 }
 

@@ -3,7 +3,8 @@
 use memchr::{memchr, memchr2, memchr3, memmem};
 use wavelift_ir::{Error, Position};
 
-use super::{Result, error, fail};
+use super::keywords::Keywords;
+use super::{Result, error, fail, scan};
 
 const NAME: u8 = 1;
 const BLANK: u8 = 2;
@@ -79,6 +80,11 @@ impl<'a> Cursor<'a> {
         Position(self.at as u32)
     }
 
+    #[inline(always)]
+    pub fn ahead(&self, bytes: usize) -> Position {
+        Position((self.at + bytes) as u32)
+    }
+
     pub fn seek(&mut self, position: Position) {
         self.at = position.0 as usize;
     }
@@ -137,8 +143,10 @@ impl<'a> Cursor<'a> {
             && !is(BLANK, next)
         {
             self.at += 3;
-        } else if let Some([b'\n', b'!' | b'a']) = self.window() {
+        } else if let Some([b'\n', b'!' | b'a' | b'}']) = self.window() {
             self.at += 1;
+        } else if let Some([b'\n', b'\n', b'0'..=b'9']) = self.window() {
+            self.at += 2;
         } else {
             self.at = self.source.len() - without_blanks(self.rest()).len();
         }
@@ -229,6 +237,17 @@ impl<'a> Cursor<'a> {
         word
     }
 
+    /// Takes the next word if it is in a table.
+    #[inline]
+    pub fn keyword<T: Copy, const N: usize>(&mut self, table: &Keywords<T, N>) -> Option<T> {
+        let (meaning, length) = match self.window().and_then(|window| table.at(window)) {
+            Some((&meaning, length)) if self.rest().get(length) == Some(&b' ') => (meaning, length),
+            _ => (table.get(self.peek_word())?, self.peek_word().len()),
+        };
+        self.advance(length);
+        Some(meaning)
+    }
+
     /// A bare or quoted name, without its quotes.
     pub fn name(&mut self) -> Result<Span> {
         if self.peek() == b'"' {
@@ -261,7 +280,9 @@ impl<'a> Cursor<'a> {
     pub fn string(&mut self) -> Result<Span> {
         let opening = self.position();
         self.sigil(b'"')?;
-        let Some(length) = memchr(b'"', self.rest()) else { fail!(opening, "this string has no end") };
+        let rest = self.rest();
+        let near = rest.first_chunk::<32>().and_then(|start| scan::find(start, |word| scan::equal(word, b'"')));
+        let Some(length) = near.or_else(|| memchr(b'"', rest)) else { fail!(opening, "this string has no end") };
         self.advance(length + 1);
         Ok(Span { start: opening.0 + 1, end: opening.0 + 1 + length as u32 })
     }
@@ -269,14 +290,16 @@ impl<'a> Cursor<'a> {
     /// The decimal digits that start here, if they make a whole token: their value modulo 2^64, and their count.
     #[inline(always)]
     pub fn peek_digits(&self) -> Option<(u64, usize)> {
-        self.window().and_then(short_number).or_else(|| self.peek_many_digits())
+        match self.window::<8>().and_then(|window| Some((scan::digits(window)?, window))) {
+            Some(((value, length @ ..8), window)) => (!is(NAME, window[length])).then_some((value, length)),
+            _ => self.peek_many_digits(),
+        }
     }
 
     #[inline(never)]
     fn peek_many_digits(&self) -> Option<(u64, usize)> {
-        let (digits, after) = self.rest().split_at(self.run(|byte| byte.is_ascii_digit()));
-        let value = digits.iter().fold(0u64, |value, digit| value.wrapping_mul(10).wrapping_add((digit - b'0').into()));
-        (!digits.is_empty() && !after.first().is_some_and(|&next| is(NAME, next))).then_some((value, digits.len()))
+        let (value, length) = scan::many_digits(self.rest());
+        (length > 0 && !self.rest().get(length).is_some_and(|&next| is(NAME, next))).then_some((value, length))
     }
 
     #[inline(always)]
@@ -363,20 +386,6 @@ impl<'a> Cursor<'a> {
     fn expected_word(&self, word: &str) -> Box<Error> {
         self.expected(&format!("`{word}`"))
     }
-}
-
-/// A token of one to five digits at the start of a window: its value and its length.
-#[inline(always)]
-pub fn short_number(window: &[u8; 6]) -> Option<(u64, usize)> {
-    let mut value = 0;
-    for (length, &byte) in window.iter().enumerate() {
-        let digit = u64::from(byte).wrapping_sub(b'0'.into());
-        if digit > 9 {
-            return (length > 0 && !is(NAME, byte)).then_some((value, length));
-        }
-        value = value * 10 + digit;
-    }
-    None
 }
 
 #[inline(never)]

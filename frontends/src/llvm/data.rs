@@ -187,6 +187,15 @@ impl Parser<'_> {
             _ if matches!(ty, Ty::Aggregate(_)) => self.nested(|parser| {
                 parser.members(ty, |parser, member| parser.initializer(member.ty, global, offset + member.offset))
             })?,
+            _ if let Ty::Plain(ty) = ty
+                && let Some(lanes) = self.usual_lanes(ty) =>
+            {
+                let width = ty.lane_bits() as usize / 8;
+                let bytes = self.variable_bytes(global, offset, lanes.len() * width);
+                for (bytes, lane) in bytes.chunks_exact_mut(width).zip(lanes) {
+                    bytes.copy_from_slice(&lane.to_le_bytes()[..width]);
+                }
+            }
             _ => {
                 // The constant becomes instructions as in a function, which are then taken apart.
                 self.out.body.position = self.text.position();

@@ -8,11 +8,12 @@ use wavelift_ir::{
 use super::attributes::ParamAttributes;
 use super::copy::Region;
 use super::cursor::{Span, unescape_text};
+use super::keywords::{OPCODES, Opcode};
 use super::metadata::Use;
 use super::names::{Name, Symbol};
 use super::parts::Parts;
 use super::types::Ty;
-use super::{Parser, Result, fail};
+use super::{Parser, Result, fail, scan};
 use crate::emitter::Values;
 
 /// The most blocks after the first that may hold an `alloca`; each needs a search for a loop around it.
@@ -146,7 +147,9 @@ impl Parser<'_> {
         self.groups.kernels.extend(is_kernel.then(|| (func, Default::default())));
         self.function_properties(kernel_index)?;
         while self.text.peek() == b'!' {
-            if let ("reqd_work_group_size", node) = self.attachment()? {
+            if self.usual_description().is_none()
+                && let ("reqd_work_group_size", node) = self.attachment()?
+            {
                 self.metadata.uses.push((func, Use::GroupSize, node));
             }
         }
@@ -171,7 +174,7 @@ impl Parser<'_> {
             return self.invalid("functions with a variable number of arguments are not supported");
         }
         let ty = self.ty()?;
-        let attributes = self.param_attributes()?;
+        let attributes = self.usual_param_attributes().map_or_else(|| self.param_attributes(), Ok)?;
         let name = if self.text.peek() == b'%' { self.local_name()? } else { self.locals.implicit_name() };
         let mut parts = match kernel {
             Some(kernel) => self.kernel_parameter(kernel, name, ty, &attributes)?,
@@ -232,7 +235,9 @@ impl Parser<'_> {
     #[inline(never)]
     fn block(&mut self, func: Func, unnamed: Option<Block>) -> Result<()> {
         let position = self.text.position();
-        let name = if self.text.peek() != b'%' && self.at_label() {
+        let name = if let Some(name) = self.usual_label() {
+            name
+        } else if self.text.peek() != b'%' && self.at_label() {
             let name = self.bare_name()?;
             self.text.expect(b':')?;
             name
@@ -246,12 +251,21 @@ impl Parser<'_> {
         }
         let mut phis = Some(0).filter(|_| unnamed.is_none());
         while let Some(current) = self.out.block.expand() {
+            if !self.at_phi() && self.usual_statements(func, current)? {
+                phis = None;
+            }
             self.statement(func, block, &mut phis)?;
             if self.out.block.is_none() {
                 self.flow.ends.push((block, current));
             }
         }
         Ok(())
+    }
+
+    /// Spares the fast path an attempt at what it does not take.
+    fn at_phi(&self) -> bool {
+        let Some([b'%', rest @ ..]) = self.text.window::<16>() else { return false };
+        scan::digits(rest).is_some_and(|(_, length)| rest[length..].starts_with(b" = phi "))
     }
 
     /// One instruction. `phis` counts those of the block, until something else comes.
@@ -267,16 +281,18 @@ impl Parser<'_> {
             }
             _ => None,
         };
-        let result = if let Some(result) = self.usual_instruction(func) {
-            *phis = None;
-            result
-        } else if self.text.eat_word("phi") {
-            let Some(count) = phis else { return self.invalid("a phi must start a block other than the first") };
-            *count += 1;
-            Some(self.phi(block, *count)?)
-        } else {
-            *phis = None;
-            self.instruction()?
+        let result = match self.text.keyword(&OPCODES) {
+            Some(Opcode::Phi) if let Some(count) = phis => {
+                *count += 1;
+                Some(self.phi(block, *count)?)
+            }
+            // It ends the block, and is the most common of the rest.
+            Some(Opcode::Branch) => self.branch().map(|()| None)?,
+            Some(opcode) => {
+                *phis = None;
+                self.instruction(opcode)?
+            }
+            None => return self.unknown_instruction(),
         };
         let result = match (name, result) {
             (_, Some(parts)) => Some(self.define_value(name.unwrap_or(self.locals.implicit_name()), parts, first)?),
@@ -290,55 +306,46 @@ impl Parser<'_> {
     }
 
     #[inline(never)]
-    fn instruction(&mut self) -> Result<Option<Parts>> {
-        if self.text.eat_word("getelementptr") {
-            let flags = self.address_flags()?;
-            return Ok(Some(self.element_address(flags)?.parts));
-        } else if self.text.eat_word("tail call") {
-            return self.call();
-        }
-        let position = self.text.position();
-        let opcode = self.text.word();
+    fn instruction(&mut self, opcode: Opcode) -> Result<Option<Parts>> {
         Ok(Some(match opcode {
-            "load" => self.load()?,
-            "store" => return self.store().map(|()| None),
-            "alloca" => self.alloca()?,
-            "atomicrmw" => self.atomic_update()?,
-            "cmpxchg" => self.compare_exchange()?,
-            "fence" => return self.fence().map(|()| None),
-            "tail" | "musttail" | "notail" => {
-                self.text.expect_word("call")?;
-                return self.call();
+            Opcode::Binary(op) => self.binary(op)?,
+            Opcode::Cast(_) | Opcode::Bitcast | Opcode::PtrToInt | Opcode::IntToPtr => self.cast(opcode)?.parts,
+            Opcode::ICmp => self.compare(false)?,
+            Opcode::FCmp => self.compare(true)?,
+            Opcode::Select => self.select()?.parts,
+            Opcode::Negate => self.negate()?,
+            Opcode::Freeze => self.freeze()?,
+            Opcode::Address => {
+                let flags = self.address_flags()?;
+                self.element_address(flags)?.parts
             }
-            "call" => return self.call(),
-            "icmp" | "fcmp" => self.compare(opcode == "fcmp")?,
-            "select" => self.select()?.parts,
-            "fneg" => self.negate()?,
-            "freeze" => self.freeze()?,
-            "trunc" | "zext" | "sext" | "fptrunc" | "fpext" | "fptoui" | "fptosi" | "uitofp" | "sitofp"
-            | "ptrtoint" | "ptrtoaddr" | "inttoptr" | "bitcast" | "addrspacecast" => self.cast(opcode)?.parts,
-            "extractelement" => self.extract_element()?,
-            "insertelement" => self.insert_element()?,
-            "shufflevector" => self.shuffle()?,
-            "extractvalue" => self.extract_member()?,
-            "insertvalue" => self.insert_member()?,
-            "br" => return self.branch().map(|()| None),
-            "switch" => return self.switch().map(|()| None),
-            "ret" => return self.ret().map(|()| None),
-            "unreachable" => {
+            Opcode::Load => self.load()?,
+            Opcode::Store => return self.store().map(|()| None),
+            Opcode::Alloca => self.alloca()?,
+            Opcode::AtomicUpdate => self.atomic_update()?,
+            Opcode::CompareExchange => self.compare_exchange()?,
+            Opcode::Fence => return self.fence().map(|()| None),
+            Opcode::Tail => return self.text.expect_word("call").and_then(|()| self.call()),
+            Opcode::Call => return self.call(),
+            Opcode::ExtractElement => self.extract_element()?,
+            Opcode::InsertElement => self.insert_element()?,
+            Opcode::Shuffle => self.shuffle()?,
+            Opcode::ExtractMember => self.extract_member()?,
+            Opcode::InsertMember => self.insert_member()?,
+            Opcode::Phi => return self.invalid("a phi must start a block other than the first"),
+            Opcode::Branch => return self.branch().map(|()| None),
+            Opcode::Switch => return self.switch().map(|()| None),
+            Opcode::Return => return self.ret().map(|()| None),
+            Opcode::Unreachable => {
                 self.out.end(Exit::Unreachable, &[]);
                 return Ok(None);
             }
-            _ => match super::arithmetic::binary_op(opcode) {
-                Some(op) => self.binary(op)?,
-                None => return self.unknown_instruction(opcode, position),
-            },
         }))
     }
 
     #[cold]
-    fn unknown_instruction<T>(&mut self, opcode: &str, position: Position) -> Result<T> {
-        self.text.seek(position);
+    fn unknown_instruction<T>(&mut self) -> Result<T> {
+        let (position, opcode) = (self.text.position(), self.text.peek_word());
         if self.at_label() || self.text.peek() == b'}' {
             fail!(position, "the block before this has no terminator, such as `br` or `ret`");
         } else if opcode.is_empty() {
@@ -358,7 +365,9 @@ impl Parser<'_> {
     }
 
     fn branch(&mut self) -> Result<()> {
-        if self.text.at_word("label") {
+        if self.usual_branch().is_some() {
+            return Ok(());
+        } else if self.text.at_word("label") {
             let target = self.label()?;
             self.out.end(Exit::Jump, &[(target, &[])]);
         } else {
@@ -398,14 +407,8 @@ impl Parser<'_> {
         let ty = self.ty()?;
         // The instructions of a constant belong in the block that it comes from, which is named after it.
         self.out.block = None.into();
-        while self.text.eat(b'[') {
-            let (first, start) = (self.out.body.insts.next_key(), self.text.position());
-            let parts = self.operand_of(ty)?.parts;
-            let text = Span::between(start, self.text.position());
-            self.text.expect(b',')?;
-            let from = self.block_name()?;
-            self.text.expect(b']')?;
-            self.out.place_since(first, from);
+        while self.text.peek() == b'[' {
+            let (parts, text, from) = self.usual_incoming(ty).map_or_else(|| self.incoming(ty), Ok)?;
             self.flow.incoming.push(Incoming { from, to, phi, parts, text, is_used: false });
             self.check_size()?;
             if !self.text.eat_comma_before_operand() {
@@ -414,6 +417,19 @@ impl Parser<'_> {
         }
         self.out.block = to.into();
         self.each_leaf(ty, |out, leaf| out.body.add_param(to, leaf.ty))
+    }
+
+    /// `[value, %block]`, with the text of its value.
+    fn incoming(&mut self, ty: Ty) -> Result<(Parts, Span, Block)> {
+        self.text.expect(b'[')?;
+        let (first, start) = (self.out.body.insts.next_key(), self.text.position());
+        let parts = self.value(ty)?;
+        let text = Span::between(start, self.text.position());
+        self.text.expect(b',')?;
+        let from = self.block_name()?;
+        self.text.expect(b']')?;
+        self.out.place_between(first, self.out.body.insts.next_key(), from);
+        Ok((parts, text, from))
     }
 
     /// Gives each edge the operands that the phis of its target list for it.

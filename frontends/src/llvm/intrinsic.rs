@@ -4,60 +4,62 @@ use wavelift_ir::{Flags, FloatCond, IntCond, Math, Op, Rounding, Scalar, Type, V
 
 use super::call::Call;
 use super::copy::Region;
+use super::keywords::{Keywords, binary_op};
 use super::parts::{Operand, Parts};
 use super::types::Ty;
 use super::{Parser, Result};
 use crate::emitter::{Emitter, Values};
 
 /// The intrinsics that are one operation, and how many arguments each takes.
-fn direct(name: &str) -> Option<(Op, usize)> {
-    Some(match name {
-        "fmuladd" => (Op::FMulAdd, 3),
-        "fma" => (Op::Fma, 3),
-        "fshl" => (Op::FunnelShl, 3),
-        "fshr" => (Op::FunnelShr, 3),
-        "umin" => (Op::UMin, 2),
-        "umax" => (Op::UMax, 2),
-        "smin" => (Op::SMin, 2),
-        "smax" => (Op::SMax, 2),
-        "uadd.sat" => (Op::UAddSat, 2),
-        "sadd.sat" => (Op::SAddSat, 2),
-        "usub.sat" => (Op::USubSat, 2),
-        "ssub.sat" => (Op::SSubSat, 2),
-        "ctpop" => (Op::Popcount, 1),
-        "bitreverse" => (Op::BitReverse, 1),
-        "bswap" => (Op::ByteSwap, 1),
-        "fabs" => (Op::FAbs, 1),
-        "copysign" => (Op::CopySign, 2),
-        "minnum" | "minimumnum" => (Op::FMin, 2),
-        "maxnum" | "maximumnum" => (Op::FMax, 2),
-        "minimum" => (Op::FMinimum, 2),
-        "maximum" => (Op::FMaximum, 2),
-        "sqrt" => (Op::Sqrt, 1),
-        "floor" => (Op::Round(Rounding::Floor), 1),
-        "ceil" => (Op::Round(Rounding::Ceil), 1),
-        "trunc" => (Op::Round(Rounding::TowardZero), 1),
-        "rint" | "nearbyint" | "roundeven" => (Op::Round(Rounding::NearestEven), 1),
-        "round" => (Op::Round(Rounding::NearestAway), 1),
-        "canonicalize" => (Op::Canonicalize, 1),
-        "exp" => (Op::Math(Math::Exp), 1),
-        "exp2" => (Op::Math(Math::Exp2), 1),
-        "exp10" => (Op::Math(Math::Exp10), 1),
-        "log" => (Op::Math(Math::Log), 1),
-        "log2" => (Op::Math(Math::Log2), 1),
-        "log10" => (Op::Math(Math::Log10), 1),
-        "sin" => (Op::Math(Math::Sin), 1),
-        "cos" => (Op::Math(Math::Cos), 1),
-        _ => return None,
-    })
-}
+pub static DIRECT: Keywords<(Op, usize), 40> = Keywords::new([
+    ("fmuladd", (Op::FMulAdd, 3)),
+    ("fma", (Op::Fma, 3)),
+    ("fshl", (Op::FunnelShl, 3)),
+    ("fshr", (Op::FunnelShr, 3)),
+    ("umin", (Op::UMin, 2)),
+    ("umax", (Op::UMax, 2)),
+    ("smin", (Op::SMin, 2)),
+    ("smax", (Op::SMax, 2)),
+    ("uadd.sat", (Op::UAddSat, 2)),
+    ("sadd.sat", (Op::SAddSat, 2)),
+    ("usub.sat", (Op::USubSat, 2)),
+    ("ssub.sat", (Op::SSubSat, 2)),
+    ("ctpop", (Op::Popcount, 1)),
+    ("bitreverse", (Op::BitReverse, 1)),
+    ("bswap", (Op::ByteSwap, 1)),
+    ("fabs", (Op::FAbs, 1)),
+    ("copysign", (Op::CopySign, 2)),
+    ("minnum", (Op::FMin, 2)),
+    ("minimumnum", (Op::FMin, 2)),
+    ("maxnum", (Op::FMax, 2)),
+    ("maximumnum", (Op::FMax, 2)),
+    ("minimum", (Op::FMinimum, 2)),
+    ("maximum", (Op::FMaximum, 2)),
+    ("sqrt", (Op::Sqrt, 1)),
+    ("floor", (Op::Round(Rounding::Floor), 1)),
+    ("ceil", (Op::Round(Rounding::Ceil), 1)),
+    ("trunc", (Op::Round(Rounding::TowardZero), 1)),
+    ("rint", (Op::Round(Rounding::NearestEven), 1)),
+    ("nearbyint", (Op::Round(Rounding::NearestEven), 1)),
+    ("roundeven", (Op::Round(Rounding::NearestEven), 1)),
+    ("round", (Op::Round(Rounding::NearestAway), 1)),
+    ("canonicalize", (Op::Canonicalize, 1)),
+    ("exp", (Op::Math(Math::Exp), 1)),
+    ("exp2", (Op::Math(Math::Exp2), 1)),
+    ("exp10", (Op::Math(Math::Exp10), 1)),
+    ("log", (Op::Math(Math::Log), 1)),
+    ("log2", (Op::Math(Math::Log2), 1)),
+    ("log10", (Op::Math(Math::Log10), 1)),
+    ("sin", (Op::Math(Math::Sin), 1)),
+    ("cos", (Op::Math(Math::Cos), 1)),
+]);
 
 impl Parser<'_> {
     /// Emits an intrinsic, and returns its result if it has one.
     pub fn intrinsic(&mut self, call: &Call) -> Result<Option<Parts>> {
         if let Some(name) = call.name.strip_prefix("amdgcn.") {
             return self.amdgcn_intrinsic(name, call);
-        } else if let Some((op, count)) = direct(call.name) {
+        } else if let Some((op, count)) = DIRECT.get(call.name) {
             return self.direct_intrinsic(op, count, call).map(Some);
         } else if let Some(name) = call.name.strip_prefix("vector.reduce.") {
             return self.reduce(name, call).map(Some);
@@ -201,7 +203,7 @@ impl Parser<'_> {
         self.same_types(&[a, b])?;
         let (ty, is_signed) = (a.ty, call.name.starts_with('s'));
         let compare = |parser: &mut Self, cond, a, b| parser.comparison(Op::ICmp(cond), Flags::empty(), a, b);
-        let op = super::arithmetic::binary_op(&call.name[1..4]).unwrap_or(Op::Mul);
+        let op = binary_op(&call.name[1..4]).unwrap_or(Op::Mul);
         let result = self.apply(op, ty, &[a, b])?;
         let zero = Operand { ty, parts: self.each_leaf(ty, |out, leaf| out.constant(leaf.ty, 0))? };
         let overflow = match (op, is_signed, ty) {
@@ -238,7 +240,7 @@ impl Parser<'_> {
             "fmax" => Op::FMax,
             "fminimum" => Op::FMinimum,
             "fmaximum" => Op::FMaximum,
-            _ => match super::arithmetic::binary_op(name).or(direct(name).map(|(op, _)| op)) {
+            _ => match binary_op(name).or(DIRECT.get(name).map(|(op, _)| op)) {
                 Some(op) => op,
                 None => return self.unsupported(call),
             },

@@ -34,7 +34,7 @@ impl Emitter {
         if size != 1 {
             let int = self.body.ty(bytes);
             let (op, by) = if size.is_power_of_two() { (Op::Shl, size.ilog2().into()) } else { (Op::Mul, size) };
-            let by = self.body.constant(int, by);
+            let by = self.scalar(int, by);
             bytes = self.flagged(op, int, flags.scaling, &[bytes, by]);
         }
         self.flagged(Op::PtrAdd, ty, flags.adding, &[pointer, bytes])

@@ -3,7 +3,7 @@
 use wavelift_ir::{Flags, Func, Hints, Op, Position, Spaces, Value};
 
 use super::parts::Parts;
-use super::{Parser, Result, fail};
+use super::{Parser, Result, fail, scan};
 
 /// A fence with more tags than this orders all memory, which is always right.
 const MAX_TAGS: usize = 16;
@@ -42,11 +42,35 @@ impl Metadata {
         self.tags.clear();
         (self.implicit_arguments, self.has_old_version) = (None, false);
     }
+
+    #[inline(always)]
+    fn note_version(&mut self, node: &[u8]) {
+        if let Some(flag) = node.strip_prefix(b"!{i32 1, !\"amd")
+            && let Some(version) = flag.get(3..).and_then(|rest| rest.strip_prefix(b"_code_object_version\", i32 "))
+        {
+            self.has_old_version = matches!(version, [b'2'..=b'4', ..]);
+        }
+    }
+}
+
+/// `!0 = !{...}`: its number, and the text from its node on and from the next line on.
+#[inline(always)]
+fn usual_tuple(text: &[u8]) -> Option<(u64, &[u8], &[u8])> {
+    let text = text.strip_prefix(b"!")?;
+    let (number, length) = scan::digits::<8>(text.first_chunk()?)?;
+    let node = text[length..].strip_prefix(b" = ")?;
+    let node = node.strip_prefix(b"distinct ").unwrap_or(node);
+    let inside = node.strip_prefix(b"!{")?;
+    let end = scan::find(inside, |word| scan::below(word, b' ') | scan::above(word, b'z'))?;
+    Some((number, node, inside[end..].strip_prefix(b"}\n")?))
 }
 
 impl<'a> Parser<'a> {
     /// `!name = !{ ... }` or `!0 = distinct !DIFile(...)`.
     pub fn metadata_definition(&mut self) -> Result<()> {
+        if self.usual_tuples() {
+            return Ok(());
+        }
         self.text.sigil(b'!')?;
         let number = self.text.peek_digits();
         match number {
@@ -56,12 +80,20 @@ impl<'a> Parser<'a> {
         self.text.expect(b'=')?;
         self.text.eat_word("distinct");
         self.metadata.nodes.extend(number.map(|(number, _)| (number, self.text.position())));
-        if let Some(flag) = self.text.rest().strip_prefix(b"!{i32 1, !\"amd")
-            && let Some(version) = flag.get(3..).and_then(|rest| rest.strip_prefix(b"_code_object_version\", i32 "))
-        {
-            self.metadata.has_old_version = matches!(version, [b'2'..=b'4', ..]);
-        }
+        self.metadata.note_version(self.text.rest());
         self.skip_node()
+    }
+
+    /// The fast path: takes numbered tuples that have a line each, and tells whether there were any.
+    fn usual_tuples(&mut self) -> bool {
+        let (all, mut rest) = (self.text.rest().len(), self.text.rest());
+        while let Some((number, node, after)) = usual_tuple(rest) {
+            self.metadata.nodes.push((number, self.text.ahead(all - node.len())));
+            self.metadata.note_version(node);
+            rest = after;
+        }
+        self.text.advance(all - rest.len());
+        rest.len() < all
     }
 
     fn skip_node(&mut self) -> Result<()> {
@@ -93,11 +125,6 @@ impl<'a> Parser<'a> {
     /// The attachments of the instruction that created the values from `first` on.
     pub fn instruction_attachments(&mut self, func: Func, first: Value, result: Option<Parts>) -> Result<()> {
         while self.text.eat(b',') {
-            // The most common ones, which say nothing that is used.
-            if self.text.eat_word("!amdgpu.noclobber") || self.text.eat_word("!dbg") {
-                self.node()?;
-                continue;
-            }
             let (kind, node) = self.attachment()?;
             let end = self.out.body.insts.next_key();
             // A result that was used before its definition has moved out of the range.
@@ -138,6 +165,8 @@ impl<'a> Parser<'a> {
         }
         self.metadata.nodes.sort_by_key(|&(number, _)| number);
         self.apply_tags();
+        // Uses that follow each other mostly name one node.
+        let (mut ulps, mut spaces) = (None, None);
         for index in 0..self.metadata.uses.len() {
             let (func, user, node) = self.metadata.uses[index];
             match user {
@@ -149,14 +178,14 @@ impl<'a> Parser<'a> {
                 }
                 Use::Accuracy(value) => {
                     if matches!(self.module.functions[func].body[value].op, Op::FDiv | Op::Sqrt)
-                        && self.within(node, Self::ulps)? >= 2.5
+                        && self.recall(&mut ulps, node, Self::ulps)? >= 2.5
                     {
                         self.module.functions[func].body[value].flags |= Flags::RELAXED;
                     }
                 }
                 Use::FenceSpaces(value) => {
                     if let Op::Fence(ordering, scope, _) = self.module.functions[func].body[value].op {
-                        let named = self.within(node, |parser| parser.fence_spaces(true))?;
+                        let named = self.recall(&mut spaces, node, |parser| parser.fence_spaces(true))?;
                         let spaces = if named.is_empty() { Spaces::all() } else { named };
                         self.module.functions[func].body[value].op = Op::Fence(ordering, scope, spaces);
                     }
@@ -182,6 +211,20 @@ impl<'a> Parser<'a> {
         })
     }
 
+    /// The same, unless the node is the `last` that was read.
+    fn recall<T: Copy>(
+        &mut self,
+        last: &mut Option<(u64, T)>,
+        node: Node,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        match (node, *last) {
+            (Node::Numbered(number, _), Some((known, found))) if known == number => Ok(found),
+            (Node::Numbered(number, _), _) => self.within(node, read).inspect(|&found| *last = Some((number, found))),
+            (Node::Inline(_), _) => self.within(node, read),
+        }
+    }
+
     fn group_size(&mut self) -> Result<[u32; 3]> {
         let (position, mut size) = (self.text.position(), [0; 3]);
         for (length, end) in size.iter_mut().zip(*b",,}") {
@@ -201,14 +244,8 @@ impl<'a> Parser<'a> {
         let mut recent = [None; 8];
         for index in 0..self.metadata.tags.len() {
             let (func, value, number) = self.metadata.tags[index];
-            let entry = &mut recent[number as usize % 8];
-            let field = match *entry {
-                Some((known, field)) if known == number => field,
-                _ => {
-                    self.within(Node::Numbered(number, Position::UNKNOWN), |parser| Ok(parser.field())).unwrap_or(None)
-                }
-            };
-            *entry = Some((number, field));
+            let (last, node) = (&mut recent[number as usize % 8], Node::Numbered(number, Position::UNKNOWN));
+            let field = self.recall(last, node, |parser| Ok(parser.field())).unwrap_or(None);
             if field.is_some()
                 && let Op::Load(access) | Op::Store(access) = &mut self.module.functions[func].body[value].op
             {
@@ -219,6 +256,14 @@ impl<'a> Parser<'a> {
 
     /// `!record, !type, i64 offset}`, unless the two types are one scalar.
     fn field(&mut self) -> Option<[u16; 2]> {
+        // The usual tag, `!7, !7, i64 0`, is told at a glance.
+        if let Some([b'!', digits @ ..]) = self.text.window::<24>()
+            && let Some((record, length @ ..9)) = scan::digits(digits)
+            && let Some(accessed) = digits[length..].strip_prefix(b", !").and_then(<[u8]>::first_chunk::<10>)
+            && scan::digits(accessed) == Some((record, length))
+        {
+            return None;
+        }
         let mut numbered = || match self.node() {
             Ok(Node::Numbered(number, _)) if self.text.expect(b',').is_ok() => Some(number),
             _ => None,

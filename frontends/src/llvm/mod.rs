@@ -15,10 +15,12 @@ mod cursor;
 mod data;
 mod function;
 mod intrinsic;
+mod keywords;
 mod memory;
 mod metadata;
 mod names;
 mod parts;
+mod scan;
 mod top_level;
 mod types;
 mod usual;
@@ -139,6 +141,8 @@ impl Parser<'_> {
         if self.depth == MAX_DEPTH {
             fail!(self.text.position(), "types and constants may nest at most {MAX_DEPTH} deep");
         }
+        // An alias is read anew at each use, so aliases of aliases could make a vast constant of little text.
+        self.check_size()?;
         self.depth += 1;
         let result = read(self);
         self.depth -= 1;

@@ -3,9 +3,9 @@
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
-use wavelift_ir::{Block, Flags, Func, Global, Op, Position, Type, Value};
+use wavelift_ir::{Block, Flags, Func, Global, Op, Position, Value};
 
-use super::cursor::{Span, short_number};
+use super::cursor::Span;
 use super::parts::Parts;
 use super::types::{Ty, spell};
 use super::{Parser, Result, fail};
@@ -90,14 +90,16 @@ struct Local {
     meaning: Meaning,
     /// The function that the entry is about. Entries of earlier ones count as unset, so no table is ever wiped.
     function: u32,
+    /// The `Type::code` of a value that is one part, or else zero.
+    code: u32,
     /// The first use of a name that still awaits its definition.
     awaited: Position,
 }
 
 /// The numbers below this always have a place in the dense table.
-const DENSE: u64 = 65536;
+pub const DENSE: u64 = 65536;
 
-const UNSET: Local = Local { meaning: Meaning::Unset, function: 0, awaited: Position::UNKNOWN };
+const UNSET: Local = Local { meaning: Meaning::Unset, function: 0, code: 0, awaited: Position::UNKNOWN };
 
 #[derive(Default)]
 pub struct Locals {
@@ -105,15 +107,18 @@ pub struct Locals {
     named: NameTable<Local>,
     function: u32,
     /// The number of the next value or block that has no name.
-    next_number: u32,
+    pub next_number: u32,
     awaited: u32,
 }
 
 impl Locals {
     pub fn clear(&mut self) {
-        self.numbered.clear();
         self.named.clear();
-        self.function = 0;
+        // An error leaves names awaited, and no reading has 2^31 functions.
+        if self.awaited > 0 || self.function > 1 << 31 {
+            self.numbered.clear();
+            self.function = 0;
+        }
     }
 
     pub fn start_function(&mut self) {
@@ -141,21 +146,40 @@ impl Locals {
         local
     }
 
-    fn await_definition(&mut self, source: &str, name: Name, meaning: Meaning, position: Position) {
-        *self.entry(source, name) = Local { meaning, function: self.function, awaited: position };
+    fn await_definition(&mut self, source: &str, name: Name, meaning: Meaning, code: u32, position: Position) {
+        *self.entry(source, name) = Local { meaning, function: self.function, code, awaited: position };
         self.awaited += 1;
+    }
+
+    /// A numbered value of one part that has the type of this code.
+    #[inline(always)]
+    pub fn known_value(&self, number: u64, code: u32) -> Option<Value> {
+        let local = self.numbered.get(number as usize)?;
+        let Meaning::Value(Parts::One(value)) = local.meaning else { return None };
+        (local.function == self.function && local.code == code).then_some(value)
+    }
+
+    /// Defines a number that nothing has used, if it is one.
+    #[inline(always)]
+    pub fn define_new(&mut self, number: u64, value: Value, code: u32) -> bool {
+        let Some(local) = self.numbered.get_mut(number as usize).filter(|it| it.function != self.function) else {
+            return false;
+        };
+        *local = Local { meaning: Meaning::Value(Parts::One(value)), function: self.function, code, ..UNSET };
+        self.next_number = number as u32 + 1;
+        true
     }
 
     /// Defines a name, and returns what earlier uses have made it stand for, which it then keeps.
     #[inline(always)]
-    fn define(&mut self, source: &str, name: Name, meaning: Meaning, position: Position) -> Result<Meaning> {
+    fn define(&mut self, source: &str, name: Name, meaning: Meaning, code: u32, position: Position) -> Result<Meaning> {
         if let Name::Number(number) = name {
             self.next_number = number + 1;
         }
         let local = self.entry(source, name);
         let earlier = local.meaning;
         if let Meaning::Unset = earlier {
-            local.meaning = meaning;
+            (local.meaning, local.code) = (meaning, code);
         } else if std::mem::take(&mut local.awaited) == Position::UNKNOWN {
             fail!(position, "`%{}` is defined twice", name.spell(source));
         } else {
@@ -211,33 +235,9 @@ impl Parser<'_> {
         self.bare_name()
     }
 
-    /// The fast path: takes the number of a known value of this type.
-    #[inline]
-    pub fn common_value(&mut self, ty: Type) -> Option<Value> {
-        let [b'%', digits @ ..] = self.text.window::<7>()? else { return None };
-        let (number, length) = short_number(digits).filter(|_| self.depth == 0)?;
-        let value = self.known_value(number, ty)?;
-        self.text.advance(1 + length);
-        Some(value)
-    }
-
-    #[inline(always)]
-    pub fn known_value(&self, number: u64, ty: Type) -> Option<Value> {
-        let local = self.locals.numbered.get(number as usize)?;
-        let Meaning::Value(Parts::One(value)) = local.meaning else { return None };
-        (local.function == self.locals.function && self.out.body.insts.get(value)?.ty == ty).then_some(value)
-    }
-
     /// `%name =`
     #[inline(always)]
     pub fn result_name(&mut self) -> Result<Name> {
-        if let Some([b'%', rest @ ..]) = self.text.window::<12>()
-            && let Some((number @ ..DENSE, length)) = rest.first_chunk().and_then(short_number)
-            && let [b' ', b'=', b' ', b'a'..=b'z', ..] = rest[length..]
-        {
-            self.text.skip(length + 4);
-            return Ok(Name::Number(number as u32));
-        }
         let name = self.local_name()?;
         self.text.expect(b'=').map(|()| name)
     }
@@ -245,8 +245,12 @@ impl Parser<'_> {
     /// A use of a value. One that is defined further on gets a placeholder for each part: a `Param` of no block.
     #[inline(never)]
     pub fn local_value(&mut self, ty: Ty) -> Result<Parts> {
-        let (position, source) = (self.text.position(), self.text.source);
-        let name = self.local_name()?;
+        let (position, name) = (self.text.position(), self.local_name()?);
+        self.value_named(name, ty, position)
+    }
+
+    pub fn value_named(&mut self, name: Name, ty: Ty, position: Position) -> Result<Parts> {
+        let source = self.text.source;
         match (self.locals.entry(source, name).meaning, ty) {
             (Meaning::Value(Parts::One(value)), Ty::Plain(ty)) => {
                 let actual = self.out.body.ty(value);
@@ -265,7 +269,7 @@ impl Parser<'_> {
             (Meaning::Block(_), _) => fail!(position, "`%{}` is a block, not a value", name.spell(source)),
             (Meaning::Unset, _) => {
                 let parts = self.each_leaf(ty, |out, leaf| out.body.create(Op::Param, leaf.ty, Flags::empty(), &[]))?;
-                self.locals.await_definition(source, name, Meaning::Value(parts), position);
+                self.locals.await_definition(source, name, Meaning::Value(parts), self.code(parts), position);
                 Ok(parts)
             }
         }
@@ -273,23 +277,39 @@ impl Parser<'_> {
 
     /// Names the result of the instruction that created the values from `first_new` on, and returns what the name
     /// stands for.
-    #[inline(always)]
+    #[inline(never)]
     pub fn define_value(&mut self, name: Name, parts: Parts, first_new: Value) -> Result<Parts> {
-        match self.locals.define(self.text.source, name, Meaning::Value(parts), self.out.body.position)? {
+        match self.locals.define(
+            self.text.source,
+            name,
+            Meaning::Value(parts),
+            self.code(parts),
+            self.out.body.position,
+        )? {
             Meaning::Unset => Ok(parts),
             earlier => self.fill_placeholders(name, earlier, parts, first_new),
         }
     }
 
+    fn code(&self, parts: Parts) -> u32 {
+        if let Parts::One(value) = parts { self.out.body.ty(value).code() } else { 0 }
+    }
+
     #[inline(never)]
     fn fill_placeholders(&mut self, name: Name, earlier: Meaning, parts: Parts, first_new: Value) -> Result<Parts> {
+        if let (Meaning::Value(awaited @ Parts::One(placeholder)), Parts::One(value)) = (earlier, parts)
+            && self.code(awaited) == self.code(parts)
+        {
+            self.out.fill_placeholder(placeholder, value, value >= first_new);
+            return Ok(awaited);
+        }
         let types = |values: &Values| values.clone().into_iter().map(|value| self.out.body.ty(value));
         if let Meaning::Value(awaited) = earlier
             && let (placeholders, values) = (self.out.values(awaited), self.out.values(parts))
             && types(&placeholders).eq(types(&values))
         {
             for (&placeholder, &value) in placeholders.iter().zip(&values) {
-                self.out.fill_placeholder(placeholder, value, values.len() == 1 && value >= first_new);
+                self.out.fill_placeholder(placeholder, value, false);
             }
             return Ok(awaited);
         }
@@ -298,14 +318,18 @@ impl Parser<'_> {
 
     /// `%name`, as a use of a block.
     pub fn block_name(&mut self) -> Result<Block> {
-        let (position, source) = (self.text.position(), self.text.source);
-        let name = self.local_name()?;
+        let (position, name) = (self.text.position(), self.local_name()?);
+        self.block_named(name, position)
+    }
+
+    pub fn block_named(&mut self, name: Name, position: Position) -> Result<Block> {
+        let source = self.text.source;
         match self.locals.entry(source, name).meaning {
             Meaning::Block(block) => Ok(block),
             Meaning::Value(_) => fail!(position, "`%{}` is a value, not a block", name.spell(source)),
             Meaning::Unset => {
                 let block = self.out.body.add_block();
-                self.locals.await_definition(source, name, Meaning::Block(block), position);
+                self.locals.await_definition(source, name, Meaning::Block(block), 0, position);
                 Ok(block)
             }
         }
@@ -315,7 +339,7 @@ impl Parser<'_> {
     pub fn define_block(&mut self, name: Name, unnamed: Option<Block>, position: Position) -> Result<Block> {
         let source = self.text.source;
         let next = unnamed.unwrap_or(self.out.body.blocks.next_key());
-        match self.locals.define(source, name, Meaning::Block(next), position)? {
+        match self.locals.define(source, name, Meaning::Block(next), 0, position)? {
             Meaning::Unset => Ok(unnamed.unwrap_or_else(|| self.out.body.add_block())),
             Meaning::Block(block) => Ok(block),
             Meaning::Value(_) => fail!(position, "`%{}` is a block, but was used as a value", name.spell(source)),

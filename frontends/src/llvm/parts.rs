@@ -1,7 +1,8 @@
 //! Values that are made of several parts, and values that are used before their definition.
 
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
-use wavelift_ir::{Args, Block, Op, Value, ValueList};
+use wavelift_ir::{Args, Block, Body, Inst, Op, Value, ValueList};
 
 use super::types::{CHUNK, Leaf, Ty};
 use super::{Parser, Result};
@@ -61,13 +62,16 @@ impl Emitter {
         if values.len() == lanes.len() { self.join_lanes(&values) } else { self.join(&values) }
     }
 
-    /// Puts the instructions that were created from `first` on into a block.
-    pub fn place_since(&mut self, first: Value, block: Block) {
-        for value in (first.as_u32()..self.body.insts.len() as u32).map(Value::from_u32) {
-            if !matches!(self.body[value].op, Op::Const(_) | Op::Undef | Op::Param) {
-                self.body.place(block, value);
-            }
-        }
+    /// Puts the instructions that were created from `first` to before `end` into a block.
+    pub fn place_between(&mut self, first: Value, end: Value, block: Block) {
+        let Body { insts, blocks, lists, .. } = &mut self.body;
+        let created = (first.as_u32()..).zip(&mut insts.values_mut().into_slice()[first.index()..end.index()]);
+        let placed = created.filter(|(_, inst)| !matches!(inst.op, Op::Const(_) | Op::Undef | Op::Param));
+        let place = |(number, inst): (u32, &mut Inst)| {
+            inst.block = block.into();
+            Value::from_u32(number)
+        };
+        blocks[block].insts.extend(placed.map(place), lists);
     }
 
     /// Makes a placeholder stand for a value. A value that nothing refers to yet and that ends its block moves into the

@@ -226,33 +226,15 @@ impl Types {
     }
 }
 
-/// The common scalar type that some bytes start with, and its length. What follows may yet make it another type.
-#[inline(always)]
-pub fn scalar_at(bytes: &[u8; 16]) -> Option<(Type, usize)> {
-    Some(match bytes[0] {
-        b'i' if bytes.starts_with(b"i32") => (Type::I32, 3),
-        b'i' if bytes.starts_with(b"i64") => (Type::I64, 3),
-        b'i' if bytes.starts_with(b"i8") => (Type::I8, 2),
-        b'i' if bytes.starts_with(b"i16") => (Type::I16, 3),
-        b'i' if bytes.starts_with(b"i1") => (Type::I1, 2),
-        b'f' if bytes.starts_with(b"float") => (Type::F32, 5),
-        b'p' if bytes.starts_with(b"ptr addrspace(") && bytes[15] == b')' => {
-            (Type::ptr(address_space(bytes[14].wrapping_sub(b'0').into())?), 16)
-        }
+fn address_space(number: u64) -> Option<AddressSpace> {
+    Some(match number {
+        0 => AddressSpace::Flat,
+        1 => AddressSpace::Global,
+        3 => AddressSpace::Local,
+        4 => AddressSpace::Constant,
+        5 => AddressSpace::Private,
         _ => return None,
     })
-}
-
-/// The distance between the elements of an array.
-#[inline]
-pub fn size_of(ty: Type) -> u64 {
-    ty.bytes().next_power_of_two().into()
-}
-
-#[inline]
-fn address_space(number: u64) -> Option<AddressSpace> {
-    use AddressSpace::*;
-    *[Some(Flat), Some(Global), None, Some(Local), Some(Constant), Some(Private)].get(number as usize)?
 }
 
 /// A type as LLVM spells it, for messages.
@@ -301,34 +283,16 @@ impl Parser<'_> {
         }
     }
 
-    /// The fast path: takes a scalar type that is common and is spaced as LLVM spaces it.
-    #[inline]
+    /// The fast path: takes a type that is common and is spaced as LLVM spaces it.
+    #[inline(never)]
     fn common_ty(&mut self) -> Option<Type> {
         let window = self.text.window::<18>()?;
-        let (ty, length) = scalar_at(window.first_chunk()?)?;
-        self.text.advance_tightly(length, [window[length], window[length + 1]]).then_some(ty)
-    }
-
-    /// The same for a vector of those, of up to 9 lanes.
-    fn common_vector_ty(&mut self) -> Option<Type> {
-        let &[b'<', digit @ b'2'..=b'9', b' ', b'x', b' '] = self.text.window()? else { return None };
-        let start = self.text.position();
-        self.text.advance("<4 x ".len());
-        let ty = self.common_ty().filter(|_| match self.text.window() {
-            Some(&[b'>', next, after]) => self.text.advance_tightly(1, [next, after]),
-            _ => false,
-        });
-        if ty.is_none() {
-            self.text.seek(start);
-        }
-        ty.map(|lane| lane.by(digit - b'0'))
+        let (Some(found), length) = super::usual::types::at(window.first_chunk()?) else { return None };
+        self.text.advance_tightly(length, *window.get(length..)?.first_chunk()?).then_some(found.ty)
     }
 
     #[inline(never)]
     fn any_ty(&mut self, may_be_void: bool) -> Result<Ty> {
-        if let Some(ty) = self.common_vector_ty() {
-            return Ok(Ty::Plain(ty));
-        }
         let (position, ty) = (self.text.position(), self.unstarred_ty()?);
         if self.at_star() {
             return self.typed_pointer_ty();

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
+use super::code::Code;
 use super::require;
-use super::types::is_value_type;
 use crate::{AddressSpace, Block, Body, Error, Function, GlobalData, Module, Position, SlotData};
 
 pub(super) const MAX_ALIGN_LOG2: u8 = 16;
@@ -66,7 +66,7 @@ pub(super) fn check_slots(body: &Body) -> Result<(), Error> {
 /// The body is known to be valid.
 pub(super) fn check_signature(function: &Function) -> Result<(), Error> {
     let Function { body, results, position, .. } = function;
-    require!(results.iter().all(|&ty| is_value_type(ty)), *position, "a result has no valid type");
+    require!(results.iter().all(|&ty| Code::of(ty).is_valid()), *position, "a result has no valid type");
     require!(results.len() <= MAX_RESULTS, *position, "a function has at most {MAX_RESULTS} results");
     let Some(kernel) = &function.kernel else { return Ok(()) };
     require!(results.is_empty(), *position, "a kernel returns nothing");

@@ -2,15 +2,16 @@
 //!
 //! Recursion, and whatever only some targets lack, are refused later.
 
+mod code;
 mod data;
 mod types;
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use self::types::is_value_type;
+use self::code::Code;
 use crate::cfg::Cfg;
-use crate::{Block, Body, Error, Exit, Module, Op, Position, Type, Value};
+use crate::{Block, Body, Error, Exit, Inst, Module, Op, Position, Type, Value};
 
 /// Returns an error at a position unless a condition holds.
 macro_rules! require {
@@ -31,8 +32,17 @@ pub fn verify(module: &Module) -> Result<(), Error> {
 #[derive(Default)]
 pub struct Verifier {
     cfg: Cfg,
-    /// For each value, the block in which the walk has met it.
-    homes: Vec<u32>,
+    seen: Vec<Seen>,
+}
+
+/// What the walk has found out about a value.
+#[derive(Clone, Copy)]
+struct Seen {
+    /// The block that defines it.
+    home: u32,
+    /// The last block in which it was found fit for use.
+    usable_in: u32,
+    ty: Code,
 }
 
 const UNSEEN: u32 = u32::MAX;
@@ -68,16 +78,13 @@ impl Verifier {
             }
         }
         self.cfg.compute(body);
-        self.homes.clear();
-        self.homes.resize(body.insts.len(), UNSEEN);
-        let mut walk = Walk { module, body, results, cfg: &self.cfg, homes: &mut self.homes, block: Block::ENTRY };
+        self.seen.clear();
+        self.seen.resize(body.insts.len(), Seen { home: UNSEEN, usable_in: UNSEEN, ty: Code::VOID });
+        let mut walk = Walk { module, body, results, cfg: &self.cfg, seen: &mut self.seen, block: Block::ENTRY };
         for &block in self.cfg.order() {
             walk.block = block;
             walk.params()?;
-            for &value in body.insts(block) {
-                walk.instruction(value)?;
-                walk.define(value)?;
-            }
+            walk.instructions(true)?;
             walk.exit()?;
         }
         Ok(())
@@ -88,16 +95,16 @@ impl Verifier {
         if self.cfg.order().len() == body.blocks.len() {
             return Ok(());
         }
-        let mut walk = Walk { module, body, results, cfg: &self.cfg, homes: &mut self.homes, block: Block::ENTRY };
+        let mut walk = Walk { module, body, results, cfg: &self.cfg, seen: &mut self.seen, block: Block::ENTRY };
         let blocks = || body.blocks.keys().filter(|&block| !self.cfg.is_reachable(block));
         for block in blocks() {
             walk.block = block;
             walk.params()?;
-            body.insts(block).iter().try_for_each(|&value| walk.define(value))?;
+            body.insts(block).iter().try_for_each(|&value| walk.define(value).map(drop))?;
         }
         for block in blocks() {
             walk.block = block;
-            body.insts(block).iter().try_for_each(|&value| walk.instruction(value))?;
+            walk.instructions(false)?;
             walk.exit()?;
         }
         Ok(())
@@ -109,70 +116,136 @@ struct Walk<'a> {
     body: &'a Body,
     results: &'a [Type],
     cfg: &'a Cfg,
-    homes: &'a mut [u32],
+    seen: &'a mut [Seen],
     block: Block,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
     #[inline]
-    fn define(&mut self, value: Value) -> Result<(), Error> {
-        let block = self.block;
-        let is_own = self.body.insts.get(value).is_some_and(|inst| inst.block == block.into());
-        let is_new = is_own && self.homes[value.index()] == UNSEEN;
-        require!(is_new, self.body[block].position, "{block} lists {value} twice, or a value that is not its own");
-        self.homes[value.index()] = block.as_u32();
+    fn define(&mut self, value: Value) -> Result<&'a Inst, Error> {
+        let inst = self.body.insts.get(value).ok_or_else(|| self.not_new(value))?;
+        self.note(value, inst, Code::of(inst.ty)).map(|()| inst)
+    }
+
+    #[inline(always)]
+    fn note(&mut self, value: Value, inst: &Inst, ty: Code) -> Result<(), Error> {
+        let (seen, home) = (&mut self.seen[value.index()], self.block.as_u32());
+        if inst.block != self.block.into() || seen.home != UNSEEN {
+            return Err(self.not_new(value));
+        }
+        *seen = Seen { home, usable_in: home, ty };
         Ok(())
+    }
+
+    #[cold]
+    fn not_new(&self, value: Value) -> Error {
+        let block = self.block;
+        Error::new(self.body[block].position, format!("{block} lists {value} twice, or a value that is not its own"))
     }
 
     fn params(&mut self) -> Result<(), Error> {
         for &value in self.body.params(self.block) {
-            self.define(value)?;
-            let inst = &self.body[value];
-            require!(inst.op == Op::Param && inst.args.is_empty(), inst.position, "{value} is not a parameter");
-            require!(is_value_type(inst.ty), inst.position, "a parameter cannot be of type {}", inst.ty);
+            let inst = self.define(value)?;
+            require!(matches!(inst.op, Op::Param) && inst.args.is_empty(), inst.position, "{value} is not a parameter");
+            require!(
+                self.seen[value.index()].ty.is_valid(),
+                inst.position,
+                "a parameter cannot be of type {}",
+                inst.ty
+            );
         }
         Ok(())
     }
 
     /// The type of a value that is used here.
-    #[inline]
-    fn operand(&mut self, value: Value, position: Position) -> Result<Type, Error> {
-        match self.homes.get(value.index()) {
-            Some(&home) if home == self.block.as_u32() || home == ANYWHERE => {}
-            _ => self.distant_operand(value, position)?,
-        }
-        Ok(self.body.ty(value))
+    #[inline(always)]
+    fn operand(&mut self, value: Value, position: Position) -> Result<Code, Error> {
+        self.usable(value).ok_or_else(|| self.bad_operand(value, position))
     }
 
-    fn distant_operand(&mut self, value: Value, position: Position) -> Result<(), Error> {
-        require!(self.body.insts.is_valid(value), position, "an operand is not a value of this function");
-        let (inst, home) = (&self.body[value], self.homes[value.index()]);
-        if let Op::Const(_) | Op::Undef = inst.op {
-            let fits = |bits| !inst.ty.is_vector() && bits <= crate::eval::mask(inst.ty.bits());
-            let is_valid = is_value_type(inst.ty) && self.body.as_const(value).is_none_or(fits);
-            require!(is_valid && inst.args.is_empty(), position, "an operand is no valid constant of type {}", inst.ty);
-            self.homes[value.index()] = ANYWHERE;
-            return Ok(());
+    #[inline(always)]
+    fn usable(&mut self, value: Value) -> Option<Code> {
+        match self.seen.get(value.index()) {
+            Some(seen) if seen.usable_in == self.block.as_u32() => Some(seen.ty),
+            _ => self.distant_operand(value),
         }
-        let reaches = |home| self.cfg.dominates(home, self.block) || !self.cfg.is_reachable(self.block);
-        require!(
-            home != UNSEEN && reaches(Block::from_u32(home)),
-            position,
-            "an operand (the {} of a `{}`) is not defined on every path to here",
-            inst.ty,
-            inst.op.mnemonic()
-        );
+    }
+
+    /// The type of a constant or of a value of another block, if it may be used here.
+    #[inline(never)]
+    fn distant_operand(&mut self, value: Value) -> Option<Code> {
+        let seen = self.seen.get_mut(value.index())?;
+        let inst = &self.body[value];
+        if seen.home == ANYWHERE {
+        } else if let Op::Const(_) | Op::Undef = inst.op {
+            let ty = Code::of(inst.ty);
+            let fits = !matches!(inst.op, Op::Const(bits) if ty.is_vector() || bits.unbounded_shr(ty.lane_bits()) != 0);
+            (ty.is_valid() && fits && inst.args.is_empty()).then_some(())?;
+            (seen.home, seen.ty) = (ANYWHERE, ty);
+        } else {
+            let reaches = |home| self.cfg.dominates(home, self.block) || !self.cfg.is_reachable(self.block);
+            (seen.home != UNSEEN && reaches(Block::from_u32(seen.home))).then_some(())?;
+        }
+        seen.usable_in = self.block.as_u32();
+        Some(seen.ty)
+    }
+
+    #[cold]
+    fn bad_operand(&self, value: Value, position: Position) -> Error {
+        let message = match self.body.insts.get(value) {
+            None => "an operand is not a value of this function".to_owned(),
+            Some(Inst { op: Op::Const(_) | Op::Undef, ty, .. }) => {
+                format!("an operand is no valid constant of type {ty}")
+            }
+            Some(Inst { op, ty, .. }) => {
+                format!("an operand (the {ty} of a `{}`) is not defined on every path to here", op.mnemonic())
+            }
+        };
+        Error::new(position, message)
+    }
+
+    /// Checks the block's instructions and, unless that has been done, defines them.
+    #[inline(never)]
+    fn instructions(&mut self, defines: bool) -> Result<(), Error> {
+        let body = self.body;
+        for &value in body.insts(self.block) {
+            let inst = body.insts.get(value).ok_or_else(|| self.not_new(value))?;
+            let ty = Code::of(inst.ty);
+            // Each count of operands gets its own copy of the rules, in which most fall away.
+            let is_right = match *inst.args.as_slice(&body.lists) {
+                [a] => self.keeps_rules(inst, ty, [a]),
+                [a, b] => self.keeps_rules(inst, ty, [a, b]),
+                [a, b, c] => self.keeps_rules(inst, ty, [a, b, c]),
+                _ => false,
+            };
+            if !is_right {
+                self.instruction(inst)?;
+            }
+            if defines {
+                self.note(value, inst, ty)?;
+            }
+        }
         Ok(())
     }
 
-    #[inline]
-    fn instruction(&mut self, value: Value) -> Result<(), Error> {
-        let Some(inst) = self.body.insts.get(value) else { return self.define(value) };
-        let mut arg_types = SmallVec::<[Type; 16]>::new();
-        for &arg in inst.args.as_slice(&self.body.lists) {
-            arg_types.push(self.operand(arg, inst.position)?);
+    #[inline(always)]
+    fn keeps_rules<const N: usize>(&mut self, inst: &Inst, ty: Code, args: [Value; N]) -> bool {
+        let mut types = [Code::VOID; N];
+        for (ty, arg) in types.iter_mut().zip(args) {
+            let Some(found) = self.usable(arg) else { return false };
+            *ty = found;
         }
-        types::check(self.module, self.body, inst, &arg_types).map_err(|rule| types::explain(inst, &arg_types, rule))
+        types::check(self.module, self.body, inst, ty, &types).is_ok()
+    }
+
+    #[inline(never)]
+    fn instruction(&mut self, inst: &Inst) -> Result<(), Error> {
+        let mut types = SmallVec::<[Code; 16]>::new();
+        for &arg in inst.args.as_slice(&self.body.lists) {
+            types.push(self.operand(arg, inst.position)?);
+        }
+        let checked = types::check(self.module, self.body, inst, Code::of(inst.ty), &types);
+        checked.map_err(|rule| types::explain(self.body, inst, rule))
     }
 
     /// Checks that some values have the types that their receiver has.
@@ -180,8 +253,8 @@ impl Walk<'_> {
         let (position, count) = (self.body[self.block].position, types.len());
         require!(values.len() == count, position, "{to} takes {count} value(s), but gets {}", values.len());
         for (&value, expected) in values.iter().zip(types) {
-            let ty = self.operand(value, position)?;
-            require!(ty == expected, position, "{to} takes a value of type {expected}, but gets {ty}");
+            let is_right = self.operand(value, position)? == Code::of(expected);
+            require!(is_right, position, "{to} takes a value of type {expected}, but gets {}", self.body.ty(value));
         }
         Ok(())
     }
@@ -209,7 +282,7 @@ impl Walk<'_> {
 
     fn switch(&mut self, selector: Value, cases: &[Value]) -> Result<usize, Error> {
         let position = self.body[self.block].position;
-        let ty = self.operand(selector, position)?;
+        let ty = self.operand(selector, position).map(|_| self.body.ty(selector))?;
         require!(ty.is_int() && !ty.is_vector(), position, "a switch is on an integer, not on {ty}");
         self.pass(cases, std::iter::repeat_n(ty, cases.len()), "a case")?;
         let mut numbers: SmallVec<[u64; 16]> = cases.iter().filter_map(|&case| self.body.as_const(case)).collect();

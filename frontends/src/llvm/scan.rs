@@ -1,0 +1,102 @@
+//! Searches that take eight bytes at a time. Tokens are too short to repay a call to `memchr`.
+//!
+//! A *mark* is the top bit of a byte. Carries may spoil the marks after the first, so only the first counts.
+
+const ONES: u64 = u64::MAX / 255;
+const TOPS: u64 = ONES << 7;
+
+/// Marks the bytes below an ASCII bound, and perhaps those that are not ASCII.
+#[inline(always)]
+pub const fn below(word: u64, bound: u8) -> u64 {
+    word.wrapping_sub(ONES * bound as u64) & TOPS
+}
+
+/// Marks the bytes above an ASCII bound.
+#[inline(always)]
+pub fn above(word: u64, bound: u8) -> u64 {
+    (word.wrapping_add(ONES * u64::from(127 - bound)) | word) & TOPS
+}
+
+/// Marks the bytes that equal an ASCII one.
+#[inline(always)]
+pub fn equal(word: u64, byte: u8) -> u64 {
+    below(word ^ (ONES * u64::from(byte)), 1) & !word
+}
+
+/// Marks all but small letters and underscores.
+#[inline(always)]
+pub fn non_letters(word: u64) -> u64 {
+    below(word, b'_') | equal(word, b'`') | above(word, b'z')
+}
+
+/// The first byte that is marked, unless it is among the last few, which make no whole word.
+#[inline(always)]
+pub fn find(bytes: &[u8], marks: impl Fn(u64) -> u64) -> Option<usize> {
+    bytes.as_chunks().0.iter().enumerate().find_map(|(index, &word)| {
+        let marks = marks(u64::from_le_bytes(word));
+        (marks != 0).then(|| 8 * index + marks.trailing_zeros() as usize / 8)
+    })
+}
+
+/// The value, modulo 2^64, and the count of the digits that start a window. More may follow a full window.
+#[inline(always)]
+pub fn digits<const N: usize>(window: &[u8; N]) -> Option<(u64, usize)> {
+    let word = u32::from_le_bytes(*window.first_chunk()?) ^ 0x3030_3030;
+    let others = (word.wrapping_add(0x0606_0606) | word) & 0xf0f0_f0f0;
+    if others == 0 {
+        return Some(many_digits(window));
+    }
+    let length = others.trailing_zeros() / 8;
+    // Leading zeros make four digits of them, which are summed in pairs.
+    let four = word.checked_shl(32 - 8 * length)?;
+    let pairs = (four.wrapping_mul((10 << 8) + 1) >> 8) & 0x00ff_00ff;
+    Some(((pairs.wrapping_mul((100 << 16) + 1) >> 16).into(), length as usize))
+}
+
+/// The value of eight hexadecimal digits, as LLVM writes them: in capitals.
+#[inline(always)]
+pub fn hexadecimal(digits: [u8; 8]) -> Option<u32> {
+    let word = u64::from_be_bytes(digits);
+    let letters = (word >> 6) & ONES;
+    let nibbles = (word & (ONES * 15)) + 9 * letters;
+    // They are digits if spelling the nibbles gives them back.
+    let is_ten_or_more = ((nibbles + 6 * ONES) >> 4) & ONES;
+    let spelled = nibbles + ONES * u64::from(b'0') + 7 * is_ten_or_more;
+    let pairs = (nibbles | nibbles >> 4) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs | pairs >> 8) & 0x0000_ffff_0000_ffff;
+    (spelled == word && nibbles & (ONES << 4) == 0).then_some((fours | fours >> 16) as u32)
+}
+
+#[inline(never)]
+pub fn many_digits(bytes: &[u8]) -> (u64, usize) {
+    let digits = bytes.iter().take_while(|byte| byte.is_ascii_digit());
+    digits.fold((0u64, 0), |(value, count), digit| {
+        (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), count + 1)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn searches_agree_with_plain_loops() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let mut byte = |_| if random.bool() { random.u8(b'/'..=b':') } else { random.u8(..) };
+            let bytes: [u8; 16] = std::array::from_fn(&mut byte);
+            let first = |test: fn(u8) -> bool| bytes.iter().position(|&byte| test(byte));
+            assert_eq!(find(&bytes, |word| equal(word, b'5')), first(|byte| byte == b'5'));
+            assert_eq!(
+                find(&bytes, |word| below(word, b'0') | above(word, b'9')),
+                first(|byte| !byte.is_ascii_digit())
+            );
+            assert_eq!(digits(&bytes), Some(many_digits(&bytes)).filter(|&(_, count)| count > 0));
+            let mut text: [u8; 8] = *format!("{:08X}", random.u32(..)).as_bytes().first_chunk().unwrap();
+            text[random.usize(..8)] = random.u8(b' '..=b'h');
+            let is_valid = text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'A'..=b'F'));
+            let expected = u32::from_str_radix(str::from_utf8(&text).unwrap(), 16).ok().filter(|_| is_valid);
+            assert_eq!(hexadecimal(text), expected);
+        }
+    }
+}
