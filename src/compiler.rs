@@ -79,7 +79,7 @@ impl Compiler {
         let read = runner.time(Pass::Read, || self.readers.read(source, language, &mut module));
         let compiled = read.and_then(|()| self.compile_module(&module, report));
         self.module = module;
-        compiled.map_err(|error| error.in_source(source))
+        compiled.map_err(|error| error.in_source(source, language))
     }
 
     /// Reads a module from source and checks it, without compiling it.
@@ -87,7 +87,7 @@ impl Compiler {
         let (source, mut module) = (source.as_ref(), Module::default());
         let read = self.readers.read(source, language, &mut module);
         let read = read.and_then(|()| Ok(self.verifier.module(&module)?));
-        read.map(|()| module).map_err(|error| error.in_source(source))
+        read.map(|()| module).map_err(|error| error.in_source(source, language))
     }
 
     fn compile_module(&mut self, module: &Module, mut report: Report) -> Result<Compiled, Error> {

@@ -4,6 +4,8 @@ use std::fmt;
 
 use wavelift_ir::Position;
 
+use crate::Language;
+
 /// Input that is malformed, invalid, or more than the target can do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
@@ -50,8 +52,9 @@ impl Error {
         Error { message: format!("in @{name}: {}", self.message), ..self }
     }
 
-    pub(crate) fn in_source(self, source: &[u8]) -> Error {
-        let location = self.position().zip(str::from_utf8(source).ok()).map(|(offset, text)| {
+    pub(crate) fn in_source(self, source: &[u8], language: Language) -> Error {
+        let text = str::from_utf8(source).ok().filter(|_| language.is_text());
+        let location = self.position().zip(text).map(|(offset, text)| {
             let before = &text[..text.floor_char_boundary(offset)];
             let line_so_far = before.rsplit('\n').next().unwrap_or_default().trim_start_matches('\u{feff}');
             Location { line: 1 + before.matches('\n').count(), column: 1 + line_so_far.chars().count() }

@@ -48,6 +48,10 @@ impl Language {
         }
     }
 
+    pub(crate) fn is_text(self) -> bool {
+        self.extension() != "spv"
+    }
+
     /// The language that a file's extension stands for.
     pub fn of_path(path: impl AsRef<Path>) -> Option<Language> {
         let extension = path.as_ref().extension()?;
@@ -60,6 +64,8 @@ impl Language {
 pub(crate) struct Readers {
     #[cfg(feature = "llvm")]
     llvm: wavelift_frontends::llvm::Reader,
+    #[cfg(any(feature = "wgsl", feature = "spirv"))]
+    shaders: wavelift_frontends::shader::Reader,
 }
 
 impl Readers {
@@ -73,9 +79,9 @@ impl Readers {
             #[cfg(feature = "llvm")]
             Language::Llvm => self.llvm.read(text()?, module),
             #[cfg(feature = "wgsl")]
-            Language::Wgsl => wavelift_frontends::shader::read_wgsl(text()?, module),
+            Language::Wgsl => self.shaders.read_wgsl(text()?, module),
             #[cfg(feature = "spirv")]
-            Language::Spirv => wavelift_frontends::shader::read_spirv(source, module),
+            Language::Spirv => self.shaders.read_spirv(source, module),
         }?)
     }
 }

@@ -5,4 +5,5 @@ mod llvm_errors;
 mod llvm_text;
 mod run;
 mod shaders;
+mod spirv;
 mod wgsl;

@@ -1,6 +1,6 @@
 //! Reading, verifying and interpreting, for the tests.
 
-use wavelift_frontends::{llvm::Reader, shader::read_wgsl};
+use wavelift_frontends::{llvm::Reader, shader};
 use wavelift_ir::interpret::{Argument, Dispatch};
 use wavelift_ir::{Error, Module};
 
@@ -20,7 +20,7 @@ pub fn llvm(text: &str) -> Module {
 
 #[track_caller]
 pub fn wgsl(text: &str) -> Module {
-    verified(text, |module| read_wgsl(text, module))
+    verified(text, |module| shader::Reader::default().read_wgsl(text, module))
 }
 
 pub fn buffer(words: &[u32]) -> Argument {

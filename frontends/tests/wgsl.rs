@@ -1,6 +1,6 @@
 //! WGSL's guarantees, types and built-in functions.
 
-use wavelift_frontends::shader::read_wgsl;
+use wavelift_frontends::shader::Reader;
 use wavelift_ir::Module;
 
 use crate::run::{dispatch, wgsl, words};
@@ -233,7 +233,7 @@ fn errors_point_at_their_cause() {
         ("@compute @workgroup_size(64, 64) fn main() { ¦return; }".to_owned(), "1024 fit"),
         (format!("{main} {{ ¦var a: array<u32, 100000000>; }}"), "limit of 16777216 bytes"),
     ] {
-        let error = read_wgsl(&marked.replace('¦', ""), &mut Module::default()).unwrap_err();
+        let error = Reader::default().read_wgsl(&marked.replace('¦', ""), &mut Module::default()).unwrap_err();
         assert!(error.message.contains(message), "{marked}: {error}");
         assert_eq!(Some(error.position.0 as usize), marked.find('¦'), "{marked}: {error}");
     }
@@ -245,7 +245,7 @@ fn calls_are_bounded_on_a_small_stack() {
         let function = |level| format!("fn f{}() {{ {} }}\n", level + 1, format!("f{level}();").repeat(calls));
         let functions: String = (0..depth).map(function).collect();
         let text = format!("fn f0() {{}}\n{functions}@compute @workgroup_size(1) fn main() {{ f{depth}(); }}");
-        let read = move || read_wgsl(&text, &mut Module::default()).unwrap_err().message;
+        let read = move || Reader::default().read_wgsl(&text, &mut Module::default()).unwrap_err().message;
         std::thread::Builder::new().stack_size(1 << 20).spawn(read).unwrap().join().unwrap()
     };
     assert!(refusal(300, 1).contains("nest at most 200"));

@@ -26,6 +26,8 @@ pub struct Module {
     pub processor: Option<String>,
     /// The lanes in a wave that the source asks for, if it does.
     pub wave_size: Option<u32>,
+    /// The code comes straight from a front end, so it is optimised even if it shows no sign of that.
+    pub unoptimised: bool,
     /// Emptied bodies, kept for their allocations.
     spare_bodies: Vec<Body>,
 }
@@ -40,7 +42,7 @@ impl Module {
         self.functions.clear();
         self.globals.clear();
         self.asms.clear();
-        (self.processor, self.wave_size) = (None, None);
+        (self.processor, self.wave_size, self.unoptimised) = (None, None, false);
     }
 
     /// Adds a function that has no parameters, results or blocks yet.

@@ -126,8 +126,9 @@ fn language_of(path: &Path) -> Result<Language, Failure> {
 }
 
 fn source_failure(path: &Path, source: &[u8], error: &wavelift::Error) -> Failure {
-    match (error.position().filter(|_| error.location().is_some()), str::from_utf8(source)) {
-        (Some(at), Ok(text)) => Failure::in_source(&files::name(path), text, [(at..at + 1, error.message())]),
+    match (error.position(), error.location().and(str::from_utf8(source).ok())) {
+        (Some(at), Some(text)) => Failure::in_source(&files::name(path), text, [(at..at + 1, error.message())]),
+        (Some(at), None) => Failure::new(format!("{}: at byte {at}: {}", files::name(path), error.message())),
         _ => Failure::new(format!("{}: {}", files::name(path), error.message())),
     }
 }

@@ -34,7 +34,7 @@ impl Preparer {
             return Err(Error::new(function.position, format!("`{}` is not a kernel", function.name)));
         };
         let source = &function.body;
-        let has_naive_loop = has_naive_loop(source);
+        let has_naive_loop = module.unoptimised || has_naive_loop(source);
         let needs_copy = |inst: &Inst| matches!(inst.op, Op::Call(_)) || is_flat(inst);
         if !has_naive_loop && source.slots.is_empty() && !source.insts.values().any(needs_copy) {
             return Ok(source);

@@ -68,7 +68,10 @@ impl<'a> Parser<'a, '_> {
                 size if matches!(size.text, "32" | "64") => self.module.wave_size = Some(size.integer()?),
                 size => return Err(size.expected("32 or 64")),
             },
-            "processor" | "wave_size" => return Err(keyword.error(format!("`{}` is given twice", keyword.text))),
+            "unoptimised" if !self.module.unoptimised => self.module.unoptimised = true,
+            "processor" | "wave_size" | "unoptimised" => {
+                return Err(keyword.error(format!("`{}` is given twice", keyword.text)));
+            }
             name => match space_named(name) {
                 Some(space) => self.global(space, cursor)?,
                 None => return Err(keyword.expected("`kernel`, `function`, `global`, `constant` or `local`")),

@@ -20,10 +20,14 @@ impl Display for Module {
         if let Some(size) = self.wave_size {
             writeln!(f, "wave_size {size}")?;
         }
+        if self.unoptimised {
+            writeln!(f, "unoptimised")?;
+        }
         for global in self.globals.keys() {
             write_global(f, &symbols, global)?;
         }
-        let has_heading = self.processor.is_some() || self.wave_size.is_some() || !self.globals.is_empty();
+        let has_heading =
+            self.unoptimised || self.processor.is_some() || self.wave_size.is_some() || !self.globals.is_empty();
         for (func, function) in self.functions.iter() {
             if has_heading || func.index() > 0 {
                 writeln!(f)?;

@@ -1,35 +1,35 @@
 //! Statements: control flow, calls, stores, atomics and barriers.
 
 use naga::{AtomicFunction, Barrier, Handle, ScalarKind, Statement, SwitchCase, SwitchValue};
-use wavelift_ir::{AtomicOp, Block, Exit, IntCond, Op, Ordering, Scope, Spaces, Type, Value};
+use wavelift_ir::{AtomicOp, Exit, IntCond, Ordering, Scope, Spaces};
 
-use super::{Expression, Frame, Item, Result, Translator};
+use super::{Expression, Frame, Result, Translator};
+use crate::shader::lower::{Item, Label, Place, Shape};
 
 impl<'a> Translator<'a> {
-    /// Emits a copy of a function's body.
-    pub fn body(&mut self, frame: Frame<'a>) -> Result<()> {
-        let function = frame.function;
-        let caller = std::mem::replace(&mut self.frame, frame);
-        self.frame.items = vec![None; function.expressions.len()];
-        self.work += function.expressions.len() / 8;
+    /// Emits a copy of the body of the frame's function.
+    pub fn body(&mut self) -> Result<()> {
+        let function = self.frame.function;
+        self.low.spend(function.expressions.len() / 8 + function.local_variables.len())?;
         for (handle, variable) in function.local_variables.iter() {
             self.locate(function.local_variables.get_span(handle));
-            let shape = self.named_shape(variable.ty)?;
-            let (place, initial) = (self.slot(shape)?, variable.init.map(|value| self.item(value)).transpose()?);
-            if initial.is_some() || self.is_guarded {
-                self.store(place, shape, initial)?;
-            }
-            self.frame.variables.push(place);
+            let (shape, initial) = (self.shape(variable.ty)?, variable.init.map(|it| self.item(it)).transpose()?);
+            let place = self.variable(shape, initial)?;
+            self.frame.variables.push(self.low.pointer(place));
         }
-        self.block(&function.body)?;
-        self.frame = caller;
-        Ok(())
+        self.block(&function.body)
+    }
+
+    /// One with no initial value starts as zero.
+    pub fn variable(&mut self, shape: Shape, initial: Option<Item>) -> Result<Place> {
+        let (place, initial) = (self.low.local(shape)?, initial.unwrap_or_else(|| self.low.zero(shape)));
+        self.low.store(place, initial).map(|()| place)
     }
 
     fn block(&mut self, block: &'a naga::Block) -> Result<()> {
         self.nested(|this| {
             for (statement, &span) in block.span_iter() {
-                if this.out.block.is_none() {
+                if this.low.out.block.is_none() {
                     break;
                 }
                 this.locate(span);
@@ -39,14 +39,10 @@ impl<'a> Translator<'a> {
         })
     }
 
-    fn jump(&mut self, target: Block) {
-        self.out.end(Exit::Jump, &[(target, &[])]);
-    }
-
-    /// Falls into a block, and goes on there.
-    fn enter(&mut self, block: Block) {
-        self.jump(block);
-        self.out.block = block.into();
+    /// Falls into a label, and goes on there.
+    fn enter(&mut self, label: Label) {
+        self.low.jump(label);
+        self.low.enter(label);
     }
 
     /// The statements that hold others. The rest stand apart, to keep this recursion's frames small.
@@ -72,31 +68,27 @@ impl<'a> Translator<'a> {
             }
             Statement::Store { pointer, value } => {
                 let (place, item) = (self.place(pointer)?, self.item(value)?);
-                self.store(place, self.shape_of(pointer)?, Some(item))?;
+                self.low.store(place, item)?;
             }
-            Statement::Break if let Some(target) = self.frame.after_break => self.jump(target),
-            Statement::Continue if let Some(target) = self.frame.after_continue => self.jump(target),
+            Statement::Break if let Some(target) = self.frame.after_break => self.low.jump(target),
+            Statement::Continue if let Some(target) = self.frame.after_continue => self.low.jump(target),
             Statement::Return { value } => {
                 if let Some((value, place)) = value.zip(self.frame.result) {
-                    let item = self.item(value)?;
-                    self.store(place, self.shape_of(value)?, Some(item))?;
+                    self.item(value).and_then(|item| self.low.store(place, item))?;
                 }
                 match self.frame.after_return {
-                    Some(target) => self.jump(target),
-                    None => self.out.end(Exit::Return(Default::default()), &[]),
+                    Some(target) => self.low.jump(target),
+                    None => self.low.end(Exit::Return(Default::default()), &[]),
                 }
             }
-            Statement::ControlBarrier(Barrier::SUB_GROUP) | Statement::MemoryBarrier(Barrier::SUB_GROUP) => {
-                self.fence(Ordering::AcqRel, Scope::Wave, Spaces::all());
-            }
-            Statement::ControlBarrier(barrier) => self.barrier(spaces(barrier)),
-            // naga drops the scope, so this takes the widest that SPIR-V could have asked for.
-            Statement::MemoryBarrier(barrier) => self.fence(Ordering::AcqRel, Scope::Device, spaces(barrier)),
+            Statement::ControlBarrier(Barrier::SUB_GROUP) => self.low.wave_barrier(),
+            Statement::ControlBarrier(barrier) => self.low.barrier(Scope::WorkGroup, spaces(barrier)),
+            Statement::MemoryBarrier(barrier) => self.low.fence(Ordering::AcqRel, Scope::Device, spaces(barrier)),
             Statement::WorkGroupUniformLoad { pointer, result } => {
                 let place = self.place(pointer)?;
-                self.barrier(Spaces::LOCAL);
-                self.frame.items[result.index()] = Some(self.load(place, self.shape_of(pointer)?)?);
-                self.barrier(Spaces::LOCAL);
+                self.low.barrier(Scope::WorkGroup, Spaces::LOCAL);
+                self.frame.items[result.index()] = Some(self.low.load(place)?);
+                self.low.barrier(Scope::WorkGroup, Spaces::LOCAL);
             }
             Statement::Atomic { pointer, fun, value, result } => self.atomic(pointer, fun, value, result)?,
             _ => return self.unsupported(statement),
@@ -104,49 +96,43 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    /// An error that names a statement or an expression as naga does.
-    pub fn unsupported<T>(&self, what: &dyn std::fmt::Debug) -> Result<T> {
-        let name: String = format!("{what:?}").chars().take_while(char::is_ascii_alphanumeric).collect();
-        self.fail(format!("the operation {name} is not supported"))
-    }
-
     fn branch(&mut self, condition: Expression, arms: [&'a naga::Block; 2]) -> Result<()> {
-        let (condition, after) = (self.value(condition)?, self.out.body.add_block());
-        let starts = arms.map(|arm| if arm.is_empty() { after } else { self.out.body.add_block() });
-        self.out.end(Exit::Branch(condition), &starts.map(|start| (start, &[][..])));
+        let (condition, after) = (self.value(condition)?, self.low.label());
+        let starts = arms.map(|arm| if arm.is_empty() { after } else { self.low.label() });
+        self.low.end(Exit::Branch(condition), &starts);
         for (arm, start) in arms.into_iter().zip(starts).filter(|&(_, start)| start != after) {
-            self.out.block = start.into();
+            self.low.enter(start);
             self.block(arm)?;
-            self.jump(after);
+            self.low.jump(after);
         }
-        self.out.block = after.into();
+        self.low.enter(after);
         Ok(())
     }
 
     fn switch(&mut self, selector: Expression, cases: &'a [SwitchCase]) -> Result<()> {
-        let (selector, after) = (self.value(selector)?, self.out.body.add_block());
-        let starts: Vec<Block> = cases.iter().map(|_| self.out.body.add_block()).collect();
-        let (mut edges, mut constants) = (vec![(after, &[][..])], Vec::new());
+        let (selector, after) = (self.value(selector)?, self.low.label());
+        let starts: Vec<Label> = cases.iter().map(|_| self.low.label()).collect();
+        let (mut targets, mut constants) = (vec![after], Vec::new());
         for (case, &start) in cases.iter().zip(&starts) {
             let bits = match case.value {
                 SwitchValue::I32(value) => value as u64,
                 SwitchValue::U32(value) => value.into(),
                 SwitchValue::Default => {
-                    edges[0].0 = start;
+                    targets[0] = start;
                     continue;
                 }
             };
-            constants.push(self.out.constant(self.out.body.ty(selector), bits));
-            edges.push((start, &[]));
+            constants.push(self.low.out.constant(self.low.out.body.ty(selector), bits));
+            targets.push(start);
         }
-        let constants = self.out.body.new_list(&constants);
-        self.out.end(Exit::Switch(selector, constants), &edges);
+        let constants = self.low.out.body.new_list(&constants);
+        self.low.end(Exit::Switch(selector, constants), &targets);
         let outer = self.frame.after_break.replace(after);
         for (case, start) in cases.iter().zip(starts) {
             self.enter(start);
             self.block(&case.body)?;
             if !case.fall_through {
-                self.jump(after);
+                self.low.jump(after);
             }
         }
         self.frame.after_break = outer;
@@ -155,21 +141,19 @@ impl<'a> Translator<'a> {
     }
 
     fn repeat(&mut self, body: &'a naga::Block, continuing: &'a naga::Block, until: Option<Expression>) -> Result<()> {
-        let [head, latch, after] = [(); 3].map(|()| self.out.body.add_block());
+        let [head, latch, after] = [(); 3].map(|()| self.low.label());
         let outer = (self.frame.after_break.replace(after), self.frame.after_continue.replace(latch));
-        self.enter(head);
+        self.low.jump(head);
+        self.low.enter_loop(head);
         self.block(body)?;
         self.enter(latch);
         self.block(continuing)?;
         match until {
-            Some(condition) => {
-                let condition = self.value(condition)?;
-                self.out.end(Exit::Branch(condition), &[(after, &[]), (head, &[])]);
-            }
-            None => self.jump(head),
+            Some(condition) => self.value(condition).map(|it| self.low.end(Exit::Branch(it), &[after, head]))?,
+            None => self.low.jump(head),
         }
         (self.frame.after_break, self.frame.after_continue) = outer;
-        self.out.block = after.into();
+        self.low.enter(after);
         Ok(())
     }
 
@@ -182,26 +166,16 @@ impl<'a> Translator<'a> {
         let mut frame = Frame::new(&self.shader.functions[callee], &self.info[callee]);
         frame.arguments = arguments.iter().map(|&argument| self.item(argument)).collect::<Result<_>>()?;
         let shape = result.map(|result| self.shape_of(result)).transpose()?;
-        let (place, after) = (shape.map(|shape| self.slot(shape)).transpose()?, self.out.body.add_block());
+        let (place, after) = (shape.map(|shape| self.low.local(shape)).transpose()?, self.low.label());
         (frame.result, frame.after_return) = (place, Some(after));
-        self.body(frame)?;
+        let caller = std::mem::replace(&mut self.frame, frame);
+        self.body()?;
+        self.frame = caller;
         self.enter(after);
-        if let Some(((result, shape), place)) = result.zip(shape).zip(place) {
-            self.frame.items[result.index()] = Some(self.held_in(place, shape));
+        if let Some((result, place)) = result.zip(place) {
+            self.frame.items[result.index()] = Some(self.low.held_in(place)?);
         }
         Ok(())
-    }
-
-    fn fence(&mut self, ordering: Ordering, scope: Scope, spaces: Spaces) {
-        if !spaces.is_empty() {
-            self.out.typed(Op::Fence(ordering, scope, spaces), Type::VOID, &[]);
-        }
-    }
-
-    pub fn barrier(&mut self, spaces: Spaces) {
-        self.fence(Ordering::Release, Scope::WorkGroup, spaces);
-        self.out.typed(Op::Barrier, Type::VOID, &[]);
-        self.fence(Ordering::Acquire, Scope::WorkGroup, spaces);
     }
 
     fn atomic(
@@ -211,9 +185,9 @@ impl<'a> Translator<'a> {
         value: Expression,
         result: Option<Expression>,
     ) -> Result<()> {
-        let (place, lanes, value) = (self.place(pointer)?, self.lanes_of(value)?, self.value(value)?);
-        let mut args: Vec<Value> = vec![place.address, value];
-        let op = match (fun, lanes.scalar.kind) {
+        let (place, kind, value) = (self.place(pointer)?, self.scalar_of(value)?.kind, self.value(value)?);
+        let mut expected = None;
+        let op = match (fun, kind) {
             (AtomicFunction::Add, ScalarKind::Float) => AtomicOp::FAdd,
             (AtomicFunction::Subtract, ScalarKind::Float) => AtomicOp::FSub,
             (AtomicFunction::Add, _) => AtomicOp::Add,
@@ -226,19 +200,19 @@ impl<'a> Translator<'a> {
             (AtomicFunction::Min, _) => AtomicOp::UMin,
             (AtomicFunction::Max, _) => AtomicOp::UMax,
             (AtomicFunction::Exchange { compare: None }, _) => AtomicOp::Swap,
-            (AtomicFunction::Exchange { compare: Some(expected) }, _) => {
-                args.push(self.value(expected)?);
+            (AtomicFunction::Exchange { compare: Some(compare) }, _) => {
+                expected = Some(self.value(compare)?);
                 AtomicOp::CompareSwap
             }
         };
-        let old = self.out.typed(Op::Atomic(op, self.atomic_access(place)), lanes.ty(), &args);
+        let old = self.low.atomic(op, place, value, expected)?;
         let Some(result) = result else { return Ok(()) };
-        self.frame.items[result.index()] = Some(match args[..] {
-            [_, _, expected] => {
-                let exchanged = self.out.compare(IntCond::Eq, old, expected);
-                self.compose(self.shape_of(result)?, &[old, exchanged].map(Item::Value))?
+        self.frame.items[result.index()] = Some(match expected {
+            Some(expected) => {
+                let exchanged = self.low.out.compare(IntCond::Eq, old, expected);
+                self.low.compose(self.shape_of(result)?, &[old, exchanged].map(Item::Value))?
             }
-            _ => Item::Value(old),
+            None => Item::Value(old),
         });
         Ok(())
     }

@@ -1,0 +1,248 @@
+//! Values that have members: vectors, matrices, arrays and structures.
+//!
+//! A matrix, a structure or a constant is a list of items, and costs no instructions. Any other array is in a slot,
+//! because it may be long and indexed at run time.
+
+use std::ops::Range;
+
+use wavelift_ir::{Op, Type, Value};
+
+use super::{Item, Lowering, Place, Result, Shape};
+use crate::emitter::Values;
+
+#[derive(Clone, Copy)]
+pub(super) struct Aggregate {
+    shape: Shape,
+    contents: Contents,
+    /// A pointer to memory that holds it, and does not change while it is in scope.
+    copy: Option<Item>,
+}
+
+#[derive(Clone, Copy)]
+enum Contents {
+    Zero,
+    /// In [`Lowering::parts`], from `first` on.
+    Listed {
+        first: u32,
+        is_constant: bool,
+    },
+    /// Only the copy has them.
+    Held,
+}
+
+impl Lowering {
+    fn aggregate(&mut self, shape: Shape, contents: Contents, copy: Option<Item>) -> Item {
+        self.aggregates.push(Aggregate { shape, contents, copy });
+        Item::Aggregate(self.aggregates.len() as u32 - 1)
+    }
+
+    pub fn shape_of(&self, item: Item) -> Result<Shape> {
+        match item {
+            Item::Value(value) => Ok(Shape::of(self.out.body.ty(value))),
+            Item::Aggregate(number) => Ok(self.aggregates[number as usize].shape),
+            Item::Pointer(_) => self.fail("this operation is not supported on pointers"),
+        }
+    }
+
+    /// Whether an item has a shape, but for its layout. Members are checked when they are used.
+    #[inline]
+    pub fn fits(&self, item: Item, shape: Shape) -> bool {
+        match item {
+            Item::Value(value) => shape.ty() == Some(self.out.body.ty(value)),
+            Item::Aggregate(number) => {
+                let own = self.aggregates[number as usize].shape;
+                std::mem::discriminant(&own) == std::mem::discriminant(&shape) && own.length() == shape.length()
+            }
+            Item::Pointer(_) => false,
+        }
+    }
+
+    pub fn zero(&mut self, shape: Shape) -> Item {
+        match shape.ty() {
+            Some(ty) => Item::Value(self.at_entry(|this| this.out.constant(ty, 0))),
+            None => self.aggregate(shape, Contents::Zero, None),
+        }
+    }
+
+    /// The value in memory that no longer changes.
+    pub fn held_in(&mut self, place: Place) -> Result<Item> {
+        if place.shape.ty().is_some() {
+            return self.load(place);
+        }
+        let copy = self.pointer(place);
+        Ok(self.aggregate(place.shape, Contents::Held, Some(copy)))
+    }
+
+    fn is_constant(&self, item: Item) -> bool {
+        let is_number = |&value: &Value| matches!(self.out.body[value].op, Op::Const(_) | Op::Undef);
+        match item {
+            Item::Value(value) if let (Op::Vector, lanes) = self.out.body.view(value) => lanes.iter().all(is_number),
+            Item::Value(value) => is_number(&value),
+            Item::Aggregate(number) => matches!(
+                self.aggregates[number as usize].contents,
+                Contents::Zero | Contents::Listed { is_constant: true, .. }
+            ),
+            Item::Pointer(_) => false,
+        }
+    }
+
+    /// Makes a value of its members. One that is made of constants may be used anywhere in the kernel.
+    pub fn compose(&mut self, shape: Shape, members: &[Item]) -> Result<Item> {
+        let is_constant = members.iter().all(|&member| self.is_constant(member));
+        if let Some(ty) = shape.ty() {
+            let compose = |this: &mut Self| this.compose_vector(ty, members);
+            return if is_constant { self.at_entry(compose) } else { compose(self) };
+        }
+        let fits = |(index, &item)| self.member_of(shape, index).is_ok_and(|member| self.fits(item, member.shape));
+        if shape.length() != Some(members.len() as u32) || !(0..).zip(members).all(fits) {
+            return self.fail("these values are not the members of this type");
+        }
+        self.spend(members.len())?;
+        let first = self.parts.len() as u32;
+        self.parts.extend_from_slice(members);
+        if is_constant || !matches!(shape, Shape::Array { .. }) {
+            return Ok(self.aggregate(shape, Contents::Listed { first, is_constant }, None));
+        }
+        let place = self.local(shape)?;
+        for (index, &item) in (0..).zip(members) {
+            let member = self.member(place, index)?;
+            self.store(member, item)?;
+        }
+        self.held_in(place)
+    }
+
+    /// A vector may be made of shorter ones.
+    fn compose_vector(&mut self, ty: Type, members: &[Item]) -> Result<Item> {
+        let mut lanes = Values::new();
+        for &member in members {
+            let value = self.value(member)?;
+            lanes.extend(self.split(value));
+        }
+        if lanes.len() != ty.lanes.into() || lanes.iter().any(|&lane| self.out.body.ty(lane) != ty.lane()) {
+            return self.fail(format!("these values are not the lanes of a {ty}"));
+        }
+        Ok(Item::Value(self.out.vector(&lanes)))
+    }
+
+    pub fn split(&mut self, vector: Value) -> Values {
+        (0..self.out.body.ty(vector).lanes.into()).map(|lane| self.out.extract(vector, lane)).collect()
+    }
+
+    /// The lane at an `i32` index, or the last one if that is out of bounds.
+    pub fn lane(&mut self, vector: Value, index: Value) -> Result<Value> {
+        let index = self.lane_index(vector, index)?;
+        Ok(match self.out.body.as_const(index) {
+            Some(lane) => self.out.extract(vector, lane as u32),
+            None => self.out.typed(Op::Extract, self.out.body.ty(vector).lane(), &[vector, index]),
+        })
+    }
+
+    /// A vector in which the lane that [`Lowering::lane`] picks is replaced.
+    pub fn with_lane(&mut self, vector: Value, index: Value, new: Value) -> Result<Value> {
+        let index = self.lane_index(vector, index)?;
+        if let (Some(lane), (Op::Vector, lanes)) = (self.out.body.as_const(index), self.out.body.view(vector)) {
+            let mut lanes = Values::from_slice(lanes);
+            lanes[lane as usize] = new;
+            return Ok(self.out.typed(Op::Vector, self.out.body.ty(vector), &lanes));
+        }
+        Ok(self.out.op(Op::Insert, &[vector, new, index]))
+    }
+
+    fn lane_index(&mut self, vector: Value, index: Value) -> Result<Value> {
+        let last = u64::from(self.out.body.ty(vector).lanes - 1);
+        match self.out.body.as_const(index) {
+            _ if last == 0 => self.fail("a scalar has no lanes"),
+            Some(lane) if lane <= last => Ok(index),
+            Some(_) => Ok(self.out.constant(Type::I32, last)),
+            None => Ok(self.out.op_imm(Op::UMin, index, last)),
+        }
+    }
+
+    pub fn part(&mut self, whole: Item, index: u32) -> Result<Item> {
+        let member = self.member_of(self.shape_of(whole)?, index)?;
+        let Item::Aggregate(number) = whole else {
+            return self.value(whole).map(|vector| Item::Value(self.out.extract(vector, index)));
+        };
+        match self.aggregates[number as usize].contents {
+            Contents::Zero => Ok(self.zero(member.shape)),
+            Contents::Listed { first, .. } => Ok(self.parts[(first + index) as usize]),
+            Contents::Held => {
+                let place = self.in_memory(number).and_then(|place| self.member(place, index))?;
+                self.held_in(place)
+            }
+        }
+    }
+
+    /// The member at an `i32` index, which is within bounds.
+    pub fn indexed_part(&mut self, whole: Item, index: Value) -> Result<Item> {
+        let Item::Aggregate(number) = whole else {
+            return self.value(whole).and_then(|vector| self.lane(vector, index)).map(Item::Value);
+        };
+        if let Contents::Zero = self.aggregates[number as usize].contents {
+            return self.part(whole, 0);
+        }
+        let place = self.in_memory(number).and_then(|place| self.element(place, index))?;
+        self.held_in(place)
+    }
+
+    /// A copy in which one member is replaced.
+    pub fn with_part(&mut self, whole: Item, index: u32, new: Item) -> Result<Item> {
+        let shape = self.shape_of(whole)?;
+        self.member_of(shape, index)?;
+        if let Item::Value(vector) = whole {
+            let (index, new) = (self.out.constant(Type::I32, index.into()), self.value(new)?);
+            return self.with_lane(vector, index, new).map(Item::Value);
+        }
+        if let Shape::Array { .. } = shape {
+            let copy = self.local(shape)?;
+            self.store(copy, whole)?;
+            self.member(copy, index).and_then(|member| self.store(member, new))?;
+            return self.held_in(copy);
+        }
+        let mut members = self.parts_of(whole, 0..shape.length().unwrap_or(0))?;
+        members[index as usize] = new;
+        self.compose(shape, &members)
+    }
+
+    pub(super) fn parts_of(&mut self, whole: Item, indices: Range<u32>) -> Result<Vec<Item>> {
+        indices.map(|index| self.part(whole, index)).collect()
+    }
+
+    fn in_memory(&mut self, number: u32) -> Result<Place> {
+        let (Aggregate { shape, copy, .. }, item) = (self.aggregates[number as usize], Item::Aggregate(number));
+        if let Some(copy) = copy {
+            return self.place(copy);
+        }
+        if !self.is_constant(item) {
+            // This copy is not kept, since it need not dominate the next use.
+            let place = self.local(shape)?;
+            return self.store(place, item).map(|()| place);
+        }
+        let mut bytes = vec![0; self.checked_size(shape)? as usize];
+        self.spend(bytes.len() / 64)?;
+        self.write_constant(item, shape, &mut bytes)?;
+        let place = self.add_data(None, shape, Some(bytes)).map(|global| self.data_place(global, shape))?;
+        self.aggregates[number as usize].copy = Some(self.pointer(place));
+        Ok(place)
+    }
+
+    /// Writes a constant at the start of some bytes, which are zero.
+    fn write_constant(&mut self, item: Item, shape: Shape, bytes: &mut [u8]) -> Result<()> {
+        match item {
+            _ if !self.fits(item, shape) => return self.fail("this constant does not have its member's type"),
+            Item::Value(value) if let Some(bits) = self.out.body.as_const(value) => {
+                let own = bits.to_le_bytes().into_iter().take(shape.size() as usize);
+                bytes.iter_mut().zip(own).for_each(|(byte, own)| *byte = own);
+            }
+            Item::Aggregate(number) if let Contents::Zero = self.aggregates[number as usize].contents => {}
+            _ => {
+                for index in 0..shape.length().unwrap_or(0) {
+                    let (part, member) = (self.part(item, index)?, self.member_of(shape, index)?);
+                    let bytes = bytes.get_mut(member.offset as usize..).unwrap_or_default();
+                    self.nested(|this| this.write_constant(part, member.shape, bytes))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,164 @@
+//! Kernels, and the constants and variables outside their functions.
+
+use spirv::{BuiltIn, Decoration, ExecutionMode, Op as Spv, StorageClass};
+use wavelift_ir::{Block, Scope, Spaces};
+
+use super::{Decoder, Id, Instruction, Result, position};
+use crate::shader::lower::{Buffer, Item, Order, Place, Shape};
+
+impl<'a> Decoder<'a> {
+    pub fn kernel(&mut self, entry_point: usize) -> Result<()> {
+        let instruction = self.instruction(entry_point)?;
+        self.low.locate(position(entry_point));
+        let (function, name) = (instruction.operands[1], self.string(instruction, 2)?);
+        let size = self.group_size(function)?;
+        self.low.locate(position(entry_point));
+        self.low.start_kernel(name, size)?;
+        self.t.globals.drain(..).for_each(|id| self.t.ids[id].item = None);
+        // Only the variables that the shader uses get their initial values, so the entry block ends last.
+        let start = self.t.has_initialisers.then(|| self.low.label());
+        start.into_iter().for_each(|start| self.low.enter_loop(start));
+        self.function(function, &[], None)?;
+        if let Some(start) = start {
+            self.low.out.block = Block::ENTRY.into();
+            self.initialise()?;
+            self.low.jump(start);
+        }
+        self.low.finish_kernel()
+    }
+
+    fn group_size(&mut self, function: u32) -> Result<[u32; 3]> {
+        let (mut size, mut ids) = (None, None);
+        for note in self.annotations(function).collect::<smallvec::SmallVec<[_; 4]>>() {
+            self.low.locate(position(note.at));
+            match (note.op, ExecutionMode::from_u32(note.operands[1])) {
+                (Spv::ExecutionMode, Some(ExecutionMode::LocalSize)) => size = Some(self.exactly(&note.operands[2..])?),
+                (Spv::ExecutionModeId, Some(ExecutionMode::LocalSizeId)) => ids = Some(&note.operands[2..]),
+                (Spv::ExecutionMode | Spv::ExecutionModeId, mode) => {
+                    let mode = mode.map_or(note.operands[1].to_string(), |mode| format!("{mode:?}"));
+                    return self.low.fail(format!("the execution mode {mode} is not supported"));
+                }
+                _ => {}
+            }
+        }
+        if let Some(Instruction { op: Spv::ConstantComposite | Spv::SpecConstantComposite, operands, .. }) =
+            self.t.group_size.map(|id| self.declaring(id)).transpose()?
+        {
+            ids = Some(&operands[2..]);
+        }
+        let Some(ids) = ids else { return size.ok_or_else(|| self.low.error("this shader has no work-group size")) };
+        let [x, y, z] = self.exactly(ids)?.map(|id| self.literal(id).map(|it| it.try_into().unwrap_or(u32::MAX)));
+        Ok([x?, y?, z?])
+    }
+
+    fn initialise(&mut self) -> Result<()> {
+        let mut has_zeroed = false;
+        while let Some((place, at)) = self.t.initialised.pop() {
+            self.low.locate(position(at));
+            let [_, _, class, initial] = self.exactly(self.instruction(at)?.operands)?;
+            match (self.declaring(initial)?.op, class == StorageClass::Private as u32) {
+                (Spv::Variable, _) => return self.is_not(initial, "a constant"),
+                (_, true) => self.item(initial).and_then(|item| self.low.store(place, item))?,
+                (Spv::ConstantNull, false) => self.low.zero_together(place).map(|()| has_zeroed = true)?,
+                _ => return self.low.fail("work-group memory can only start as zero"),
+            }
+        }
+        if has_zeroed {
+            self.low.barrier(Scope::WorkGroup, Spaces::LOCAL);
+        }
+        Ok(())
+    }
+
+    /// Makes a constant or a variable, which the kernel has not named before.
+    #[inline(never)]
+    pub fn global(&mut self, id: u32) -> Result<Item> {
+        let (instruction, user) = (self.declaring(id)?, self.low.out.body.position);
+        self.low.locate(position(instruction.at));
+        self.low.descend()?;
+        let (ty, rest) = (instruction.operands[0], &instruction.operands[2..]);
+        let item = match instruction.op {
+            Spv::ConstantComposite | Spv::SpecConstantComposite => {
+                let members = self.items(rest)?;
+                self.low.compose(self.shape(ty)?, &members)?
+            }
+            _ => self.simple_global(instruction)?,
+        };
+        self.low.ascend();
+        self.low.locate(user);
+        self.t.ids[Id(id)].item = Some(item);
+        self.t.globals.push(Id(id));
+        Ok(item)
+    }
+
+    /// Apart from [`Decoder::global`], to keep that recursion's frames small.
+    #[inline(never)]
+    fn simple_global(&mut self, instruction: Instruction<'a>) -> Result<Item> {
+        let (ty, rest) = (instruction.operands[0], &instruction.operands[2..]);
+        match (instruction.op, rest) {
+            (Spv::ConstantNull, []) => self.shape(ty).map(|shape| self.low.zero(shape)),
+            (Spv::Undef, []) => self.undefined(ty),
+            (Spv::Variable, _) => self.variable(instruction).map(|place| self.low.pointer(place)),
+            _ => {
+                self.scalar(instruction.operands[1]).map(|(ty, bits)| Item::Value(self.low.out.body.constant(ty, bits)))
+            }
+        }
+    }
+
+    pub fn undefined(&mut self, ty: u32) -> Result<Item> {
+        let shape = self.shape(ty)?;
+        Ok(match shape.ty() {
+            Some(ty) => Item::Value(self.low.out.body.undef(ty)),
+            None => self.low.zero(shape),
+        })
+    }
+
+    fn variable(&mut self, instruction: Instruction<'a>) -> Result<Place> {
+        use StorageClass::*;
+        let ([ty, id, class], initial) = self.leading(instruction.operands)?;
+        let data = self.pointee(ty)?;
+        let (shape, mut qualifiers) = (data.shape, data.qualifiers);
+        let (mut name, mut group, mut binding, mut builtin) = (None, None, None, None);
+        for note in self.annotations(id) {
+            match note.op {
+                Spv::Name => name = name.or(Some(self.string(note, 1)?)),
+                Spv::Decorate => match self.decoration(note, 1)? {
+                    (Decoration::DescriptorSet, &[number]) => group = Some(number),
+                    (Decoration::Binding, &[number]) => binding = Some(number),
+                    (Decoration::BuiltIn, &[number]) => builtin = BuiltIn::from_u32(number),
+                    (decoration, _) => qualifiers.add(decoration),
+                },
+                _ => {}
+            }
+        }
+        let Some(class) = StorageClass::from_u32(class) else { return self.low.fail("this storage class is unknown") };
+        let place = match (class, initial) {
+            (Private, _) => self.low.local(shape)?,
+            (Workgroup, _) => self.low.shared(name, shape)?,
+            (_, [_, ..]) => return self.low.fail(format!("a variable of class {class:?} can have no initial value")),
+            (Input, _) => {
+                let Some(builtin) = builtin else {
+                    return self.low.fail("a compute shader takes only built-in values");
+                };
+                self.low.input(builtin)?
+            }
+            (Uniform | StorageBuffer, _) if matches!(shape, Shape::Array { .. }) => {
+                return self.low.fail("arrays of bindings are not supported");
+            }
+            (Uniform | StorageBuffer | PushConstant, _) => {
+                let order = match group.zip(binding) {
+                    _ if class == PushConstant => Order::Immediate,
+                    Some((group, binding)) => Order::Bound { group, binding },
+                    None => return self.low.fail("this buffer needs a descriptor set and a binding"),
+                };
+                let is_storage = class == StorageBuffer || (class == Uniform && qualifiers.is_buffer_block);
+                let (read_only, is_volatile) = (qualifiers.read_only || !is_storage, qualifiers.is_volatile);
+                self.low.buffer(Buffer { name, shape, order, read_only, is_volatile })?
+            }
+            _ => return self.low.fail(format!("the address space {class:?} is not supported")),
+        };
+        if !initial.is_empty() {
+            self.t.initialised.push((place, instruction.at));
+        }
+        Ok(if qualifiers.is_volatile { place.volatile() } else { place })
+    }
+}

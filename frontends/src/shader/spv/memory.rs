@@ -1,0 +1,169 @@
+//! Pointers, loads, stores, atomics and barriers.
+
+use spirv::{MemoryAccess, MemorySemantics, Op as Spv, StorageClass};
+use wavelift_ir::{AtomicOp, Ordering, Scope, Spaces, Type, Value};
+
+use super::{Decoder, Result};
+use crate::shader::lower::{Item, Place};
+
+/// How an atomic or a barrier orders the accesses around it.
+#[derive(Clone, Copy)]
+struct Order {
+    scope: Scope,
+    spaces: Spaces,
+    acquires: bool,
+    releases: bool,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn local_variable(&mut self, ty: u32, operands: &'a [u32]) -> Result<Item> {
+        let ([class], initial @ ([] | [_])) = self.leading(operands)? else { return self.miscounted() };
+        if class != StorageClass::Function as u32 {
+            return self.low.fail("a variable in a function must have the storage class Function");
+        }
+        let place = self.low.local(self.pointee(ty)?.shape)?;
+        if let [initial] = *initial {
+            self.item(initial).and_then(|item| self.low.store(place, item))?;
+        }
+        Ok(self.low.pointer(place))
+    }
+
+    pub fn access_chain(&mut self, operands: &'a [u32]) -> Result<Item> {
+        let ([base], indices) = self.leading(operands)?;
+        let mut place = self.place(base)?;
+        for &index in indices {
+            let index = self.index(index)?;
+            place = match self.low.out.body.as_const(index).map(|index| index as u32) {
+                // An index out of bounds is an error only in a structure.
+                Some(index) if place.shape.stride().is_none() || place.shape.length().is_none_or(|end| index < end) => {
+                    self.low.member(place, index)?
+                }
+                _ => self.low.element(place, index)?,
+            };
+        }
+        Ok(self.low.pointer(place))
+    }
+
+    #[inline]
+    pub fn index(&mut self, id: u32) -> Result<Value> {
+        let index = self.value(id)?;
+        match self.low.out.body.ty(index) {
+            Type::I32 => Ok(index),
+            ty if ty.is_int() && !ty.is_vector() => Ok(self.low.out.resize(index, 32, false)),
+            _ => self.is_not(id, "an integer"),
+        }
+    }
+
+    /// What a pointer points to, as an access with some memory operands sees it.
+    #[inline]
+    pub fn accessed(&mut self, pointer: u32, memory_operands: &[u32]) -> Result<Place> {
+        let shared = MemoryAccess::VOLATILE | MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
+        let place = self.place(pointer)?;
+        Ok(if memory_operands.first().is_some_and(|&mask| mask & shared.bits() != 0) {
+            place.volatile()
+        } else {
+            place
+        })
+    }
+
+    /// The instructions that have no result.
+    pub fn effect(&mut self, op: Spv, operands: &'a [u32]) -> Result<()> {
+        match (op, operands) {
+            (Spv::Store, &[pointer, value, ref rest @ ..]) => {
+                let (place, item) = (self.accessed(pointer, rest)?, self.item(value)?);
+                self.low.store(place, item)
+            }
+            (Spv::CopyMemory, &[target, source, ref rest @ ..]) => {
+                // The source may have operands of its own, further on.
+                let mask = [rest.iter().fold(0, |all, word| all | word)];
+                let (target, source) = (self.accessed(target, &mask)?, self.accessed(source, &mask)?);
+                self.low.load(source).and_then(|item| self.low.store(target, item))
+            }
+            (Spv::AtomicStore, &[pointer, scope, semantics, value]) => {
+                let (place, value) = (self.place(pointer)?, self.value(value)?);
+                self.ordered(scope, semantics, |this| this.low.atomic_store(place, value))
+            }
+            (Spv::MemoryBarrier, &[scope, semantics]) => {
+                self.order(scope, semantics).map(|order| self.low.fence(Ordering::AcqRel, order.scope, order.spaces))
+            }
+            (Spv::ControlBarrier, &[waiting, scope, semantics]) => {
+                let Order { scope, spaces, .. } = self.order(scope, semantics)?;
+                match self.scope(waiting)? {
+                    Scope::WorkGroup => self.low.barrier(scope.max(Scope::WorkGroup), spaces),
+                    Scope::Wave if scope > Scope::Wave && !spaces.is_empty() => {
+                        self.low.wave_barrier();
+                        self.low.fence(Ordering::AcqRel, scope, spaces);
+                    }
+                    Scope::Wave => self.low.wave_barrier(),
+                    _ => return self.low.fail("only a work-group or a subgroup can wait at a barrier"),
+                }
+                Ok(())
+            }
+            _ => self.miscounted(),
+        }
+    }
+
+    /// The atomics that have a result, or else an error that the operation is not supported.
+    pub fn atomic(&mut self, op: Spv, ty: u32, operands: &'a [u32]) -> Result<Value> {
+        let kind = match op {
+            Spv::AtomicLoad | Spv::AtomicExchange => AtomicOp::Swap,
+            Spv::AtomicCompareExchange => AtomicOp::CompareSwap,
+            Spv::AtomicIAdd | Spv::AtomicIIncrement => AtomicOp::Add,
+            Spv::AtomicISub | Spv::AtomicIDecrement => AtomicOp::Sub,
+            Spv::AtomicSMin => AtomicOp::SMin,
+            Spv::AtomicUMin => AtomicOp::UMin,
+            Spv::AtomicSMax => AtomicOp::SMax,
+            Spv::AtomicUMax => AtomicOp::UMax,
+            Spv::AtomicAnd => AtomicOp::And,
+            Spv::AtomicOr => AtomicOp::Or,
+            Spv::AtomicXor => AtomicOp::Xor,
+            Spv::AtomicFAddEXT => AtomicOp::FAdd,
+            _ => return self.unsupported(op),
+        };
+        let ([pointer, scope, semantics], rest) = self.leading(operands)?;
+        let place = self.place(pointer)?;
+        let (value, expected) = match (op, rest) {
+            (Spv::AtomicLoad, []) => return self.ordered(scope, semantics, |this| this.low.atomic_load(place)),
+            (Spv::AtomicIIncrement | Spv::AtomicIDecrement, []) => (self.low.out.constant(self.ty(ty)?, 1), None),
+            // A failure is never ordered more strongly than a success.
+            (Spv::AtomicCompareExchange, &[_, new, expected]) => (self.value(new)?, Some(self.value(expected)?)),
+            (Spv::AtomicLoad | Spv::AtomicIIncrement | Spv::AtomicIDecrement, _) => return self.miscounted(),
+            _ => (self.values::<1>(rest)?[0], None),
+        };
+        self.ordered(scope, semantics, |this| this.low.atomic(kind, place, value, expected))
+    }
+
+    /// Puts the fences that an atomic asks for around it.
+    fn ordered<T>(&mut self, scope: u32, semantics: u32, access: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let Order { scope, spaces, acquires, releases } = self.order(scope, semantics)?;
+        if releases {
+            self.low.fence(Ordering::Release, scope, spaces);
+        }
+        let result = access(self)?;
+        if acquires {
+            self.low.fence(Ordering::Acquire, scope, spaces);
+        }
+        Ok(result)
+    }
+
+    fn order(&self, scope: u32, semantics: u32) -> Result<Order> {
+        use MemorySemantics as Bits;
+        let (bits, mut spaces) = (Bits::from_bits_retain(self.literal(semantics)? as u32), Spaces::empty());
+        spaces.set(Spaces::GLOBAL, bits.intersects(Bits::UNIFORM_MEMORY | Bits::CROSS_WORKGROUP_MEMORY));
+        spaces.set(Spaces::LOCAL, bits.contains(Bits::WORKGROUP_MEMORY));
+        let both = Bits::ACQUIRE_RELEASE | Bits::SEQUENTIALLY_CONSISTENT;
+        let [acquires, releases] = [Bits::ACQUIRE, Bits::RELEASE].map(|one| bits.intersects(one | both));
+        Ok(Order { scope: self.scope(scope)?, spaces, acquires, releases })
+    }
+
+    fn scope(&self, id: u32) -> Result<Scope> {
+        Ok(match self.literal(id)?.try_into().ok().and_then(spirv::Scope::from_u32) {
+            Some(spirv::Scope::CrossDevice) => Scope::System,
+            Some(spirv::Scope::Device | spirv::Scope::QueueFamily) => Scope::Device,
+            Some(spirv::Scope::Workgroup) => Scope::WorkGroup,
+            Some(spirv::Scope::Subgroup) => Scope::Wave,
+            Some(spirv::Scope::Invocation) => Scope::WorkItem,
+            _ => return self.is_not(id, "a scope of compute shaders"),
+        })
+    }
+}

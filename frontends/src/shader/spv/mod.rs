@@ -1,0 +1,312 @@
+//! SPIR-V, read from its words.
+//!
+//! One scan declares the types and notes where everything else is. Then each compute entry point's function is
+//! lowered, with a copy of each function that it calls. A constant or a variable is made when a kernel first names it,
+//! so what only other stages use may be of any kind.
+
+mod constant;
+mod function;
+mod global;
+mod memory;
+mod operation;
+mod scan;
+mod types;
+
+use std::ops::Range;
+
+use cranelift_entity::{SecondaryMap, entity_impl};
+use spirv::Op as Spv;
+use wavelift_ir::{Error, Position, Value};
+
+use self::types::TypeData;
+use super::Result;
+use super::lower::{Item, Lowering, Member, Place};
+
+const HEADER_WORDS: usize = 5;
+/// The specification's limit.
+const MAX_BOUND: u32 = 1 << 22;
+
+pub fn read(bytes: &[u8], tables: &mut Tables, low: &mut Lowering) -> Result<()> {
+    let refuse = |at: usize, why: &str| Err(Error::new(Position(at as u32), format!("this is not SPIR-V: {why}")));
+    let (chunks, rest) = bytes.as_chunks();
+    let mut words = std::mem::take(&mut tables.words);
+    words.clear();
+    words.extend(chunks.iter().copied().map(u32::from_le_bytes));
+    let outcome = match *words {
+        _ if bytes.len() >= u32::MAX as usize => refuse(0, "it has 4 GiB or more"),
+        [magic, ..] if magic != spirv::MAGIC_NUMBER => {
+            refuse(0, "it does not start with the little-endian magic number")
+        }
+        _ if !rest.is_empty() => refuse(4 * words.len(), "it ends within a word"),
+        [_, version, ..] if version >> 16 != 1 => refuse(4, "its major version is not 1"),
+        [_, _, _, bound, _, ..] if bound > MAX_BOUND => refuse(12, "the bound on its ids is above 4,194,304"),
+        [_, _, _, bound, _, ..] => {
+            tables.clear(words.len().min(bound as usize));
+            Decoder { bytes, words: &words, bound, t: tables, low }.module()
+        }
+        _ => refuse(bytes.len(), "it ends within the header"),
+    };
+    tables.words = words;
+    outcome
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Id(u32);
+entity_impl!(Id);
+
+/// What an id stands for throughout the module. Numbers are those of its [`Tables`].
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Declaration {
+    #[default]
+    None,
+    Type(u32),
+    /// A constant or a variable, by the place of its instruction.
+    Global(u32),
+    Function(u32),
+    Label(u32),
+    /// The instruction sets that can be imported.
+    Glsl,
+    NonSemantic,
+    Other,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    declaration: Declaration,
+    /// What it is in this kernel, and in this copy of its function.
+    item: Option<Item>,
+    /// One more than the number of its last [`Note`], or zero.
+    last_note: u32,
+}
+
+/// Something that is said of an id elsewhere: a name, a decoration, an execution mode, or a value for a phi.
+#[derive(Clone, Copy)]
+struct Note {
+    /// The place of the instruction or, for a phi, of the value.
+    at: u32,
+    phi: Option<u32>,
+    /// As [`Entry::last_note`].
+    previous: u32,
+}
+
+#[derive(Clone)]
+struct Function {
+    /// From its `OpFunction` to its `OpFunctionEnd`.
+    words: Range<usize>,
+    labels: Range<u32>,
+    phis: Range<u32>,
+    is_running: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct LabelData {
+    /// An edge to it may come later in the module.
+    is_reentered: bool,
+    phis: u32,
+    /// The last block to give values to its phis, and to how many.
+    given: (u32, u32),
+}
+
+/// A phi is a variable that each predecessor writes.
+#[derive(Clone, Copy)]
+struct Phi {
+    ty: u32,
+    label: u32,
+    place: Option<Place>,
+}
+
+/// The memory that is reused from one module to the next.
+#[derive(Default)]
+pub struct Tables {
+    words: Vec<u32>,
+    ids: SecondaryMap<Id, Entry>,
+    notes: Vec<Note>,
+    types: Vec<TypeData>,
+    members: Vec<Member>,
+    functions: Vec<Function>,
+    labels: Vec<LabelData>,
+    phis: Vec<Phi>,
+    /// The places of the compute shaders' `OpEntryPoint`s.
+    entry_points: Vec<usize>,
+    /// The place and the value of each `OpSpecConstantOp`.
+    folded: Vec<(usize, u64)>,
+    /// The constant that overrides every kernel's work-group size.
+    group_size: Option<u32>,
+    /// Some variable outside the functions has an initial value.
+    has_initialisers: bool,
+    /// Those that the kernel uses, by the place of their instruction.
+    initialised: Vec<(Place, usize)>,
+    /// The ids that have items: of the kernel, and of the functions that are running.
+    globals: Vec<Id>,
+    locals: Vec<Id>,
+}
+
+impl Tables {
+    fn clear(&mut self, ids: usize) {
+        self.ids.clear();
+        self.ids.resize(ids);
+        self.notes.clear();
+        self.types.clear();
+        self.functions.clear();
+        self.labels.clear();
+        self.phis.clear();
+        self.entry_points.clear();
+        self.folded.clear();
+        self.initialised.clear();
+        self.globals.clear();
+        self.locals.clear();
+        (self.group_size, self.has_initialisers) = (None, false);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Instruction<'a> {
+    op: Spv,
+    operands: &'a [u32],
+    /// In words from the start of the module.
+    at: usize,
+}
+
+impl Instruction<'_> {
+    #[inline]
+    fn end(&self) -> usize {
+        self.at + 1 + self.operands.len()
+    }
+}
+
+fn position(at: usize) -> Position {
+    Position(4 * at as u32)
+}
+
+/// The state for one module.
+struct Decoder<'a> {
+    bytes: &'a [u8],
+    words: &'a [u32],
+    bound: u32,
+    t: &'a mut Tables,
+    low: &'a mut Lowering,
+}
+
+impl<'a> Decoder<'a> {
+    fn module(&mut self) -> Result<()> {
+        self.scan()?;
+        (0..self.t.entry_points.len()).try_for_each(|number| self.kernel(self.t.entry_points[number]))
+    }
+
+    /// The opcode and the operands of an instruction.
+    #[inline]
+    fn raw_instruction(&self, at: usize) -> Result<(u32, &'a [u32])> {
+        let Some(&first) = self.words.get(at) else {
+            return Err(Error::new(position(at), "the module ends within a function"));
+        };
+        match self.words.get(at + 1..at + (first >> 16) as usize) {
+            Some(operands) => Ok((first & 0xffff, operands)),
+            None => Err(Error::new(position(at), "this instruction has no words, or goes past the end of the module")),
+        }
+    }
+
+    #[inline]
+    fn instruction(&self, at: usize) -> Result<Instruction<'a>> {
+        let (opcode, operands) = self.raw_instruction(at)?;
+        match Spv::from_u32(opcode) {
+            Some(op) => Ok(Instruction { op, operands, at }),
+            None => Err(Error::new(position(at), format!("the opcode {opcode} is unknown"))),
+        }
+    }
+
+    #[cold]
+    fn miscounted<T>(&self) -> Result<T> {
+        self.low.fail("this instruction has the wrong number of operands")
+    }
+
+    #[cold]
+    fn unsupported<T>(&self, op: Spv) -> Result<T> {
+        self.low.fail(format!("the operation Op{op:?} is not supported here"))
+    }
+
+    #[cold]
+    fn is_not<T>(&self, id: u32, what: &str) -> Result<T> {
+        self.low.fail(format!("%{id} is not {what}"))
+    }
+
+    #[inline]
+    fn exactly<const N: usize>(&self, operands: &[u32]) -> Result<[u32; N]> {
+        operands.try_into().or_else(|_| self.miscounted())
+    }
+
+    #[inline]
+    fn leading<const N: usize>(&self, operands: &'a [u32]) -> Result<([u32; N], &'a [u32])> {
+        operands.split_first_chunk().map_or_else(|| self.miscounted(), |(&first, rest)| Ok((first, rest)))
+    }
+
+    /// The text that starts at an operand.
+    fn string(&self, instruction: Instruction, operand: usize) -> Result<&'a str> {
+        let bytes = self.bytes.get(4 * (instruction.at + 1 + operand)..4 * instruction.end()).unwrap_or_default();
+        let text = std::ffi::CStr::from_bytes_until_nul(bytes).ok().and_then(|text| text.to_str().ok());
+        text.ok_or_else(|| Error::new(position(instruction.at), "this text is not UTF-8 that ends in a zero"))
+    }
+
+    #[inline]
+    fn declaration(&self, id: u32) -> Declaration {
+        self.t.ids[Id(id)].declaration
+    }
+
+    #[inline]
+    fn entry_mut(&mut self, id: u32) -> Result<&mut Entry> {
+        if id == 0 || id >= self.bound {
+            return self.is_not(id, "within the module's bound");
+        }
+        Ok(&mut self.t.ids[Id(id)])
+    }
+
+    /// The entry of an id that is being defined.
+    #[inline]
+    fn new_entry(&mut self, id: u32) -> Result<&mut Entry> {
+        match self.t.ids[Id(id)] {
+            Entry { declaration: Declaration::None, item: None, .. } => self.entry_mut(id),
+            _ => self.is_not(id, "a new id"),
+        }
+    }
+
+    /// What is said of an id, last first.
+    fn notes(&self, id: u32) -> impl Iterator<Item = Note> {
+        let note = |number: u32| number.checked_sub(1).map(|number| self.t.notes[number as usize]);
+        std::iter::successors(note(self.t.ids[Id(id)].last_note), move |last| note(last.previous))
+    }
+
+    /// The names, decorations and execution modes of an id, last first.
+    fn annotations(&self, id: u32) -> impl Iterator<Item = Instruction<'a>> {
+        self.notes(id).filter(|note| note.phi.is_none()).filter_map(|note| self.instruction(note.at as usize).ok())
+    }
+
+    #[inline]
+    fn item(&mut self, id: u32) -> Result<Item> {
+        match self.t.ids[Id(id)].item {
+            Some(item) => Ok(item),
+            None => self.global(id),
+        }
+    }
+
+    #[inline]
+    fn value(&mut self, id: u32) -> Result<Value> {
+        self.item(id).and_then(|item| self.low.value(item))
+    }
+
+    #[inline]
+    fn values<const N: usize>(&mut self, operands: &[u32]) -> Result<[Value; N]> {
+        let mut values = [Value::from_u32(0); N];
+        for (value, id) in values.iter_mut().zip(self.exactly::<N>(operands)?) {
+            *value = self.value(id)?;
+        }
+        Ok(values)
+    }
+
+    fn items(&mut self, operands: &[u32]) -> Result<smallvec::SmallVec<[Item; 4]>> {
+        operands.iter().map(|&id| self.item(id)).collect()
+    }
+
+    #[inline]
+    fn place(&mut self, id: u32) -> Result<Place> {
+        self.item(id).and_then(|item| self.low.place(item))
+    }
+}

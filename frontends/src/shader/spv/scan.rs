@@ -1,0 +1,151 @@
+//! The first pass over a module.
+
+use spirv::{AddressingModel, BuiltIn, Decoration, ExecutionModel, Op as Spv, StorageClass};
+
+use super::{Declaration, Decoder, Function, HEADER_WORDS, Instruction, LabelData, Note, Phi, Result, position};
+
+impl<'a> Decoder<'a> {
+    pub fn scan(&mut self) -> Result<()> {
+        let mut at = HEADER_WORDS;
+        while at < self.words.len() {
+            let instruction = self.instruction(at)?;
+            self.low.locate(position(at));
+            at = match instruction.op {
+                Spv::Function => self.scan_function(instruction)?,
+                _ => self.scan_declaration(instruction).map(|()| instruction.end())?,
+            };
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn declare(&mut self, id: u32, declaration: Declaration) -> Result<()> {
+        self.new_entry(id).map(|entry| entry.declaration = declaration)
+    }
+
+    fn add_note(&mut self, id: u32, at: usize, phi: Option<u32>) -> Result<()> {
+        let number = self.t.notes.len() as u32 + 1;
+        let previous = std::mem::replace(&mut self.entry_mut(id)?.last_note, number);
+        self.t.notes.push(Note { at: at as u32, phi, previous });
+        Ok(())
+    }
+
+    fn scan_declaration(&mut self, instruction: Instruction<'a>) -> Result<()> {
+        use Spv::*;
+        let Instruction { op, operands, at } = instruction;
+        match op {
+            // What a capability or an extension brings is refused where it is used.
+            Nop | Capability | Extension | Source | SourceContinued | SourceExtension | ModuleProcessed | Line
+            | NoLine | MemberName | DecorateString | MemberDecorateString => Ok(()),
+            String => self.leading(operands).and_then(|([id], _)| self.declare(id, Declaration::Other)),
+            ExtInstImport => {
+                let declaration = match self.string(instruction, 1)? {
+                    "GLSL.std.450" => Declaration::Glsl,
+                    name if name.starts_with("NonSemantic.") => Declaration::NonSemantic,
+                    _ => Declaration::Other,
+                };
+                self.declare(operands[0], declaration)
+            }
+            ExtInst | ExtInstWithForwardRefsKHR if self.is_non_semantic(operands) => Ok(()),
+            MemoryModel => match AddressingModel::from_u32(self.exactly::<2>(operands)?[0]) {
+                Some(AddressingModel::Logical) => Ok(()),
+                _ => self.low.fail("only the logical addressing model is supported"),
+            },
+            EntryPoint => {
+                match ExecutionModel::from_u32(self.leading::<3>(operands)?.0[0]) {
+                    Some(ExecutionModel::GLCompute) => self.t.entry_points.push(at),
+                    Some(_) => {}
+                    None => return self.low.fail("this execution model is unknown"),
+                }
+                Ok(())
+            }
+            Name | Decorate | DecorateId | MemberDecorate | ExecutionMode | ExecutionModeId => {
+                let ([id, what], rest) = self.leading(operands)?;
+                if op == Decorate && what == Decoration::BuiltIn as u32 && rest == [BuiltIn::WorkgroupSize as u32] {
+                    self.t.group_size = Some(id);
+                }
+                match self.declaration(id) {
+                    Declaration::Type(_) => self.low.fail("this must come before the type that it describes"),
+                    _ => self.add_note(id, at, None),
+                }
+            }
+            Undef
+            | ConstantTrue
+            | ConstantFalse
+            | Constant
+            | ConstantComposite
+            | ConstantNull
+            | ConstantSampler
+            | SpecConstantTrue
+            | SpecConstantFalse
+            | SpecConstant
+            | SpecConstantComposite
+            | SpecConstantOp
+            | Variable => {
+                let ([_, id], rest) = self.leading(operands)?;
+                self.t.has_initialisers |= op == Variable && rest.len() > 1 && rest[0] != StorageClass::Output as u32;
+                if op == SpecConstantOp {
+                    self.fold(instruction)?;
+                }
+                self.declare(id, Declaration::Global(at as u32))
+            }
+            _ => self.declare_type(instruction),
+        }
+    }
+
+    pub fn is_non_semantic(&self, operands: &[u32]) -> bool {
+        operands.get(2).is_some_and(|&set| self.declaration(set) == Declaration::NonSemantic)
+    }
+
+    /// Finds a function's labels and phis, and returns the place after its end.
+    fn scan_function(&mut self, start: Instruction<'a>) -> Result<usize> {
+        // Most instructions are of no interest here, and not worth decoding.
+        const PHI: u32 = Spv::Phi as u32;
+        const LABEL: u32 = Spv::Label as u32;
+        const BRANCH: u32 = Spv::Branch as u32;
+        const BRANCH_CONDITIONAL: u32 = Spv::BranchConditional as u32;
+        const SWITCH: u32 = Spv::Switch as u32;
+        const FUNCTION_END: u32 = Spv::FunctionEnd as u32;
+
+        let [_, id, _, _] = self.exactly(start.operands)?;
+        self.declare(id, Declaration::Function(self.t.functions.len() as u32))?;
+        let (first_label, first_phi, mut at) = (self.t.labels.len() as u32, self.t.phis.len() as u32, start.end());
+        loop {
+            let (opcode, operands) = self.raw_instruction(at)?;
+            match (opcode, operands) {
+                (FUNCTION_END, []) => {
+                    let (labels, phis) = (first_label..self.t.labels.len() as u32, first_phi..self.t.phis.len() as u32);
+                    self.t.functions.push(Function { words: start.at..at, labels, phis, is_running: false });
+                    return Ok(at + 1);
+                }
+                (LABEL, &[id]) => {
+                    self.low.locate(position(at));
+                    self.declare(id, Declaration::Label(self.t.labels.len() as u32))?;
+                    self.t.labels.push(LabelData::default());
+                }
+                (PHI, _) if self.t.labels.len() as u32 > first_label => self.scan_phi(at, operands)?,
+                // A case's number may be taken for a label, which only costs that label a block of its own.
+                (BRANCH, targets) | (BRANCH_CONDITIONAL | SWITCH, [_, targets @ ..]) => {
+                    for &target in targets {
+                        if let Declaration::Label(number) = self.declaration(target) {
+                            self.t.labels[number as usize].is_reentered = true;
+                        }
+                    }
+                }
+                _ => {}
+            }
+            at += 1 + operands.len();
+        }
+    }
+
+    fn scan_phi(&mut self, at: usize, operands: &'a [u32]) -> Result<()> {
+        self.low.locate(position(at));
+        let ([ty, _], pairs) = self.leading(operands)?;
+        let (pairs, []) = pairs.as_chunks() else { return self.miscounted() };
+        let (phi, label) = (self.t.phis.len() as u32, self.t.labels.len() - 1);
+        self.t.labels[label].phis += 1;
+        self.t.phis.push(Phi { ty, label: label as u32, place: None });
+        let mut pairs = pairs.iter().zip((at + 3..).step_by(2));
+        pairs.try_for_each(|(&[_, source], at)| self.add_note(source, at, Some(phi)))
+    }
+}

@@ -1,0 +1,243 @@
+//! Types and their layout. Where no decoration gives it, it is WGSL's.
+
+use spirv::{Decoration, Op as Spv};
+use wavelift_ir::Type;
+
+use super::{Declaration, Decoder, Instruction, Result};
+use crate::shader::lower::{Item, Member, Shape};
+
+#[derive(Clone, Copy)]
+pub enum TypeData {
+    Void,
+    Data(Data),
+    /// With the id of what it points to.
+    Pointer(u32),
+    /// An error only once a compute shader uses it.
+    Unsupported(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub struct Data {
+    pub shape: Shape,
+    align: u32,
+    depth: u32,
+    pub qualifiers: Qualifiers,
+}
+
+/// What the decorations of a structure and its members, or of a variable, say of a buffer.
+#[derive(Clone, Copy, Default)]
+pub struct Qualifiers {
+    pub is_buffer_block: bool,
+    pub read_only: bool,
+    pub is_volatile: bool,
+}
+
+impl Qualifiers {
+    pub fn add(&mut self, decoration: Decoration) {
+        match decoration {
+            Decoration::BufferBlock => self.is_buffer_block = true,
+            Decoration::NonWritable => self.read_only = true,
+            Decoration::Coherent | Decoration::Volatile => self.is_volatile = true,
+            _ => {}
+        }
+    }
+}
+
+/// The decorations of one member.
+#[derive(Clone, Copy, Default)]
+struct Layout {
+    offset: Option<u32>,
+    matrix_stride: Option<u32>,
+    is_row_major: bool,
+    qualifiers: Qualifiers,
+}
+
+fn simple(shape: Shape, align: u32) -> TypeData {
+    TypeData::Data(Data { shape, align, depth: 0, qualifiers: Qualifiers::default() })
+}
+
+fn lanes(ty: Type) -> TypeData {
+    simple(Shape::of(ty), u32::from(ty.lanes.next_power_of_two()) * ty.lane().bytes())
+}
+
+fn round_up(size: u32, align: u32) -> u32 {
+    size.checked_next_multiple_of(align).unwrap_or(u32::MAX)
+}
+
+impl<'a> Decoder<'a> {
+    #[inline]
+    pub fn type_data(&self, id: u32) -> Result<&TypeData> {
+        match self.declaration(id) {
+            Declaration::Type(number) => Ok(&self.t.types[number as usize]),
+            _ => self.is_not(id, "a type"),
+        }
+    }
+
+    #[inline]
+    pub fn data(&self, id: u32) -> Result<&Data> {
+        match self.type_data(id)? {
+            TypeData::Data(data) => Ok(data),
+            &TypeData::Unsupported(why) => self.low.fail(why),
+            TypeData::Pointer(_) => self.low.fail("pointers that vary are not supported"),
+            TypeData::Void => self.is_not(id, "the type of a value"),
+        }
+    }
+
+    #[inline]
+    pub fn shape(&self, id: u32) -> Result<Shape> {
+        self.data(id).map(|data| data.shape)
+    }
+
+    /// A scalar or a vector type.
+    #[inline]
+    pub fn ty(&self, id: u32) -> Result<Type> {
+        self.shape(id)?.ty().map_or_else(|| self.is_not(id, "a scalar or a vector type"), Ok)
+    }
+
+    pub fn pointee(&self, id: u32) -> Result<Data> {
+        match *self.type_data(id)? {
+            TypeData::Pointer(pointee) => self.data(pointee).copied(),
+            _ => self.is_not(id, "a pointer type"),
+        }
+    }
+
+    #[inline]
+    pub fn check_type(&self, item: Item, id: u32) -> Result<()> {
+        match (self.type_data(id)?, item) {
+            (TypeData::Data(data), _) if self.low.fits(item, data.shape) => Ok(()),
+            (TypeData::Pointer(_), Item::Pointer(_)) => Ok(()),
+            _ => self.is_not(id, "the type of this value"),
+        }
+    }
+
+    /// The decoration that an instruction gives, with what follows it. `skipped` operands come before.
+    pub fn decoration(&self, note: Instruction<'a>, skipped: usize) -> Result<(Decoration, &'a [u32])> {
+        let found = note.operands.get(skipped..).and_then(<[u32]>::split_first);
+        let found = found.and_then(|(&number, rest)| Some((Decoration::from_u32(number)?, rest)));
+        found.ok_or_else(|| wavelift_ir::Error::new(super::position(note.at), "this decoration is missing or unknown"))
+    }
+
+    pub fn declare_type(&mut self, Instruction { op, operands, .. }: Instruction<'a>) -> Result<()> {
+        let (id, rest) = operands.split_first().map_or((0, operands), |(&id, rest)| (id, rest));
+        let data = match (op, rest) {
+            (Spv::TypeVoid, []) => TypeData::Void,
+            (Spv::TypeBool, []) => lanes(Type::I1),
+            (Spv::TypeInt, &[bits @ (8 | 16 | 32 | 64), 0 | 1]) => lanes(Type::int(bits as u8)),
+            (Spv::TypeFloat, [16]) => lanes(Type::F16),
+            (Spv::TypeFloat, [32]) => lanes(Type::F32),
+            (Spv::TypeFloat, [64]) => lanes(Type::F64),
+            (Spv::TypeVector, &[lane, count @ 2..=4]) if !self.ty(lane)?.is_vector() => {
+                lanes(self.ty(lane)?.by(count as u8))
+            }
+            (Spv::TypeMatrix, &[column, count @ 2..=4])
+                if self.ty(column).map(|it| it.is_float() && it.is_vector())? =>
+            {
+                simple(Shape::matrix(self.ty(column)?, count as u8), self.data(column)?.align)
+            }
+            (Spv::TypeArray, &[element, length]) => match self.literal(length)?.try_into() {
+                Ok(length @ 1..) => self.array_type(id, element, length)?,
+                _ => return self.low.fail("the length of this array is not a positive constant of 32 bits"),
+            },
+            (Spv::TypeRuntimeArray, &[element]) => self.array_type(id, element, 0)?,
+            (Spv::TypeStruct, members) => self.struct_type(id, members)?,
+            (Spv::TypePointer, &[_, pointee]) => self.type_data(pointee).map(|_| TypeData::Pointer(pointee))?,
+            (Spv::TypeFunction, _) => TypeData::Unsupported("a function is not a value"),
+            (Spv::TypeImage | Spv::TypeSampler | Spv::TypeSampledImage, _) => {
+                TypeData::Unsupported("textures and samplers are not supported")
+            }
+            (Spv::TypeCooperativeMatrixKHR | Spv::TypeCooperativeMatrixNV, _) => {
+                TypeData::Unsupported("cooperative matrices are not supported")
+            }
+            (Spv::TypeRayQueryKHR | Spv::TypeAccelerationStructureKHR, _) => {
+                TypeData::Unsupported("ray tracing is not supported")
+            }
+            _ if (Spv::TypeVoid as u32..=Spv::TypePointer as u32).contains(&(op as u32)) => {
+                return self.low.fail(format!("Op{op:?} is not supported with these operands"));
+            }
+            _ => return self.unsupported(op),
+        };
+        self.declare(id, Declaration::Type(self.t.types.len() as u32))?;
+        self.t.types.push(data);
+        Ok(())
+    }
+
+    fn array_type(&mut self, id: u32, element: u32, length: u32) -> Result<TypeData> {
+        if let unsupported @ TypeData::Unsupported(_) = *self.type_data(element)? {
+            return Ok(unsupported);
+        }
+        let Data { shape, align, depth, .. } = *self.data(element)?;
+        if self.low.is_open_ended(shape) {
+            return Ok(TypeData::Unsupported("arrays of bindings are not supported"));
+        }
+        self.low.check_depth(depth + 1)?;
+        let mut stride = round_up(shape.size().max(1), align);
+        for note in self.annotations(id).filter(|note| note.op == Spv::Decorate) {
+            match self.decoration(note, 1)? {
+                (Decoration::ArrayStride, &[given @ 1..=u32::MAX]) => stride = given,
+                (Decoration::ArrayStride, _) => return self.low.fail("this array's stride is not a positive number"),
+                _ => {}
+            }
+        }
+        let shape = self.low.array(shape, length, stride);
+        Ok(TypeData::Data(Data { shape, align, depth: depth + 1, qualifiers: Qualifiers::default() }))
+    }
+
+    fn struct_type(&mut self, id: u32, members: &[u32]) -> Result<TypeData> {
+        let mut layouts = smallvec::SmallVec::<[Layout; 8]>::from_elem(Layout::default(), members.len());
+        let mut qualifiers = Qualifiers::default();
+        for note in self.annotations(id) {
+            if note.op == Spv::Decorate {
+                qualifiers.add(self.decoration(note, 1)?.0);
+            } else if note.op == Spv::MemberDecorate {
+                let Some(layout) = layouts.get_mut(note.operands[1] as usize) else {
+                    return self.low.fail("a decoration names a member that this structure lacks");
+                };
+                match self.decoration(note, 2)? {
+                    (Decoration::Offset, rest) => layout.offset = Some(self.exactly::<1>(rest)?[0]),
+                    (Decoration::MatrixStride, rest) => layout.matrix_stride = Some(self.exactly::<1>(rest)?[0]),
+                    (Decoration::RowMajor, _) => layout.is_row_major = true,
+                    (decoration, _) => layout.qualifiers.add(decoration),
+                }
+            }
+        }
+        qualifiers.read_only |= layouts.iter().all(|layout| layout.qualifiers.read_only);
+        qualifiers.is_volatile |= layouts.iter().any(|layout| layout.qualifiers.is_volatile);
+
+        let (mut size, mut align, mut depth) = (0, 1, 0);
+        self.t.members.clear();
+        for (&member, layout) in members.iter().zip(layouts) {
+            if let unsupported @ TypeData::Unsupported(_) = *self.type_data(member)? {
+                return Ok(unsupported);
+            } else if self.t.members.last().is_some_and(|last| self.low.is_open_ended(last.shape)) {
+                return self.low.fail("an array with no length must end a buffer");
+            }
+            let data = *self.data(member)?;
+            let is_plain = layout.matrix_stride.is_none() && !layout.is_row_major;
+            let shape = if is_plain { data.shape } else { self.laid_out(data.shape, layout)? };
+            let offset = layout.offset.unwrap_or(round_up(size, data.align));
+            self.t.members.push(Member { shape, offset });
+            size = size.max(offset.saturating_add(shape.size()));
+            (align, depth) = (align.max(data.align), depth.max(data.depth + 1));
+        }
+        self.low.check_depth(depth)?;
+        let shape = self.low.structure(&self.t.members, round_up(size, align));
+        Ok(TypeData::Data(Data { shape, align, depth, qualifiers }))
+    }
+
+    /// A member's decorations give the layout of the matrices in it.
+    fn laid_out(&mut self, shape: Shape, layout: Layout) -> Result<Shape> {
+        Ok(match (shape, layout.matrix_stride) {
+            (Shape::Matrix { column, count, step, .. }, Some(given @ 1..)) => {
+                let (stride, step) = if layout.is_row_major { (step, given) } else { (given, step) };
+                Shape::Matrix { column, count, stride, step }
+            }
+            (Shape::Matrix { .. }, _) => return self.low.fail("a matrix in this structure needs a positive stride"),
+            (Shape::Array { length, stride, .. }, _) => {
+                self.low.spend(1)?;
+                let element = self.laid_out(self.low.member_of(shape, 0)?.shape, layout)?;
+                self.low.array(element, length.map_or(0, u32::from), stride)
+            }
+            _ => shape,
+        })
+    }
+}

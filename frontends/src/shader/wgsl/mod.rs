@@ -1,0 +1,195 @@
+//! WGSL, which naga parses and validates. The guards that WGSL promises and SPIR-V does not are all here.
+
+mod expression;
+mod function;
+mod kernel;
+mod statement;
+
+use naga::back::pipeline_constants::process_overrides;
+use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
+use naga::{ArraySize, Handle, ScalarKind, ShaderStage, Span, TypeInner};
+use wavelift_ir::{Error, Position, Type};
+
+use super::Result;
+use super::lower::{Item, Label, Lowering, Member, Place, Shape};
+
+pub fn read(text: &str, low: &mut Lowering) -> Result<()> {
+    // A byte-order mark becomes as many spaces, so that positions still hold.
+    let unmarked = text.strip_prefix('\u{feff}').map(|rest| format!("   {rest}"));
+    let shader = naga::front::wgsl::parse_str(unmarked.as_deref().unwrap_or(text)).map_err(|error| {
+        let (span, label) = error.labels().next().unwrap_or((Span::UNDEFINED, ""));
+        let details = std::iter::once(label).chain(error.notes()).filter(|&text| !error.message().contains(text));
+        Error::new(position(span), details.fold(error.message().to_owned(), |message, text| message + ": " + text))
+    })?;
+    let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&shader).map_err(|error| {
+        // The last span is the narrowest.
+        let span = error.spans().last().map_or(Span::UNDEFINED, |&(span, _)| span);
+        Error::new(position(span), with_causes(error.as_inner()))
+    })?;
+    if shader.overrides.is_empty() {
+        return translate(&shader, &info, low);
+    }
+    let (shader, info) = process_overrides(&shader, &info, None, &Default::default())
+        .map_err(|error| Error::new(Position::UNKNOWN, with_causes(&error)))?;
+    translate(&shader, &info, low)
+}
+
+fn position(span: Span) -> Position {
+    span.to_range().map_or(Position::UNKNOWN, |range| Position(range.start as u32))
+}
+
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(error.source(), |error| error.source());
+    causes.fold(error.to_string(), |message, cause| format!("{message}: {cause}"))
+}
+
+fn translate(shader: &naga::Module, info: &ModuleInfo, low: &mut Lowering) -> Result<()> {
+    let mut shapes = Vec::with_capacity(shader.types.len());
+    for (_, ty) in shader.types.iter() {
+        shapes.push(shape(&ty.inner, shader, &shapes, low));
+    }
+    for (index, entry) in shader.entry_points.iter().enumerate().filter(|(_, it)| it.stage == ShaderStage::Compute) {
+        let (frame, shapes) = (Frame::new(&entry.function, info.get_entry_point(index)), &shapes);
+        let (globals, constants) = (vec![None; shader.global_variables.len()], vec![None; shader.constants.len()]);
+        Translator { shader, info, shapes, low, frame, globals, constants }.kernel(entry)?;
+    }
+    Ok(())
+}
+
+/// A type's shape, or why it has none.
+type Supported = std::result::Result<Shape, &'static str>;
+
+/// `earlier` has the shapes of the types before this one, which are all that it can name.
+fn shape(ty: &TypeInner, shader: &naga::Module, earlier: &[Supported], low: &mut Lowering) -> Supported {
+    Ok(match *ty {
+        TypeInner::Scalar(scalar) => Shape::of(scalar_type(scalar)),
+        TypeInner::Vector { size, scalar } => Shape::of(scalar_type(scalar).by(size.into())),
+        TypeInner::Atomic(scalar) => Shape::Atomic(scalar_type(scalar)),
+        TypeInner::Matrix { columns, rows, scalar } => {
+            Shape::matrix(scalar_type(scalar).by(rows.into()), columns.into())
+        }
+        TypeInner::Array { base, size, stride } => {
+            let length = match size.resolve(shader.to_ctx()) {
+                Ok(naga::proc::IndexableLength::Known(length)) => length,
+                _ if size == ArraySize::Dynamic => 0,
+                _ => return Err("the length of this array is not a positive constant"),
+            };
+            low.array(earlier[base.index()]?, length, stride)
+        }
+        TypeInner::Struct { ref members, span } => {
+            let member = |it: &naga::StructMember| Ok(Member { shape: earlier[it.ty.index()]?, offset: it.offset });
+            low.structure(&members.iter().map(member).collect::<std::result::Result<Vec<_>, _>>()?, span)
+        }
+        TypeInner::Pointer { .. } | TypeInner::ValuePointer { .. } => return Err("a pointer cannot be stored"),
+        TypeInner::Image { .. } | TypeInner::Sampler { .. } => return Err("textures and samplers are not supported"),
+        TypeInner::BindingArray { .. } => return Err("arrays of bindings are not supported"),
+        TypeInner::CooperativeMatrix { .. } => return Err("cooperative matrices are not supported"),
+        _ => return Err("ray tracing is not supported"),
+    })
+}
+
+fn scalar_type(scalar: naga::Scalar) -> Type {
+    match (scalar.kind, scalar.width) {
+        (ScalarKind::Bool, _) => Type::I1,
+        (ScalarKind::Float, 2) => Type::F16,
+        (ScalarKind::Float, 4) => Type::F32,
+        (ScalarKind::Float, _) => Type::F64,
+        (_, width) => Type::int(8 * width),
+    }
+}
+
+type Expression = Handle<naga::Expression>;
+
+/// One copy of a function's body.
+struct Frame<'a> {
+    function: &'a naga::Function,
+    info: &'a FunctionInfo,
+    /// By expression, once it has been evaluated.
+    items: Vec<Option<Item>>,
+    arguments: Vec<Item>,
+    variables: Vec<Item>,
+    result: Option<Place>,
+    /// Where `return`, `break` and `continue` go. A kernel has no label to return to.
+    after_return: Option<Label>,
+    after_break: Option<Label>,
+    after_continue: Option<Label>,
+}
+
+impl<'a> Frame<'a> {
+    fn new(function: &'a naga::Function, info: &'a FunctionInfo) -> Frame<'a> {
+        Frame {
+            function,
+            info,
+            items: vec![None; function.expressions.len()],
+            arguments: Vec::new(),
+            variables: Vec::new(),
+            result: None,
+            after_return: None,
+            after_break: None,
+            after_continue: None,
+        }
+    }
+}
+
+/// The state for one kernel.
+struct Translator<'a> {
+    shader: &'a naga::Module,
+    info: &'a ModuleInfo,
+    /// By type.
+    shapes: &'a [Supported],
+    low: &'a mut Lowering,
+    frame: Frame<'a>,
+    /// By global variable, for those that the kernel uses.
+    globals: Vec<Option<Item>>,
+    /// By constant, once it has been used.
+    constants: Vec<Option<Item>>,
+}
+
+impl Translator<'_> {
+    fn locate(&mut self, span: Span) {
+        if span.is_defined() {
+            self.low.locate(position(span));
+        }
+    }
+
+    /// Translates something that may hold more of its kind.
+    fn nested<T>(&mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.low.descend()?;
+        let result = translate(self);
+        self.low.ascend();
+        result
+    }
+
+    fn shape(&self, ty: Handle<naga::Type>) -> Result<Shape> {
+        self.shapes[ty.index()].map_err(|why| self.low.error(why))
+    }
+
+    /// The shape of a structure that an expression gives.
+    fn shape_of(&self, expression: Expression) -> Result<Shape> {
+        match self.frame.info[expression].ty.handle() {
+            Some(ty) => self.shape(ty),
+            None => Ok(Shape::of(self.type_of(expression)?)),
+        }
+    }
+
+    /// What the lanes of a scalar, a vector or a matrix are.
+    fn scalar_of(&self, expression: Expression) -> Result<naga::Scalar> {
+        let scalar = self.frame.info[expression].ty.inner_with(&self.shader.types).scalar();
+        scalar.ok_or_else(|| self.low.error("this operation is not supported on arrays or structures"))
+    }
+
+    /// The type of a scalar or a vector, or of a column of a matrix.
+    fn type_of(&self, expression: Expression) -> Result<Type> {
+        let lanes = match *self.frame.info[expression].ty.inner_with(&self.shader.types) {
+            TypeInner::Vector { size, .. } | TypeInner::Matrix { rows: size, .. } => size.into(),
+            _ => 1,
+        };
+        Ok(scalar_type(self.scalar_of(expression)?).by(lanes))
+    }
+
+    /// An error that names a statement or an expression as naga does.
+    fn unsupported<T>(&self, what: &dyn std::fmt::Debug) -> Result<T> {
+        let name: String = format!("{what:?}").chars().take_while(char::is_ascii_alphanumeric).collect();
+        self.low.fail(format!("the operation {name} is not supported"))
+    }
+}
