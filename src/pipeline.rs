@@ -66,7 +66,8 @@ impl Pipeline {
         run.show_ir(Pass::Optimize, &legal.body)?;
 
         let (cfg, uses) = (optimizer.cfg(), optimizer.uses());
-        let input = Input { module, kernel, position, arg_types, symbols, legal, cfg, uses, target };
+        let sgpr_budget = options.budget.sgprs;
+        let input = Input { module, kernel, position, arg_types, symbols, legal, cfg, uses, target, sgpr_budget };
         run.runner.time(Pass::Uniformity, || selector.analyse(input))?;
         run.runner.print(Pass::Uniformity, &function.name, &fmt::from_fn(|out| out.write_str(&selector.graph(input))));
         let mut descriptor = run.machine(Pass::Select, machine, |it| Ok(selector.select(input, it, &mut info)?))?;

@@ -40,6 +40,8 @@ pub struct Input<'a> {
     pub cfg: &'a Cfg,
     pub uses: &'a SecondaryMap<Value, u32>,
     pub target: Target,
+    /// A cap on SGPRs, below the target's own.
+    pub sgpr_budget: u32,
 }
 
 /// Turns kernels into machine IR. It keeps its allocations from one to the next.
@@ -57,7 +59,12 @@ impl Selector {
         survey.compute(input);
         layout.compute(input, survey)?;
         divergence.compute(&input.legal.body, input.cfg, survey);
-        structure.compute(&input.legal.body, input.cfg, divergence);
+        structure.compute(
+            &input.legal.body,
+            input.cfg,
+            divergence,
+            input.sgpr_budget.min(input.target.addressable_sgprs()),
+        );
         Ok(())
     }
 

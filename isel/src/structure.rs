@@ -20,6 +20,9 @@ pub enum Entry {
     Remainder(Block),
     /// Each edge adds its lanes to a mask.
     Gather,
+    /// Each edge writes the block's number to a VGPR that is kept for the purpose. That is slower than a mask, but
+    /// any number of blocks can share it.
+    Tagged,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,17 +37,25 @@ pub struct Structure {
     pub blocks: SecondaryMap<Block, BlockPlan>,
     /// Forward edges as places in the order, latest source last. Those that the walk has passed go lazily.
     open_edges: Vec<(u32, u32)>,
+    /// For each mask that may be live at once, the place in the order from which it is free.
+    masks: Vec<u32>,
+    pub has_tags: bool,
 }
 
 impl Structure {
-    pub fn compute(&mut self, body: &Body, cfg: &Cfg, divergence: &Divergence) {
+    /// Masks may take about half of `sgprs`. Without a bound, each block would have to pass on all of them.
+    pub fn compute(&mut self, body: &Body, cfg: &Cfg, divergence: &Divergence, sgprs: u32) {
+        let most_masks = (sgprs / 4).saturating_sub(2) as usize;
+        self.masks.clear();
+        self.has_tags = false;
         self.blocks.clear();
         self.blocks.resize(body.blocks.len());
         self.open_edges.clear();
         for (index, &block) in (0..).zip(cfg.order()) {
             while self.open_edges.pop_if(|&mut (_, to)| to <= index).is_some() {}
             if divergence.blocks[block].awaited {
-                let entry = self.entry(body, cfg, divergence, block);
+                let entry = self.entry(body, cfg, divergence, block, most_masks);
+                self.has_tags |= entry == Entry::Tagged;
                 self.blocks[block].entry = entry;
                 if let Entry::Restore(source) | Entry::Remainder(source) = entry {
                     self.blocks[source].saves_exec = true;
@@ -54,7 +65,7 @@ impl Structure {
         }
     }
 
-    fn entry(&self, body: &Body, cfg: &Cfg, divergence: &Divergence, block: Block) -> Entry {
+    fn entry(&mut self, body: &Body, cfg: &Cfg, divergence: &Divergence, block: Block, most_masks: usize) -> Entry {
         if body[block].edges.is_empty() && body.insts(block).is_empty() {
             return Entry::Ignore;
         }
@@ -62,6 +73,11 @@ impl Structure {
         let mut dominator = parent(block);
         while let Some(inner) = cfg.loop_of(dominator).filter(|&inner| !cfg.contains(inner, block)) {
             dominator = parent(cfg[inner].header);
+        }
+        match self.masks.iter().position(|&free| free <= cfg.index(dominator)) {
+            Some(mask) => self.masks[mask] = cfg.index(block),
+            None if self.masks.len() < most_masks => self.masks.push(cfg.index(block)),
+            None => return Entry::Tagged,
         }
         // All that lies between the two is dominated by the first, so a lane can only miss `block` by jumping over it.
         if self.open_edges.last().is_none_or(|&(from, _)| from < cfg.index(dominator)) {

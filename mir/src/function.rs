@@ -82,6 +82,8 @@ pub struct Function {
     pub frame: Frame,
     /// SGPRs below this number are never allocated.
     pub reserved_sgprs: u16,
+    /// The same for VGPRs.
+    pub reserved_vgprs: u16,
     /// The most work-items in a group, all of which must find registers at once.
     pub max_group_size: u32,
     /// LDS bytes for each group, which bound the occupancy that is worth aiming at.
@@ -103,7 +105,7 @@ impl Function {
         self.layout.clear();
         self.classes.clear();
         self.operands.clear();
-        self.frame = Frame::default();
+        (self.frame, self.reserved_vgprs) = Default::default();
         self.has_assembly = false;
     }
 

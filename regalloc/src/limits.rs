@@ -19,7 +19,7 @@ const SGPR_MARGIN: u32 = 32;
 pub struct Budget {
     /// Not counting VCC or those that the function reserves.
     pub sgprs: u32,
-    /// Not counting those whose lanes hold spilled scalars.
+    /// Not counting those that the function reserves, or whose lanes hold spilled scalars.
     pub vgprs: u32,
 }
 
@@ -34,7 +34,7 @@ pub struct Limits {
     pub target: Target,
     sgprs: Range<usize>,
     /// The VGPRs that values may have if no scalar is spilled.
-    vgprs: u32,
+    vgprs: Range<u32>,
     /// The most VGPRs with which a work-group can start.
     pub most_vgprs: u32,
     /// The AGPRs that fit beside those.
@@ -45,11 +45,12 @@ impl Limits {
     pub fn new(function: &Function, target: &Target, budget: Budget) -> Limits {
         let first = u32::from(function.reserved_sgprs);
         let end = (target.addressable_sgprs() - TEMPORARY_SGPRS).min(first.saturating_add(budget.sgprs));
+        let first_vgpr = u32::from(function.reserved_vgprs);
         let most_vgprs = target.max_vgprs_for_group(function.max_group_size);
         Limits {
             target: *target,
             sgprs: first as usize..end as usize,
-            vgprs: most_vgprs.min(budget.vgprs),
+            vgprs: first_vgpr..most_vgprs.min(first_vgpr.saturating_add(budget.vgprs)),
             most_vgprs,
             agprs: target.max_agprs_for_group(function.max_group_size),
         }
@@ -57,7 +58,7 @@ impl Limits {
 
     /// How many registers of each class there are for values.
     pub fn room(&self) -> [i32; 2] {
-        [self.sgprs.len() as i32, self.vgprs as i32]
+        [self.sgprs.len() as i32, self.vgprs.len() as i32]
     }
 
     /// The registers that values may have, given the highest pressure of each class.
@@ -67,7 +68,7 @@ impl Limits {
         }
         let scalars = pressure[Class::Scalar as usize] + SGPR_MARGIN;
         let lanes = if scalars as usize > self.sgprs.len() { scalars.div_ceil(self.target.wave_size()) } else { 0 };
-        0..self.vgprs.min(self.most_vgprs.saturating_sub(lanes).max(FREE_VGPRS)) as usize
+        self.vgprs.start as usize..self.vgprs.end.min(self.most_vgprs.saturating_sub(lanes).max(FREE_VGPRS)) as usize
     }
 
     /// How many registers it is better to keep within than to save moves.

@@ -50,7 +50,7 @@ impl Selection<'_> {
         !self.found.divergence.values[value].contains(Spread::VECTOR) && !self.has_escaped(value)
     }
 
-    fn constant_mask(&self, holds: bool) -> Val {
+    pub(super) fn constant_mask(&self, holds: bool) -> Val {
         Val::constant(if holds { u64::MAX } else { 0 }, self.mask_dwords())
     }
 

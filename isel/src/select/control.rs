@@ -222,10 +222,9 @@ impl Selection<'_> {
     fn wake_lanes(&mut self, entry: Entry) {
         let (block, exec) = (self.block, self.exec());
         let saved = |this: &Self, source: Block| this.state.control.blocks[source].saved_exec.expect("it is planned");
-        let copy = self.for_mask(op::S_MOV_B32, op::S_MOV_B64);
         match entry {
             Entry::Direct | Entry::Ignore => {}
-            Entry::Restore(source) => self.salu_to(copy, exec, &[saved(self, source)]),
+            Entry::Restore(source) => self.set_exec(saved(self, source)),
             Entry::Remainder(source) => {
                 let share = self.state.control.blocks[block].share.expect("the branch came first");
                 self.narrow(exec, saved(self, source), share);
@@ -234,13 +233,14 @@ impl Selection<'_> {
                 let gathered = &mut self.state.control.gathered;
                 let mask = gathered_for(gathered, block).unwrap_or(Val::constant(0, exec.len()));
                 gathered.retain(|it| it.block != block);
-                self.salu_to(copy, exec, &[mask]);
+                self.set_exec(mask);
             }
+            Entry::Tagged => self.wake_tagged(),
         }
         let (prologue, logical) = (self.current, self.func.blocks.next_key());
         self.func.blocks[prologue][Class::Scalar].succs.push(mir::Edge { target: logical, args: Operands::default() });
         self.func.blocks[prologue].exit = mir::Exit::Jump;
-        if let (Entry::Remainder(_) | Entry::Gather, Some(resume)) = (entry, self.resume()) {
+        if let (Entry::Remainder(_) | Entry::Gather | Entry::Tagged, Some(resume)) = (entry, self.resume()) {
             self.func.blocks[prologue].exit = mir::Exit::SkipIfNoLane;
             self.link(Class::Scalar, resume, Operands::default());
         }
@@ -286,6 +286,7 @@ impl Selection<'_> {
     /// Sends all the active lanes along an edge.
     fn jump(&mut self, edge: Edge, may_save: bool) {
         let [scalar_args, vector_args] = self.edge_args(edge);
+        self.tag(edge.target);
         self.end_logical_part(Val::NONE);
         if may_save {
             self.save_exec();
@@ -336,6 +337,7 @@ impl Selection<'_> {
         let (near, far) = if is_reversed { (other, taken) } else { (taken, other) };
         let ([near_scalars, near_vectors], [_, far_vectors]) = (self.edge_args(near), self.edge_args(far));
         let lanes = self.lanes_where(condition, !is_reversed);
+        self.tag_sides(lanes, [near.target, far.target]);
         self.end_logical_part(lanes.mask);
         let logical = [(near.target, near_vectors), (far.target, far_vectors)];
         for (target, args) in if lanes.inverted { [logical[1], logical[0]] } else { logical } {
@@ -375,7 +377,11 @@ impl Selection<'_> {
         }
     }
 
-    fn copy_exec(&mut self) -> Val {
+    pub(super) fn set_exec(&mut self, mask: Val) {
+        self.salu_to(self.for_mask(op::S_MOV_B32, op::S_MOV_B64), self.exec(), &[mask]);
+    }
+
+    pub(super) fn copy_exec(&mut self) -> Val {
         self.salu(self.for_mask(op::S_MOV_B32, op::S_MOV_B64), &[self.exec()])
     }
 

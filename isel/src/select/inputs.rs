@@ -23,11 +23,21 @@ impl Selection<'_> {
         self.state.inputs.builtins.clear();
         let mut fixed = Parts::new();
         for &(builtin, first, dwords) in &abi.inputs {
+            if self.is_reserved(first) {
+                continue;
+            }
             let val = self.new_val(if first.is_vector() { Class::Vector } else { Class::Scalar }, dwords);
             fixed.extend_from_slice(&val.fixed(first).parts());
             self.state.inputs.builtins.push((builtin, val));
         }
         self.push_tuples(mir::Op::Inputs, [&fixed, &[]], &[]);
+        for &(builtin, first, _) in &abi.inputs {
+            if self.is_reserved(first) {
+                let moved = self.move_all(Class::Vector, Val::physical(first, 1));
+                self.state.inputs.builtins.push((builtin, moved));
+            }
+        }
+        self.start_tags();
         self.preload_kernargs(abi.kernarg_size / 4);
         let survey = &self.found.survey;
         if self.target.bounds_lds_with_m0() && (survey.needs.local_memory || survey.needs.flat_memory) {

@@ -18,6 +18,7 @@ mod memory;
 mod moves;
 mod packed;
 mod sync;
+mod tags;
 mod val;
 mod wave;
 

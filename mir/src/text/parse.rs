@@ -107,6 +107,7 @@ fn parse_line(function: &mut Function, line: &str) -> Parsed<()> {
 fn function_settings(function: &mut Function, text: &str) -> Parsed<()> {
     for (key, value) in settings(text) {
         match key {
+            "reserved_vgprs" => function.reserved_vgprs = number(value)?,
             "reserved_sgprs" => function.reserved_sgprs = number(value)?,
             "max_group_size" => function.max_group_size = number(value)?,
             "lds" => function.lds_size = number(value)?,

@@ -94,6 +94,7 @@ impl Function {
             f,
             &[
                 ("reserved_sgprs", self.reserved_sgprs.into()),
+                ("reserved_vgprs", self.reserved_vgprs.into()),
                 ("max_group_size", self.max_group_size.into()),
                 ("lds", self.lds_size.into()),
                 ("frame", self.frame.size.into()),
