@@ -1,9 +1,8 @@
 //! What a program that embeds the compiler relies on.
 
-#[path = "../benches/compile/shapes.rs"]
-mod shapes;
-
 use wavelift::{Compiler, Language, Location, Target};
+
+use crate::shapes;
 
 const GEMM: &str = include_str!("../benches/compile/inputs/gemm_tiled.ll");
 

@@ -4,3 +4,5 @@ mod cli;
 mod files;
 mod library;
 mod random;
+#[path = "../benches/compile/shapes.rs"]
+mod shapes;

@@ -6,12 +6,16 @@ use std::fmt::Write;
 pub type Shape = fn(usize) -> String;
 
 /// Each shape with its two sizes, which are ten times apart.
-pub const SHAPES: [(&str, Shape, [usize; 2]); 8] = [
+pub const SHAPES: [(&str, Shape, [usize; 2]); 12] = [
     ("long_block", long_block, [500, 5000]),
     ("live_values", live_values, [500, 5000]),
     ("branches", branches, [500, 5000]),
     ("loops", loops, [500, 5000]),
     ("switch", switch, [500, 5000]),
+    ("fallthrough", fallthrough, [500, 5000]),
+    ("interpreter", interpreter, [500, 5000]),
+    ("loop_exits", loop_exits, [500, 5000]),
+    ("else_ifs", else_ifs, [500, 5000]),
     ("kernels", kernels, [500, 5000]),
     ("nested_ifs", nested_ifs, [20, 200]),
     ("nested_loops", nested_loops, [20, 200]),
@@ -78,6 +82,50 @@ fn switch(size: usize) -> String {
     let blocks =
         steps(size, |n, _| format!("case{n}:\n%y{n}: i32 = mul %id, {n}\nstore %data, %y{n}\njump join(%y{n})"));
     kernel("switch", &format!("switch %x0, join(%id){cases}{blocks}join(%y: i32):\n"), "%y")
+}
+
+fn fallthrough(size: usize) -> String {
+    let cases = steps(size, |n, _| format!(", {} -> case{n}(%id)", 3 * n));
+    let blocks = steps(size, |n, _| {
+        format!("case{n}(%p{n}: i32):\n%y{n}: i32 = add %p{n}, {n}\nstore %at, %y{n}\njump case{}(%y{n})", n + 1)
+    });
+    kernel("fallthrough", &format!("switch %x0, case{0}(%id){cases}{blocks}case{0}(%y: i32):\n", size + 1), "%y")
+}
+
+/// A switch in a loop, which every tenth case leaves.
+fn interpreter(size: usize) -> String {
+    let cases = steps(size, |n, _| format!(", {n} -> case{n}"));
+    let blocks = steps(size, |n, _| {
+        let next = if n % 10 == 0 { "out".into() } else { format!("next(%y{n})") };
+        format!("case{n}:\n%y{n}: i32 = add %code, {}\nstore %at, %y{n}\njump {next}", 1 + n % 3)
+    });
+    kernel(
+        "interpreter",
+        &format!("jump next(%x0)\nnext(%code: i32):\nswitch %code, out{cases}{blocks}out:\n"),
+        "%code",
+    )
+}
+
+fn loop_exits(size: usize) -> String {
+    let tests = steps(size, |n, last| {
+        format!("%z{n}: i32 = sub %z{last}, 1\n%c{n}: i1 = icmp.ult %z{n}, {n}\nbranch %c{n}, exit{n}, on{n}\non{n}:")
+    });
+    let exits = steps(size, |n, _| format!("exit{n}:\nstore %at, %z{n}\njump out({n})"));
+    kernel(
+        "loop_exits",
+        &format!("jump top(%x0)\ntop(%z0: i32):\n{tests}jump top(%z{size})\n{exits}out(%y: i32):\n"),
+        "%y",
+    )
+}
+
+fn else_ifs(size: usize) -> String {
+    let body = steps(size, |n, _| {
+        format!(
+            "%c{n}: i1 = icmp.ne %x0, {n}\nbranch %c{n}, else{n}, then{n}
+then{n}:\n%y{n}: i32 = mul %id, {n}\nstore %at, %y{n}\njump join(%y{n})\nelse{n}:"
+        )
+    });
+    kernel("else_ifs", &(body + "jump join(%id)\njoin(%y: i32):\n"), "%y")
 }
 
 fn kernels(size: usize) -> String {

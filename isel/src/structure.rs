@@ -6,6 +6,10 @@ use wavelift_ir::{Block, Body};
 
 use crate::divergence::Divergence;
 
+/// Masks, of up to two dwords, may take half of the SGPRs beyond these. Without a bound they would also take quadratic
+/// time, since each edge passes on all of them.
+const WORKING_SGPRS: u32 = 20;
+
 /// What EXEC becomes at the start of a block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Entry {
@@ -43,9 +47,8 @@ pub struct Structure {
 }
 
 impl Structure {
-    /// Masks may take about half of `sgprs`. Without a bound, each block would have to pass on all of them.
     pub fn compute(&mut self, body: &Body, cfg: &Cfg, divergence: &Divergence, sgprs: u32) {
-        let most_masks = (sgprs / 4).saturating_sub(2) as usize;
+        let most_masks = (sgprs.saturating_sub(WORKING_SGPRS) / 4) as usize;
         self.masks.clear();
         self.has_tags = false;
         self.blocks.clear();

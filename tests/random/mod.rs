@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{env, fs};
 
+use wavelift::ir::interpret::Argument;
 use wavelift::ir::{parse, verify};
 
 use self::case::{Case, targets};
@@ -106,5 +107,21 @@ fn the_reduction_example_agrees_with_the_interpreter() {
         Case { module: module.clone(), target, budget: Default::default(), grid: 256, group: 128, seed: 1 }
             .check()
             .unwrap();
+    }
+}
+
+/// Lanes wait for more blocks at once than there are masks.
+#[test]
+fn crowded_control_flow_agrees_with_the_interpreter() {
+    let crowded = ["fallthrough", "interpreter", "loop_exits", "else_ifs"];
+    let data: Vec<u8> = (1..=100u32).flat_map(|lane| (lane * 37 % 251).to_le_bytes()).collect();
+    for (name, shape, _) in crate::shapes::SHAPES.into_iter().filter(|shape| crowded.contains(&shape.0)) {
+        let module = parse(&shape(if name == "interpreter" { 300 } else { 70 })).unwrap();
+        for target in targets() {
+            let case =
+                Case { module: module.clone(), target, budget: Default::default(), grid: 100, group: 100, seed: 1 };
+            case.check_with(vec![Argument::Buffer(data.clone())])
+                .unwrap_or_else(|it| panic!("{name}, {target}: {it:?}"));
+        }
     }
 }
