@@ -135,6 +135,7 @@ pub enum Operand {
 
 /// All of an instruction but its operation and operands. The default is no modifier at all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub struct Modifiers {
     /// A memory offset in bytes on every generation (two-address DS: `offset0 | offset1 << 8`, in elements), or the
     /// 16-bit immediate of SOPP and SOPK, zero-extended.
@@ -159,9 +160,9 @@ impl Modifiers {
     /// Whether these are the default.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        let bits =
-            self.flags.bits() | self.cache.bits() | self.neg | self.abs | self.op_sel | self.op_sel_hi | self.omod;
-        self.imm == 0 && bits == 0 && matches!(self.extension, Extension::None)
+        let first = u32::from_le_bytes([self.flags.bits(), self.cache.bits(), self.neg, self.abs]);
+        let second = u16::from_le_bytes([self.op_sel, self.op_sel_hi]) | u16::from(self.omod);
+        self.imm as u32 | first | u32::from(second) == 0 && matches!(self.extension, Extension::None)
     }
 }
 

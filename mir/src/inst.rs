@@ -137,6 +137,12 @@ impl Inst {
         Operands { start: self.start + from, len: u32::from(self.ends[end - 1]) - from }
     }
 
+    /// The results, then the sources.
+    #[inline]
+    pub fn all(&self) -> Operands {
+        self.slots(0, self.ends.len())
+    }
+
     #[inline]
     pub fn slot(&self, slot: usize) -> Operands {
         self.slots(slot, slot + 1)
@@ -165,16 +171,16 @@ impl Inst {
     /// The results and the sources, or their items in any table that is indexed like the pool.
     #[inline(always)]
     pub fn split<'a, T>(&self, pool: &'a [T]) -> (&'a [T], &'a [T]) {
-        pool[self.slots(0, self.ends.len()).range()].split_at(self.ends[Inst::RESULT_SLOTS - 1].into())
+        pool[self.all().range()].split_at(self.ends[Inst::RESULT_SLOTS - 1].into())
     }
 
     /// The source slots that have several dwords.
     #[inline(always)]
     pub fn tuples(&self) -> impl Iterator<Item = Operands> + use<> {
         // The ends never fall, so one subtraction gives the lengths of all four.
-        let (base, [_, results, a, b, c, d]) = (self.start, self.ends);
-        let starts = u32::from_le_bytes([results, a, b, c]);
-        let lens = u32::from_le_bytes([a, b, c, d]) - starts;
+        let ([_, starts @ .., _], [_, _, ends @ ..]) = (&self.ends, &self.ends);
+        let (base, starts) = (self.start, u32::from_le_bytes(*starts));
+        let lens = u32::from_le_bytes(*ends) - starts;
         let mut wide = lens & 0xfefe_fefe;
         std::iter::from_fn(move || {
             let shift = (wide != 0).then(|| wide.trailing_zeros() & !7)?;

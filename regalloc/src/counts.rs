@@ -34,11 +34,13 @@ impl Counts {
         [self.0 as i32, (self.0 >> 32) as i32]
     }
 
-    /// Makes each of `most` at least the number here.
+    /// Makes each of `most` at least the number here. None may be negative.
     #[inline(always)]
-    pub fn raise(self, most: &mut [i32; 2]) {
-        let [scalars, vectors] = self.get();
-        *most = [most[0].max(scalars), most[1].max(vectors)];
+    pub fn raise(self, most: &mut Counts) {
+        if (most.0 - self.0) & (i64::MIN | 1 << 31) != 0 {
+            let ([scalars, vectors], [most_scalars, most_vectors]) = (self.get(), most.get());
+            most.0 = i64::from(vectors.max(most_vectors)) << 32 | i64::from(scalars.max(most_scalars));
+        }
     }
 }
 

@@ -27,8 +27,6 @@ bitflags::bitflags! {
         const MATRIX = 1 << 12;
         /// Some of its forms have a tied source.
         const MAY_TIE = 1 << 13;
-        /// Its first result is all that it defines, and is one virtual register.
-        const ONE_RESULT = 1 << 14;
     }
 }
 
@@ -38,13 +36,12 @@ impl Traits {
     /// What can be told without a look at the operands.
     #[inline(always)]
     pub fn of(inst: &Inst) -> Traits {
-        let mut traits = inst.opcode().map_or(Traits::IRREGULAR, |opcode| TRAITS[opcode.index()]);
-        traits |= Traits::EARLY_CLOBBER.when(inst.flags.contains(InstFlags::EARLY_CLOBBER));
-        traits | Traits::TUPLES.when(inst.tuples().next().is_some())
+        let traits = inst.opcode().map_or(Traits::IRREGULAR, |opcode| TRAITS[opcode.index()]);
+        traits | Traits::EARLY_CLOBBER.when(inst.flags.contains(InstFlags::EARLY_CLOBBER))
     }
 
     #[inline(always)]
-    pub const fn when(self, condition: bool) -> Traits {
+    const fn when(self, condition: bool) -> Traits {
         if condition { self } else { Traits::empty() }
     }
 

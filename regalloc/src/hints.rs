@@ -6,6 +6,8 @@
 //!
 //! Time is a *position*: a block has one for its parameters, one for each instruction and one for its edges.
 
+use std::hint::cold_path;
+
 use cranelift_entity::EntityRef;
 use wavelift_mc::Reg;
 use wavelift_mir::{Block, Class, Edge, Function, Inst, Op, Operand, Operands, VReg};
@@ -17,7 +19,7 @@ use crate::regset::CLASSES;
 use crate::{AllocError, reset};
 
 /// A position after all others.
-pub const NEVER: u32 = u32::MAX;
+const NEVER: u32 = u32::MAX;
 
 /// A dword of a source slot that has several.
 #[derive(Clone, Copy)]
@@ -51,56 +53,53 @@ impl TuplePlace {
 #[derive(Clone, Copy)]
 pub struct Web {
     pub first_def: u32,
-    /// The last position at which a member is live. During the walk it leaves out the member that holds the web.
-    pub end: u32,
+    /// The last position at which a member is live: see [`Hints::web_end`].
+    end: u32,
     pub tuple: TuplePlace,
     /// The register that it wants, or that its first member got.
     pub reg: Option<Reg>,
+    founder: VReg,
+    is_shared: bool,
 }
+
+/// The first two webs stand for all values that are alone and in no tuple: those with no wish, and those that want VCC.
+const NO_WISH: u32 = 0;
+const WANTS_VCC: u32 = 1;
 
 #[derive(Clone, Copy)]
 struct Value {
-    /// The value that holds this one's web, plus one; zero if it is alone in its own.
-    leader: u32,
     /// The last position at which it is live.
     end: u32,
-    /// The position at which the next member of its web is defined.
-    next_def: u32,
+    web: u32,
+    /// With a web of its own, the position at which the next member is defined. Until then, its own position.
+    def: u32,
+    class: Class,
     /// At the point that the walk has reached.
     is_live: bool,
-    /// During the walk: the last edge that had it as an argument or a parameter.
-    edge: u32,
     /// Whether an instruction would be shorter if this were in VCC.
     likes_vcc: bool,
-    class: Class,
-    web: Web,
 }
 
 impl Value {
-    /// The index of the record that holds its web, given the value that this one is for.
-    #[inline]
-    fn leader_or(&self, own: VReg) -> usize {
-        (self.leader as usize).checked_sub(1).unwrap_or(own.index())
-    }
-
     /// Returns whether it was dead until now.
     #[inline(always)]
     fn make_live(&mut self, now: u32) -> bool {
         self.end = self.end.max(now);
         !std::mem::replace(&mut self.is_live, true)
     }
-}
 
-const UNSEEN: Value = Value {
-    leader: 0,
-    end: 0,
-    next_def: NEVER,
-    is_live: false,
-    edge: 0,
-    likes_vcc: false,
-    class: Class::Scalar,
-    web: Web { first_def: NEVER, end: 0, tuple: TuplePlace::NONE, reg: None },
-};
+    /// Notes the definition, and returns whether nothing uses the value.
+    #[inline(always)]
+    fn define(&mut self, webs: &mut [Web], now: u32) -> bool {
+        self.def =
+            if self.web > WANTS_VCC { std::mem::replace(&mut webs[self.web as usize].first_def, now) } else { now };
+        let is_dead = !std::mem::take(&mut self.is_live);
+        if is_dead {
+            self.end = now;
+        }
+        is_dead
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct BlockFacts {
@@ -115,6 +114,9 @@ pub struct BlockFacts {
 #[derive(Default)]
 pub struct Hints {
     values: Vec<Value>,
+    webs: Vec<Web>,
+    /// During the walk: for each value, the last edge that had it as an argument or a parameter.
+    edges: Vec<u32>,
     /// For each operand in the pool: whether it is a value's last use, or a definition that nothing uses.
     pub dies: Vec<bool>,
     /// By position.
@@ -129,7 +131,19 @@ pub struct Hints {
 impl Hints {
     pub fn compute(&mut self, function: &Function, liveness: &Liveness) -> Result<(), AllocError> {
         self.values.clear();
-        self.values.extend(function.classes.values().map(|&class| Value { class, ..UNSEEN }));
+        let unseen = |&class| Value { end: 0, web: NO_WISH, def: NEVER, class, is_live: false, likes_vcc: false };
+        self.values.extend(function.classes.values().map(unseen));
+        let web = Web {
+            first_def: NEVER,
+            end: 0,
+            tuple: TuplePlace::NONE,
+            reg: None,
+            founder: VReg::new(0),
+            is_shared: false,
+        };
+        self.webs.clear();
+        self.webs.extend([web, Web { reg: Some(Reg::VCC), ..web }]);
+        self.edges.clear();
         self.constants.clear();
         reset(&mut self.dies, function.operands.len(), false);
         reset(&mut self.blocks, function.blocks.len(), BlockFacts::default());
@@ -154,27 +168,40 @@ impl Hints {
         undefined.flatten().map_or(Ok(()), |value| Err(AllocError::Undefined(VReg::new(value))))
     }
 
-    #[inline]
-    fn leader(&self, value: VReg) -> usize {
-        self.values[value.index()].leader_or(value)
-    }
-
     /// A number below that of the values, which is the same for all members of a web.
     #[inline]
     pub fn web_number(&self, value: VReg) -> usize {
-        self.leader(value)
+        let web = self.web(value);
+        if web.is_shared { web.founder.index() } else { value.index() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn web(&self, value: VReg) -> &Web {
-        let entry = &self.values[value.index()];
-        if entry.leader == 0 { &entry.web } else { &self.values[entry.leader as usize - 1].web }
+        &self.webs[self.values[value.index()].web as usize]
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn has_wishes(&self, value: VReg) -> bool {
+        self.values[value.index()].web != NO_WISH
+    }
+
+    /// Gives the value a web of its own first, if it has none.
+    #[inline(always)]
     pub fn web_mut(&mut self, value: VReg) -> &mut Web {
-        let leader = self.leader(value);
-        &mut self.values[leader].web
+        let entry = &mut self.values[value.index()];
+        if entry.web > WANTS_VCC {
+            return &mut self.webs[entry.web as usize];
+        }
+        let reg = (std::mem::replace(&mut entry.web, self.webs.len() as u32) == WANTS_VCC).then_some(Reg::VCC);
+        let first_def = std::mem::replace(&mut entry.def, NEVER);
+        self.webs.push_mut(Web {
+            first_def,
+            end: entry.end,
+            tuple: TuplePlace::NONE,
+            reg,
+            founder: value,
+            is_shared: false,
+        })
     }
 
     #[inline(always)]
@@ -183,35 +210,46 @@ impl Hints {
     }
 
     /// The last position at which a value is live.
-    #[inline]
+    #[inline(always)]
     pub fn end(&self, value: VReg) -> u32 {
         self.values[value.index()].end
     }
 
-    /// Lets a value's web settle on `reg` if it has no register yet. Returns the web's register, and the position at
-    /// which its next member is defined, or [`NEVER`].
+    /// The last position at which a member of its web is live.
     #[inline(always)]
-    pub fn note_birth(&mut self, value: VReg, reg: Reg) -> (Reg, u32) {
-        let entry = &mut self.values[value.index()];
-        let next_def = entry.next_def;
-        let web = if entry.leader == 0 { &mut entry.web } else { self.web_mut(value) };
-        (*web.reg.get_or_insert(reg), next_def)
+    pub fn web_end(&self, value: VReg) -> u32 {
+        self.web(value).end.max(self.end(value))
     }
 
+    /// Lets a value's web settle on `reg` if it has no register yet. If another member is still to be defined, returns
+    /// the web's register and the position of that.
+    #[inline(always)]
+    pub fn note_birth(&mut self, value: VReg, reg: Reg) -> Option<(Reg, u32)> {
+        let entry = &self.values[value.index()];
+        if entry.web <= WANTS_VCC {
+            return None;
+        }
+        let reg = *self.webs[entry.web as usize].reg.get_or_insert(reg);
+        (entry.def != NEVER).then_some((reg, entry.def))
+    }
+
+    #[inline]
     fn is_alone(&self, value: VReg) -> bool {
-        self.values[value.index()].leader == 0
+        !self.web(value).is_shared
     }
 
     /// Moves `value` into the web of `host`.
     fn join(&mut self, value: VReg, host: VReg) {
-        let (own, end, leader) = (*self.web(value), self.values[self.leader(value)].end, self.leader(host));
-        self.values[value.index()].leader = leader as u32 + 1;
-        self.values[host.index()].leader = leader as u32 + 1;
-        let web = &mut self.values[leader].web;
-        web.first_def = web.first_def.min(own.first_def);
-        web.end = web.end.max(own.end).max(end);
+        let (own, end) = (*self.web(value), self.web_end(value));
+        let entry = &mut self.values[value.index()];
+        let first_def = if entry.web > WANTS_VCC { own.first_def } else { std::mem::replace(&mut entry.def, NEVER) };
+        let web = self.web_mut(host);
+        web.first_def = web.first_def.min(first_def);
+        web.end = web.end.max(end);
         web.reg = web.reg.or(own.reg);
         web.tuple.consider(own.tuple);
+        web.is_shared = true;
+        self.values[value.index()].web = self.values[host.index()].web;
     }
 }
 
@@ -244,7 +282,7 @@ impl Walk<'_> {
         for class in CLASSES {
             for index in data[class].params.range() {
                 if let Some(param) = self.function.operands[index].vreg() {
-                    let (is_dead, _) = define(&mut self.hints.values, param, self.now);
+                    let is_dead = self.hints.values[param.index()].define(&mut self.hints.webs, self.now);
                     self.hints.dies[index] = is_dead;
                     self.live -= Counts::one_if(class, !is_dead);
                 }
@@ -281,16 +319,18 @@ impl Walk<'_> {
 
     fn arguments(&mut self, from: Block, class: Class, edge: &Edge) {
         self.edges += 1;
+        self.hints.edges.resize(self.hints.values.len(), 0);
         let params = &self.function[self.function.blocks[edge.target][class].params];
-        for param in params.iter().filter_map(|param| param.vreg()) {
-            self.hints.values[param.index()].edge = self.edges;
+        for operand in params {
+            let Some(param) = operand.vreg() else { continue };
+            self.hints.edges[param.index()] = self.edges;
         }
         for (arg, param) in self.function[edge.args].iter().zip(params) {
             let (Some(arg), Some(param)) = (arg.vreg(), param.vreg()) else { continue };
             let entry = &mut self.hints.values[arg.index()];
             self.live += Counts::one_if(class, entry.make_live(self.now));
             // An argument that is already on the edge will be live beside this parameter.
-            if std::mem::replace(&mut entry.edge, self.edges) == self.edges
+            if std::mem::replace(&mut self.hints.edges[arg.index()], self.edges) == self.edges
                 || self.liveness.is_live_in(edge.target, class, arg)
             {
                 continue;
@@ -306,65 +346,80 @@ impl Walk<'_> {
     /// Goes back over the instructions of a block, and returns the highest pressure.
     #[inline(never)]
     fn insts(&mut self, insts: &[Inst]) -> [u32; 2] {
-        let (mut live, mut pressure) = (self.live, [0; 2]);
+        let (operands, mut live, mut pressure) = (&self.function.operands[..], self.live, Counts::ZERO);
         for inst in insts.iter().rev() {
             self.now -= 1;
             let (now, mut traits) = (self.now, Traits::of(inst));
-            let (defs, uses) = inst.split(&self.function.operands);
-            let Hints { values, dies, .. } = &mut *self.hints;
-            let (values, dies) = (&mut values[..], &mut dies[inst.start as usize..][..defs.len() + uses.len()]);
-            let (dead_defs, dead_uses) = dies.split_at_mut(defs.len());
-            let mut defined = Counts::ZERO;
-            let mut define = |value, dies: &mut bool| {
-                let class;
-                (*dies, class) = define(values, value, now);
-                defined += Counts::one(class);
-                live += Counts::one_if(class, *dies);
-                Traits::DEAD_RESULTS.when(*dies)
-            };
-            if let [Operand::Virt(value)] = *defs {
-                traits |= define(value, &mut dead_defs[0]) | Traits::ONE_RESULT;
-            } else {
-                for (&operand, dies) in defs.iter().zip(dead_defs) {
-                    traits |= Traits::IRREGULAR.when(matches!(operand, Operand::Fixed(..) | Operand::Undef));
-                    traits |= operand.vreg().map_or(Traits::empty(), |value| define(value, dies));
+            let Hints { values, webs, dies, .. } = &mut *self.hints;
+            let all = inst.all().range();
+            let mut dwords = operands[all.clone()].iter().zip(&mut dies[all]);
+            let (mut defined, mut unused) = (Counts::ZERO, Counts::ZERO);
+            for _ in 0..inst.defs().len {
+                let Some((&operand, dies)) = dwords.next() else { break };
+                if !matches!(operand, Operand::Virt(_) | Operand::Phys(_)) {
+                    cold_path();
+                    traits |= Traits::IRREGULAR;
+                }
+                let Some(value) = operand.vreg() else { continue };
+                let entry = &mut values[value.index()];
+                defined += Counts::one(entry.class);
+                if entry.define(webs, now) {
+                    (*dies, unused) = (true, unused + Counts::one(entry.class));
+                    traits |= Traits::DEAD_RESULTS;
                 }
             }
+            live += unused;
             live.raise(&mut pressure);
             live -= defined;
-            for (&operand, dies) in uses.iter().zip(dead_uses) {
-                if let Operand::Virt(value) = operand {
-                    let entry = &mut values[value.index()];
-                    *dies = entry.make_live(now);
-                    live += Counts::one_if(entry.class, *dies);
-                } else if !matches!(operand, Operand::Phys(_) | Operand::Imm(_)) {
+            for (&operand, dies) in dwords {
+                if !matches!(operand, Operand::Virt(_)) {
+                    if matches!(operand, Operand::Phys(_) | Operand::Imm(_)) {
+                        continue;
+                    }
+                    cold_path();
                     traits |= Traits::IRREGULAR;
-                    live += use_irregular(values, operand, dies, now);
                 }
+                let Some(value) = operand.vreg() else { continue };
+                let entry = &mut values[value.index()];
+                *dies = entry.make_live(now);
+                live += Counts::one_if(entry.class, *dies);
             }
             let mut demands = Demands { tied: None, traits };
             let ties = Traits::MAY_TIE | Traits::LIKES_TIED_0 | Traits::LIKES_TIED_2;
+            if demands.is(Traits::IRREGULAR) {
+                self.note_fixed(inst);
+            }
             if defined.get()[Class::Scalar as usize] != 0 {
                 self.offer_vcc(inst, demands);
             }
             if demands.is(ties | Traits::EARLY_CLOBBER | Traits::MOVE | Traits::LIKES_VCC_SOURCE) {
-                self.note_wishes(inst, &mut demands);
+                demands = self.note_wishes(inst, demands);
                 if demands.is(Traits::EARLY_CLOBBER) && !(demands.is(Traits::MATRIX) && demands.tied == Some(2)) {
                     (live + defined).raise(&mut pressure);
                 }
             }
-            if demands.is(Traits::TUPLES) {
-                inst.tuples().for_each(|source| self.note_tuple(source));
+            if inst.tuples().next().is_some() {
+                demands.traits |= Traits::TUPLES;
+                self.note_tuples(inst);
             }
             self.hints.demands[now as usize] = demands;
         }
         live.raise(&mut pressure);
         self.live = live;
-        pressure.map(i32::cast_unsigned)
+        pressure.get().map(i32::cast_unsigned)
     }
 
     #[inline(never)]
-    fn note_wishes(&mut self, inst: &Inst, demands: &mut Demands) {
+    fn note_fixed(&mut self, inst: &Inst) {
+        for &operand in &self.function[inst.uses()] {
+            if let Operand::Fixed(value, reg) = operand {
+                self.hints.web_mut(value).reg = Some(reg);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn note_wishes(&mut self, inst: &Inst, mut demands: Demands) -> Demands {
         if demands.is(Traits::MAY_TIE) {
             demands.tied = inst.tied_source();
             demands.traits.set(Traits::MAY_TIE, demands.tied.is_some());
@@ -390,6 +445,7 @@ impl Walk<'_> {
         {
             self.hints.values[mask.index()].likes_vcc = true;
         }
+        demands
     }
 
     /// Puts sources that die into the webs of the results that replace them.
@@ -406,20 +462,22 @@ impl Walk<'_> {
         }
     }
 
-    #[inline(always)]
-    fn note_tuple(&mut self, members: Operands) {
-        let len = members.len as u8;
-        for (offset, member) in (0..len).zip(&self.function[members]) {
-            if let Operand::Virt(value) = *member {
-                let place =
-                    TuplePlace { start: members.start, time: self.now, len, offset, loop_depth: self.loop_depth };
-                self.hints.web_mut(value).tuple.consider(place);
+    #[inline(never)]
+    fn note_tuples(&mut self, inst: &Inst) {
+        for members in inst.tuples() {
+            let (start, len) = (members.start, members.len as u8);
+            let mut place = TuplePlace { start, time: self.now, len, offset: 0, loop_depth: self.loop_depth };
+            for &member in &self.function[members] {
+                if let Operand::Virt(value) = member {
+                    self.hints.web_mut(value).tuple.consider(place);
+                }
+                place.offset += 1;
             }
         }
     }
 
     /// Gives VCC to a lane mask that dies before the next one that has it. Going backwards, that serves the most.
-    #[inline(always)]
+    #[inline(never)]
     fn offer_vcc(&mut self, inst: &Inst, demands: Demands) {
         let mask = &self.function[inst.dst(usize::from(inst.dst(1).len != 0))];
         let Some(value) = mask.first().and_then(|operand| operand.vreg()) else { return };
@@ -432,34 +490,11 @@ impl Walk<'_> {
             && mask.len() <= 2
             && inst.op != Op::Inputs
         {
-            self.hints.web_mut(value).reg = Some(Reg::VCC);
+            match entry.web {
+                NO_WISH => self.hints.values[value.index()].web = WANTS_VCC,
+                _ => self.hints.web_mut(value).reg = Some(Reg::VCC),
+            }
             self.next_vcc_def = self.now;
         }
     }
-}
-
-/// Notes a definition. Returns whether nothing uses the value, and its class.
-#[inline(always)]
-fn define(values: &mut [Value], value: VReg, now: u32) -> (bool, Class) {
-    let entry = &mut values[value.index()];
-    let (is_dead, class) = (entry.make_live(now), entry.class);
-    entry.is_live = false;
-    entry.web.end = entry.web.end.max(entry.end);
-    if entry.leader == 0 {
-        entry.web.first_def = now;
-    } else {
-        let leader = entry.leader_or(value);
-        values[value.index()].next_def = std::mem::replace(&mut values[leader].web.first_def, now);
-    }
-    (is_dead, class)
-}
-
-/// Notes a source that is fixed or undefined, and returns what it adds to the counts of live values.
-#[inline(never)]
-fn use_irregular(values: &mut [Value], operand: Operand, dies: &mut bool, now: u32) -> Counts {
-    let Operand::Fixed(value, reg) = operand else { return Counts::ZERO };
-    values[values[value.index()].leader_or(value)].web.reg = Some(reg);
-    let entry = &mut values[value.index()];
-    *dies = entry.make_live(now);
-    Counts::one_if(entry.class, *dies)
 }

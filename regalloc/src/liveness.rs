@@ -152,23 +152,27 @@ impl Liveness {
             let here =
                 Sightings { def_block: block.as_u32(), last_block: block.as_u32(), last_use: NONE, number: NONE };
             for links in &data.links {
-                for value in function[links.params].iter().filter_map(|operand| operand.vreg()) {
+                for operand in &function[links.params] {
+                    let Some(value) = operand.vreg() else { continue };
                     self.values[value.index()] = here;
                 }
             }
             for inst in &data.insts {
                 let (defs, uses) = inst.split(&function.operands);
-                for value in uses.iter().filter_map(|operand| operand.vreg()) {
+                for operand in uses {
+                    let Some(value) = operand.vreg() else { continue };
                     if self.values[value.index()].last_block != here.last_block {
                         self.note_use(function, value, block);
                     }
                 }
-                for value in defs.iter().filter_map(|operand| operand.vreg()) {
+                for operand in defs {
+                    let Some(value) = operand.vreg() else { continue };
                     self.values[value.index()] = here;
                 }
             }
             for edge in data.links.iter().flat_map(|links| &links.succs) {
-                for value in function[edge.args].iter().filter_map(|operand| operand.vreg()) {
+                for operand in &function[edge.args] {
+                    let Some(value) = operand.vreg() else { continue };
                     self.note_use(function, value, block);
                 }
             }

@@ -2,10 +2,17 @@
 //!
 //! The usual forms go straight into their fields. All others take the way of [`encode`], checks and all.
 
+use std::hint::{cold_path, select_unpredictable};
+
 use super::encoder::{Encoder, LITERAL, NONE};
 use super::registers::ScalarCodes;
 use super::{Result, dual, encode, scalar, vector};
-use crate::{Accepts, Encoding, Extension, Flags, Format, Immediate, Info, Inst, Opcode, Operand, Target, Variant};
+use crate::{
+    Accepts, Encoding, Extension, Flags, Format, Immediate, Info, Inst, Opcode, Operand, Target, Variant, Variants,
+};
+
+/// Marks the code of a literal, beyond any field.
+const IS_LITERAL: u32 = 1 << 16;
 
 /// Whether each of an operation's slots has the field that its format usually gives it.
 const fn is_regular(info: &Info) -> bool {
@@ -32,49 +39,64 @@ static IS_REGULAR: [bool; Opcode::COUNT] = crate::by_opcode!(|opcode| is_regular
 #[derive(Clone, Copy)]
 pub struct Packer {
     target: Target,
+    variants: &'static Variants,
     scalars: &'static ScalarCodes,
 }
 
 impl Packer {
+    #[inline]
     pub fn new(target: Target) -> Packer {
-        Packer { target, scalars: ScalarCodes::of(target) }
+        Packer { target, variants: Variants::of(target), scalars: ScalarCodes::of(target) }
     }
 
     #[inline(always)]
     pub fn pack(&self, inst: &Inst, out: &mut Vec<u8>) -> Result {
-        let is_usual = IS_REGULAR[inst.opcode.index()] && matches!(inst.mods.extension, Extension::None);
-        let Some(variant) = inst.opcode.on(self.target).filter(|_| is_usual) else {
-            return encode(inst, self.target, out);
-        };
-        let [first, second] = [self.code(inst.src[0]), self.code(inst.src[1])];
-        let mut has_literal = first == LITERAL || second == LITERAL;
-        if variant.format.is_valu() {
-            let (result, third) = (self.code(inst.dst[0]), inst.src[2]);
-            has_literal |= matches!(third, Operand::Literal);
-            if variant.format.is_short_valu() && inst.encoding == Encoding::Native {
-                out.extend_from_slice(&vector::pack_short(variant, result, first, second).to_le_bytes());
-            } else {
-                let codes = [result, self.code(inst.dst[1]), first, second, self.code(third)];
-                out.extend_from_slice(&vector::pack_long(inst, variant, codes, self.target.family()).to_le_bytes());
+        let variant = match self.variants.get(inst.opcode) {
+            Some(variant) if IS_REGULAR[inst.opcode.index()] && matches!(inst.mods.extension, Extension::None) => {
+                variant
             }
-        } else if variant.format.is_salu() || variant.format == Format::Sopp {
-            has_literal |= matches!(inst.src[2], Operand::Literal);
-            let word = scalar::pack(variant, [self.code(inst.dst[0]), first, second], inst.mods.imm as u16);
-            out.extend_from_slice(&word.to_le_bytes());
-        } else {
+            _ => {
+                cold_path();
+                return encode(inst, self.target, out);
+            }
+        };
+        if variant.format.is_vmem() || matches!(variant.format, Format::Smem | Format::Ds) {
             return self.pack_access(inst, variant, out);
         }
-        if has_literal {
+        let [result, first, second] = [self.code(inst.dst[0]), self.code(inst.src[0]), self.code(inst.src[1])];
+        if variant.format.is_short_valu() && inst.encoding == Encoding::Native {
+            out.extend_from_slice(&vector::pack_short(variant, result, first, second).to_le_bytes());
+        } else if variant.format.is_valu() {
+            let codes = [result, self.code(inst.dst[1]), first, second, self.code(inst.src[2])];
+            out.extend_from_slice(&vector::pack_long(inst, variant, codes, self.target.family()).to_le_bytes());
+        } else {
+            out.extend_from_slice(&scalar::pack(variant, [result, first, second], inst.mods.imm as u16).to_le_bytes());
+        }
+        if (first | second) & IS_LITERAL != 0 || matches!(inst.src[2], Operand::Literal) {
             out.extend_from_slice(&inst.encoded_literal().to_le_bytes());
         }
         Ok(())
+    }
+
+    /// Appends an SOPP instruction.
+    ///
+    /// # Panics
+    ///
+    /// If the target has no such instruction.
+    #[inline]
+    pub fn pack_control(&self, opcode: Opcode, immediate: u16, out: &mut Vec<u8>) {
+        let variant = self.variants.get(opcode).filter(|variant| variant.format == Format::Sopp);
+        let word = scalar::pack(variant.expect("it is an SOPP instruction of the target"), [NONE; 3], immediate);
+        out.extend_from_slice(&word.to_le_bytes());
     }
 
     /// Only the operands are taken on trust here: an offset that does not fit is still an error.
     #[inline(never)]
     fn pack_access(&self, inst: &Inst, variant: Variant, out: &mut Vec<u8>) -> Result {
         let mut encoder = Encoder::new(inst, self.target);
-        encoder.codes = self.codes(inst);
+        let code = |operand| self.code(operand) & !IS_LITERAL;
+        encoder.codes =
+            [code(inst.dst[0]), NONE, code(inst.src[0]), code(inst.src[1]), code(inst.src[2]), code(inst.src[3])];
         encoder.access(variant)?;
         encoder.finish()?;
         encoder.bits.append_to(out);
@@ -86,22 +108,13 @@ impl Packer {
         dual::pack([x, y], self).append_to(out);
     }
 
-    #[inline(always)]
-    fn codes(&self, inst: &Inst) -> [u32; 6] {
-        let ([result, carry], [a, b, c, d]) = (inst.dst, inst.src);
-        [self.code(result), self.code(carry), self.code(a), self.code(b), self.code(c), self.code(d)]
-    }
-
+    /// Its low bits are those of the operand's field.
     #[inline(always)]
     pub(super) fn code(&self, operand: Operand) -> u32 {
         if let Operand::Reg(reg, _) = operand {
-            self.scalars.any_code(reg)
-        } else if let Operand::Inline(code) = operand {
-            code.into()
-        } else if matches!(operand, Operand::None) {
-            NONE
-        } else {
-            LITERAL
+            return self.scalars.any_code(reg);
         }
+        let constant = if let Operand::Inline(code) = operand { code.into() } else { LITERAL | IS_LITERAL };
+        select_unpredictable(matches!(operand, Operand::None), NONE, constant)
     }
 }

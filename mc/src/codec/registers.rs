@@ -38,7 +38,7 @@ impl ScalarCodes {
     /// The code of a register that the target has, which may be a vector one.
     #[inline(always)]
     pub fn any_code(&self, reg: Reg) -> u32 {
-        self.codes.get(usize::from(reg.0)).map_or(reg.0.into(), |&code| code.into())
+        std::hint::select_unpredictable(reg.is_vector(), reg.0.into(), self.codes[usize::from(reg.index())].into())
     }
 
     #[inline]

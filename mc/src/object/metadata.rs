@@ -187,7 +187,10 @@ impl Packer {
 
     #[inline]
     fn number(&mut self, value: u32) {
-        _ = encode::write_uint(&mut self.0, value.into());
+        match value {
+            ..128 => _ = encode::write_pfix(&mut self.0, value as u8),
+            _ => _ = encode::write_uint(&mut self.0, value.into()),
+        }
     }
 
     fn array(&mut self, length: usize) {

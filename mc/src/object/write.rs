@@ -64,7 +64,10 @@ impl File<'_> {
     /// The place of the next byte, once it is aligned to a power of two.
     #[inline]
     fn align(&mut self, alignment: u64) -> Place {
-        self.pad(self.len().wrapping_neg() & alignment.saturating_sub(1));
+        let gap = self.len().wrapping_neg() & alignment.saturating_sub(1);
+        if gap != 0 {
+            self.pad(gap);
+        }
         Place { offset: self.len(), address: self.len() + self.bias, section_index: self.headers.len() as u16 }
     }
 

@@ -20,9 +20,38 @@ pub mod op {
 
 include!(concat!(env!("OUT_DIR"), "/rows.rs"));
 include!(concat!(env!("OUT_DIR"), "/mnemonics.rs"));
-static VARIANTS: &[[u8; 4]] = include_bytes!(concat!(env!("OUT_DIR"), "/variants.bin")).as_chunks().0;
+static VARIANTS: [Variants; SETS.len()] = {
+    let packed: &[[u8; 4]] = include_bytes!(concat!(env!("OUT_DIR"), "/variants.bin")).as_chunks().0;
+    assert!(packed.len() == SETS.len() * Opcode::COUNT);
+    let (mut sets, mut index) = ([const { Variants([None; Opcode::COUNT]) }; SETS.len()], 0);
+    while index < packed.len() {
+        let [low, high, format, forms] = packed[index];
+        if format != ABSENT[2] {
+            let (format, number) = (Format::ALL[format as usize], u16::from_le_bytes([low, high]));
+            sets[index / Opcode::COUNT].0[index % Opcode::COUNT] =
+                Some(Variant { format, number, forms: Forms::from_bits_retain(forms) });
+        }
+        index += 1;
+    }
+    sets
+};
 static DECODING: &[[u8; 2]] = include_bytes!(concat!(env!("OUT_DIR"), "/decoding.bin")).as_chunks().0;
-const _: () = assert!(VARIANTS.len() == SETS.len() * Opcode::COUNT);
+
+/// What each operation is on one instruction set. A loop that asks about many saves a step by keeping this at hand.
+pub struct Variants([Option<Variant>; Opcode::COUNT]);
+
+impl Variants {
+    #[inline(always)]
+    pub fn of(target: Target) -> &'static Variants {
+        &VARIANTS[target.instruction_set()]
+    }
+
+    /// The same as [`Opcode::on`].
+    #[inline(always)]
+    pub fn get(&self, opcode: Opcode) -> Option<Variant> {
+        self.0[opcode.index()]
+    }
+}
 
 /// An operation, the same on every generation whatever its number and mnemonic there: a row of the table.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -202,12 +231,7 @@ impl Opcode {
     /// The operation's format, number and forms on `target`, if it is there.
     #[inline]
     pub fn on(self, target: Target) -> Option<Variant> {
-        let bytes @ [low, high, format, forms] = VARIANTS[target.instruction_set() * Opcode::COUNT + self.index()];
-        (bytes != ABSENT).then(|| Variant {
-            format: Format::ALL[usize::from(format) % Format::ALL.len()],
-            number: u16::from_le_bytes([low, high]),
-            forms: Forms::from_bits_retain(forms),
-        })
+        Variants::of(target).get(self)
     }
 
     /// Whether this is a `v_cmpx` that has no result but EXEC, as from gfx10.

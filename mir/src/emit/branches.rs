@@ -7,7 +7,7 @@ use wavelift_mc::{Flags, Format, Operand, Reg};
 
 use super::item::{Footprint, Item};
 use super::kinds::Kind;
-use super::program::{Exit, Program, Test};
+use super::program::{Block, Exit, Program, Test};
 
 /// The most instructions that run with no lanes to save a branch. A taken branch costs about as much as eight.
 const MAX_SKIPPED: usize = 6;
@@ -71,33 +71,45 @@ impl Simplifier {
     /// Drops unread writes of EXEC, and arithmetic that only the end follows. Returns whether the block's first EXEC
     /// may be read.
     fn drop_dead_code(&self, block: usize, program: &mut Program) -> bool {
-        let exit = program.blocks[block].exit;
-        let mut is_at_end = exit.successors().all(|to| to > block && only_ends(to, program));
-        let mut scc_is_read = matches!(exit, Exit::Branch { test: Test::Scc, .. });
+        let Block { items: ref range, exit } = program.blocks[block];
+        let mut range = range.clone();
+        if exit.successors().all(|to| to > block && only_ends(to, program)) {
+            range.end -= program.items[range.clone()].iter().rev().take_while(|item| item.is(Kind::PURE)).count();
+        }
         let mut exec_is_read = matches!(exit, Exit::Branch { test: Test::AnyLane | Test::WorthRunning, .. })
             || exit.successors().any(|to| self.entries[to].reads_exec);
         let whole_exec = Operand::Reg(Reg::EXEC, (program.target.wave_size() / 32) as u8);
+        let sets_exec =
+            |item: &Item| item.writes.meets(Footprint::EXEC) && item.dst[0] == whole_exec && item.is(Kind::SALU);
+        let reads_exec = |item: &Item| item.is(Kind::READS_EXEC) || item.reads.meets(Footprint::EXEC);
 
-        let items = &mut program.items[program.blocks[block].items.clone()];
-        let mut kept = items.len();
-        for place in (0..items.len()).rev() {
+        // What is kept is `items[..unseen]` and `items[kept..]`.
+        let items = &mut program.items[range.clone()];
+        let (mut unseen, mut kept) = (items.len(), items.len());
+        loop {
+            let writer = items[..unseen].iter().rposition(sets_exec);
+            let after = writer.map_or(0, |place| place + 1)..unseen;
+            exec_is_read = exec_is_read || items[after.clone()].iter().any(reads_exec);
+            kept -= after.len();
+            if kept != after.start {
+                items.copy_within(after, kept);
+            }
+            let Some(place) = writer else { break };
             let item = &items[place];
-            let sets_exec = item.writes.meets(Footprint::EXEC) && item.dst[0] == whole_exec && item.is(Kind::SALU);
-            if is_at_end || sets_exec {
-                if item.is(Kind::PURE) && (is_at_end || !exec_is_read && !(scc_is_read && item.is(Kind::WRITES_SCC))) {
-                    continue;
+            let is_scc_read = || {
+                let next = items[kept..].iter().find(|item| item.is(Kind::READS_SCC | Kind::WRITES_SCC));
+                next.map_or(matches!(exit, Exit::Branch { test: Test::Scc, .. }), |item| item.is(Kind::READS_SCC))
+            };
+            if exec_is_read || !item.is(Kind::PURE) || item.is(Kind::WRITES_SCC) && is_scc_read() {
+                exec_is_read = reads_exec(item);
+                kept -= 1;
+                if kept != place {
+                    items[kept] = items[place];
                 }
-                is_at_end = false;
-                exec_is_read &= !sets_exec;
             }
-            scc_is_read = item.is(Kind::READS_SCC) | scc_is_read & !item.is(Kind::WRITES_SCC);
-            exec_is_read |= item.is(Kind::READS_EXEC) | item.reads.meets(Footprint::EXEC);
-            kept -= 1;
-            if kept != place {
-                items[kept] = items[place];
-            }
+            unseen = place;
         }
-        program.blocks[block].items.start += kept;
+        program.blocks[block].items = range.start + kept..range.end;
         exec_is_read
     }
 

@@ -6,7 +6,7 @@ use wavelift_mc::{EncodeError, Encoding, Inst, Opcode, Operand, Packer, Reg, enc
 
 use super::EmitError;
 use super::hazards::{MEMORY_SOURCES, SALU_RESULTS, wait_for_alu};
-use super::item::Item;
+use super::item::{Hint, Item};
 use super::kinds::Kind;
 use super::lower::read_pc;
 use super::operands::{build, control, one, with_constant, with_immediate, without_unlisted};
@@ -75,8 +75,8 @@ impl Encoder {
         for (index, block) in program.blocks.iter().enumerate() {
             self.block_starts.push(self.code.bytes.len());
             for (place, item) in program.items_of(index) {
-                if let Some(hint) = item.hint {
-                    self.push(&hint.inst(), program)?;
+                if let Some((opcode, immediate)) = item.hint.map(Hint::parts) {
+                    packer.pack_control(opcode, immediate, &mut self.code.bytes);
                 }
                 if item.is(is_not_plain) {
                     self.push_special(&program.items[place..], program)?;
@@ -88,7 +88,7 @@ impl Encoder {
                 self.push_branch(opcode, to, program)?;
             }
             if block.exit == Exit::End {
-                self.push(&Inst::new(op::S_ENDPGM), program)?;
+                packer.pack_control(op::S_ENDPGM, 0, &mut self.code.bytes);
             }
         }
         Ok(())
@@ -141,6 +141,7 @@ impl Encoder {
         self.push(&without_unlisted(item), program)
     }
 
+    #[inline(never)]
     fn push_branch(&mut self, opcode: Opcode, to: usize, program: &Program) -> Result<(), EmitError> {
         if self.forms.len() == self.fixups.len() {
             self.forms.push(Form::Short);
@@ -148,7 +149,7 @@ impl Encoder {
         let form = self.forms[self.fixups.len()];
         let start = self.code.bytes.len();
         if form != Form::Long {
-            self.push(&Inst::new(opcode), program)?;
+            Packer::new(program.target).pack_control(opcode, 0, &mut self.code.bytes);
             self.fixups.push(Fixup { to, origin: start + 4, field: start });
             return if form == Form::Padded { self.push(&control(op::S_NOP, 0), program) } else { Ok(()) };
         }

@@ -10,6 +10,8 @@ pub(super) trait State: Default {
     /// Makes nothing pending, and keeps any allocation.
     fn clear(&mut self);
 
+    fn is_empty(&self) -> bool;
+
     /// Adds what is pending in `other`, and returns whether that could call for other edits.
     fn merge(&mut self, other: &Self) -> bool;
 }
@@ -38,10 +40,12 @@ impl<S: State> Flow<S> {
                         continue;
                     }
                     self.current.clear();
-                    self.current.merge(&self.at_start[block]);
+                    if !self.at_start[block].is_empty() {
+                        self.current.merge(&self.at_start[block]);
+                    }
                     edits.record(block, |edits| walk(program, block, &mut self.current, edits));
                     for to in program.blocks[block].exit.successors() {
-                        if self.at_start[to].merge(&self.current) {
+                        if !self.current.is_empty() && self.at_start[to].merge(&self.current) {
                             self.is_stale[to] = true;
                             first = if to <= block { first.min(to) } else { first };
                         }

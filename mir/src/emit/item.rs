@@ -1,6 +1,6 @@
 //! A real instruction with a summary, by which the passes skip most instructions without a look at their operands.
 
-use std::ops::{BitOr, BitOrAssign, Deref};
+use std::ops::{BitOr, BitOrAssign, Deref, Range};
 
 use wavelift_mc::{Inst, Opcode, Operand, Reg, op};
 
@@ -14,7 +14,14 @@ use super::operands::{any_overlap, control};
 pub(super) struct Footprint(u64);
 
 /// More than any register's number plus a tuple's length.
-pub(super) const REGISTER_ENDS: usize = 1024;
+pub(super) const REGISTER_ENDS: usize = 1024 + 256;
+
+/// The numbers of a tuple, in a way that shows them to be below [`REGISTER_ENDS`].
+#[inline(always)]
+pub(super) fn numbers(first: Reg, count: u8) -> Range<usize> {
+    let first = usize::from(first.0) % 1024;
+    first..first + usize::from(count)
+}
 
 /// For each number, the bits of all registers below it, each toggled in turn. No tuple has one bit twice.
 static BELOW: [u64; REGISTER_ENDS] = {
@@ -40,8 +47,8 @@ impl Footprint {
 
     #[inline(always)]
     pub fn of_tuple(first: Reg, count: u8) -> Footprint {
-        let first = usize::from(first.0);
-        Footprint(BELOW[first % REGISTER_ENDS] ^ BELOW[(first + usize::from(count)) % REGISTER_ENDS])
+        let numbers = numbers(first, count);
+        Footprint(BELOW[numbers.start] ^ BELOW[numbers.end])
     }
 
     #[inline(always)]
@@ -83,10 +90,10 @@ pub(super) enum Hint {
 
 impl Hint {
     #[inline]
-    pub fn inst(self) -> Inst {
+    pub fn parts(self) -> (Opcode, u16) {
         match self {
-            Hint::Clause(immediate) => control(op::S_CLAUSE, immediate),
-            Hint::Delay(immediate) => control(op::S_DELAY_ALU, immediate),
+            Hint::Clause(immediate) => (op::S_CLAUSE, immediate),
+            Hint::Delay(immediate) => (op::S_DELAY_ALU, immediate),
         }
     }
 }

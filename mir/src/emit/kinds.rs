@@ -38,26 +38,29 @@ bitflags::bitflags! {
         /// Starts or ends a hazard with the very next VALU operation.
         const ADJACENT = 1 << 18;
 
+        /// Its short encoding asks more than a VGPR as the second source.
+        const FUSSY = 1 << 19;
+
         // The rules of spacing name the rest.
         /// A VALU operation that writes a scalar register.
-        const VALU_TO_SCALAR = 1 << 19;
-        const SCALAR_BUFFER = 1 << 20;
-        const WIDE_STORE = 1 << 21;
+        const VALU_TO_SCALAR = 1 << 20;
+        const SCALAR_BUFFER = 1 << 21;
+        const WIDE_STORE = 1 << 22;
         /// `v_readlane`, `v_writelane` and `v_readfirstlane`.
-        const LANE = 1 << 22;
-        const DIV_FMAS = 1 << 23;
-        const SETREG = 1 << 24;
-        const GETREG = 1 << 25;
-        const READS_M0 = 1 << 26;
-        const TRANSCENDENTAL = 1 << 27;
-        const DOT = 1 << 28;
-        const MFMA_F64 = 1 << 29;
-        const DOUBLE = 1 << 30;
-        const ATOMIC = 1 << 31;
-        const DENORM_MODE = 1 << 32;
-        const DPP = 1 << 33;
+        const LANE = 1 << 23;
+        const DIV_FMAS = 1 << 24;
+        const SETREG = 1 << 25;
+        const GETREG = 1 << 26;
+        const READS_M0 = 1 << 27;
+        const TRANSCENDENTAL = 1 << 28;
+        const DOT = 1 << 29;
+        const MFMA_F64 = 1 << 30;
+        const DOUBLE = 1 << 31;
+        const ATOMIC = 1 << 32;
+        const DENORM_MODE = 1 << 33;
+        const DPP = 1 << 34;
         /// Writes a part of a VGPR, by SDWA or `op_sel`.
-        const PARTIAL = 1 << 34;
+        const PARTIAL = 1 << 35;
     }
 }
 
@@ -97,6 +100,7 @@ impl Kind {
         let is_valu = info.format.is_valu() && !is_mfma;
         let has_scalar_result = info.dst[0].accepts.union(info.dst[1].accepts).contains(Accepts::SGPR);
         let is_wide_shift = matches!(opcode, op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64);
+        let has_halves = info.dst[0].value.is_16_bit() || info.src[0].value.is_16_bit();
         Kind::ANY
             .with(Kind::SALU, is_salu)
             .with(Kind::VALU, is_valu)
@@ -113,6 +117,13 @@ impl Kind {
             .with(Kind::MAY_REACH_LDS, matches!(info.format, Format::Flat))
             .with(Kind::PAIRABLE, info.dual.is_some())
             .with(Kind::SPECIAL, is_wide_shift || matches!(opcode, op::S_GETPC_B64 | op::V_SWAP_B32))
+            .with(
+                Kind::FUSSY,
+                has_scalar_result
+                    || has_halves
+                    || info.src[1].is_mandatory_literal()
+                    || matches!(info.src[2].value, ValueType::Mask),
+            )
             .with(Kind::ADJACENT, is_valu && opcode.is(Flags::WMMA.union(Flags::CROSS_LANE)))
             .with(Kind::VALU_TO_SCALAR, is_valu && (has_scalar_result || opcode.is(Flags::WRITES_EXEC)))
             .with(Kind::SCALAR_BUFFER, is_smem && info.src[1].dwords == 4)

@@ -6,12 +6,12 @@ use wavelift_mc::object::SymbolId;
 use wavelift_mc::target::Hazards;
 use wavelift_mc::{
     Accepts, Encoding, Extension, Format, Inst, ModifierFlags, Opcode, Operand, OperandType, Reg, Slot, Target,
-    ValueType, inline_constant, op,
+    ValueType, Variant, Variants, inline_constant, op,
 };
 
 use super::item::{Footprint, Item};
 use super::kinds::Kind;
-use super::operands::{add_unlisted, build, one, with_immediate, without_unlisted};
+use super::operands::{add_unlisted, build, is_vector, one, with_immediate, without_unlisted};
 use super::program::{Block, Exit, Named, Program, Test};
 use super::scratch::{self, Slots};
 use super::{EmitError, shrink};
@@ -34,14 +34,8 @@ pub(super) fn lower(function: &Function, target: Target, program: &mut Program) 
     scratch::prologue(&function.frame, program).map_err(|reason| error("the frame", reason))?;
     let mut start = 0;
     for &block in &function.layout {
-        let mut slots = Slots::default();
-        for inst in &function.blocks[block].insts {
-            let lowered = match inst.opcode() {
-                Some(opcode) => lower_operation(opcode, inst, &function.operands[inst.start as usize..], program),
-                None => lower_pseudo(function, inst, &mut slots, program),
-            };
-            lowered.map_err(|reason| error(function.display_inst(inst), reason))?;
-        }
+        let lowered = lower_insts(function, &function.blocks[block].insts, program);
+        lowered.map_err(|(inst, reason)| error(function.display_inst(inst), reason))?;
         let exit = exit(&function.blocks[block], &places).map_err(|reason| error(block, reason))?;
         program.blocks.push(Block { items: start..program.items.len(), exit });
         start = program.items.len();
@@ -67,6 +61,23 @@ fn exit(block: &mir::BlockData, places: &[u32]) -> Lowered<Exit> {
         mir::Exit::SkipIfNoLane => Test::WorthRunning,
     };
     Ok(Exit::Branch { test, yes: successor(0)?, no: successor(1)? })
+}
+
+#[inline(never)]
+fn lower_insts<'a>(
+    function: &Function,
+    insts: &'a [mir::Inst],
+    program: &mut Program,
+) -> Result<(), (&'a mir::Inst, &'static str)> {
+    let (mut slots, variants) = (Slots::default(), Variants::of(program.target));
+    for inst in insts {
+        let lowered = match inst.opcode() {
+            Some(opcode) => lower_operation(opcode, inst, &function[inst.all()], variants, program),
+            None => lower_pseudo(function, inst, &mut slots, program),
+        };
+        lowered.map_err(|reason| (inst, reason))?;
+    }
+    Ok(())
 }
 
 #[inline(never)]
@@ -113,42 +124,61 @@ pub(super) fn read_pc(pair: Reg, target: Target) -> impl Iterator<Item = Inst> {
     [build(op::S_GETPC_B64, Operand::Reg(pair, 2), &[])].into_iter().chain(extend)
 }
 
-/// An operation of the table in its shortest encoding. `operands` starts with its own.
+/// An operation of the table in its shortest encoding. `operands` are its own.
 pub(crate) fn real_instruction(inst: &mir::Inst, operands: &[mir::Operand], target: Target) -> Lowered<Inst> {
     let mut program = Program::default();
     program.target = target;
-    lower_operation(inst.opcode().ok_or("it is a pseudo-instruction")?, inst, operands, &mut program)?;
+    lower_operation(
+        inst.opcode().ok_or("it is a pseudo-instruction")?,
+        inst,
+        operands,
+        Variants::of(target),
+        &mut program,
+    )?;
     Ok(without_unlisted(&program.items[0]))
 }
 
 #[inline(always)]
-fn lower_operation(opcode: Opcode, inst: &mir::Inst, operands: &[mir::Operand], program: &mut Program) -> Lowered<()> {
-    let target = program.target;
-    let variant = opcode.on(target).ok_or("the target lacks this operation")?;
+fn lower_operation(
+    opcode: Opcode,
+    inst: &mir::Inst,
+    operands: &[mir::Operand],
+    variants: &Variants,
+    program: &mut Program,
+) -> Lowered<()> {
+    let variant = variants.get(opcode).ok_or("the target lacks this operation")?;
     let item = program.items.push_mut(Item::control(opcode, 0));
-    let (real, ends) = (&mut item.inst, inst.ends);
-    let mut filler = Filler { operands, ends, named: &mut program.named, literal: None, target };
-    item.writes = filler.fill(real, Slot::Dst0)? | filler.fill(real, Slot::Dst1)?;
-    item.reads = filler.fill(real, Slot::Src0)? | filler.fill(real, Slot::Src1)?;
-    if ends[5] != ends[3] {
-        item.reads |= filler.fill(real, Slot::Src2)? | filler.fill(real, Slot::Src3)?;
+    let mut filler = Filler { operands, ends: &inst.ends, named: &mut program.named, is_complete: true };
+    let real = &mut item.inst;
+    item.writes = filler.fill(real, Slot::Dst0) | filler.fill(real, Slot::Dst1);
+    item.reads = filler.fill(real, Slot::Src0) | filler.fill(real, Slot::Src1);
+    if inst.ends[5] != inst.ends[3] {
+        item.reads |= filler.fill(real, Slot::Src2) | filler.fill(real, Slot::Src3);
     }
-    let has_literal = filler.literal.is_some();
+    // Most instructions are finished by now.
+    let is_short = !item.is(Kind::FUSSY) && (matches!(item.src[1], Operand::None) || is_vector(item.src[1]));
+    let is_settled = item.is(Kind::SALU) || variant.format.is_short_valu() && is_short;
+    if !(is_settled && filler.is_complete && inst.mods.is_empty() && !item.is(Kind::SPECIAL)) {
+        complete(item, inst, variant, filler, program.target)?;
+    }
+    program.kinds |= item.kind;
+    Ok(())
+}
 
-    let is_plain = inst.mods.is_empty();
-    if !is_plain {
-        real.mods = inst.mods;
+/// Gives an operation its constants, its modifiers and its encoding.
+#[inline(never)]
+fn complete(item: &mut Item, inst: &mir::Inst, variant: Variant, filler: Filler, target: Target) -> Lowered<()> {
+    let has_literal = !filler.is_complete && filler.fill_others(item, target)?;
+    let (real, is_plain) = (&mut item.inst, inst.mods.is_empty());
+    real.mods = inst.mods;
+    if variant.format.is_valu() {
         // The old value of a DPP result is a source to the allocator alone.
-        if !matches!(inst.mods.extension, Extension::None) && !opcode.info().src[2].exists() {
+        if !matches!(inst.mods.extension, Extension::None) && !real.opcode.info().src[2].exists() {
             real.src[2] = Operand::None;
         }
-    }
-    if variant.format.is_valu() {
         shrink::vector(real, variant, is_plain, target);
-    } else if variant.format.is_salu() {
-        if has_literal {
-            shrink::scalar(real, target);
-        }
+    } else if variant.format.is_salu() && has_literal {
+        shrink::scalar(real, target);
     } else if variant.format == Format::Mubuf {
         if let Op::Buffer(_, form) = inst.op {
             real.mods.flags |= form_bits(form, target)?;
@@ -167,44 +197,66 @@ fn lower_operation(opcode: Opcode, inst: &mir::Inst, operands: &[mir::Operand], 
         (item.reads, item.writes) = (Footprint::of(&real.src), Footprint::of(&real.dst));
     }
     item.kind = kind;
-    program.kinds |= kind;
     Ok(())
 }
 
 /// Gives a real instruction the operands of an allocated one.
 struct Filler<'a> {
     operands: &'a [mir::Operand],
-    ends: [u8; 6],
+    ends: &'a [u8; 6],
     named: &'a mut Named,
-    literal: Option<u32>,
-    target: Target,
+    /// Whether no slot has been left for [`Filler::fill_others`].
+    is_complete: bool,
 }
 
 impl Filler<'_> {
     #[inline(always)]
-    fn fill(&mut self, real: &mut Inst, slot: Slot) -> Lowered<Footprint> {
-        let start = if slot == Slot::Dst0 { 0 } else { self.ends[slot as usize - 1] };
-        let (start, count) = (usize::from(start), self.ends[slot as usize].wrapping_sub(start));
-        if count == 0 {
-            return Ok(Footprint::EMPTY);
+    fn bounds(&self, slot: Slot) -> (u8, u8) {
+        (if slot == Slot::Dst0 { 0 } else { self.ends[slot as usize - 1] }, self.ends[slot as usize])
+    }
+
+    /// Fills a slot that has registers or a small number.
+    #[inline(always)]
+    fn fill(&mut self, real: &mut Inst, slot: Slot) -> Footprint {
+        let (start, end) = self.bounds(slot);
+        if start == end {
+            return Footprint::EMPTY;
         }
-        let takes_inline = || real.opcode.info().operand(slot).accepts.contains(Accepts::INLINE);
-        let operand = match self.operands[start] {
-            mir::Operand::Phys(first) => Operand::Reg(first, count),
-            mir::Operand::Imm(small @ 0..=64) if count == 1 && takes_inline() => {
-                Operand::Inline(FIRST_INLINE + small as u8)
+        let (head, count) = (self.operands.get(usize::from(start)), end.wrapping_sub(start));
+        if let Some(&mir::Operand::Phys(first)) = head {
+            *real.operand_mut(slot) = Operand::Reg(first, count);
+            self.named.note(first, count);
+            return Footprint::of_tuple(first, count);
+        }
+        if let Some(&mir::Operand::Imm(small @ 0..=64)) = head
+            && count == 1
+            && slot.source().is_some_and(|source| real.opcode.info().src[source].accepts.contains(Accepts::INLINE))
+        {
+            *real.operand_mut(slot) = Operand::Inline(FIRST_INLINE + small as u8);
+        } else {
+            self.is_complete = false;
+        }
+        Footprint::EMPTY
+    }
+
+    /// Fills the slots that are left, and returns whether one has a literal.
+    #[inline(never)]
+    fn fill_others(self, item: &mut Item, target: Target) -> Lowered<bool> {
+        let mut literal = None;
+        for slot in Slot::ALL {
+            let (start, end) = self.bounds(slot);
+            if start != end && matches!(item.operand(slot), Operand::None) {
+                let operand =
+                    constant_or_undefined(item, slot, &self.operands[start.into()..end.into()], &mut literal, target)?;
+                *item.inst.operand_mut(slot) = operand;
+                if let Operand::Reg(first, count) = operand {
+                    self.named.note(first, count);
+                    item.reads |= Footprint::of_tuple(first, count);
+                }
             }
-            _ => {
-                let (dwords, mut literal) = (&self.operands[start..][..count.into()], self.literal);
-                let operand = constant_or_undefined(real, slot, dwords, &mut literal, self.target)?;
-                (self.literal, real.literal) = (literal, literal.unwrap_or(0));
-                operand
-            }
-        };
-        *real.operand_mut(slot) = operand;
-        let Operand::Reg(first, count) = operand else { return Ok(Footprint::EMPTY) };
-        self.named.note(first, count);
-        Ok(Footprint::of_tuple(first, count))
+        }
+        item.inst.literal = literal.unwrap_or(0);
+        Ok(literal.is_some())
     }
 }
 
@@ -217,7 +269,7 @@ pub(super) fn zero_soffset(target: Target) -> Operand {
 }
 
 /// A slot that does not start with a register.
-#[inline(never)]
+#[inline]
 fn constant_or_undefined(
     real: &Inst,
     slot: Slot,

@@ -6,9 +6,9 @@ use std::ops::Range;
 use wavelift_mc::object::{RegisterUse, SymbolId};
 use wavelift_mc::{Encoding, Inst, Opcode, Operand, Reg, Target, op};
 
-use super::item::{Item, REGISTER_ENDS};
+use super::item::{Hint, Item, REGISTER_ENDS, numbers};
 use super::kinds::Kind;
-use super::operands::{with_immediate, without_unlisted};
+use super::operands::{control, with_immediate, without_unlisted};
 use crate::Drain;
 
 /// What a branch tests.
@@ -29,15 +29,17 @@ pub(super) enum Exit {
 }
 
 impl Exit {
+    #[inline(always)]
     pub fn successors(self) -> impl Iterator<Item = usize> {
-        let successors = match self {
-            Exit::End => [None, None],
-            Exit::Jump(to) => [Some(to), None],
-            Exit::Branch { yes, no, .. } => [Some(yes), Some(no)],
+        let (first, second) = match self {
+            Exit::End => (None, None),
+            Exit::Jump(to) => (Some(to), None),
+            Exit::Branch { yes, no, .. } => (Some(yes), Some(no)),
         };
-        successors.into_iter().flatten()
+        up_to_two(first, second)
     }
 
+    #[inline]
     pub fn map(self, mut map: impl FnMut(usize) -> usize) -> Exit {
         match self {
             Exit::End => Exit::End,
@@ -50,9 +52,10 @@ impl Exit {
     }
 
     /// The branch instructions, each with its target, that end the block before `next`.
+    #[inline]
     pub fn branches(self, next: usize) -> impl Iterator<Item = (Opcode, usize)> {
         let jump = |to| (to != next).then_some((op::S_BRANCH, to));
-        let branches = match self {
+        let [first, second] = match self {
             Exit::End => [None, None],
             Exit::Jump(to) => [jump(to), None],
             Exit::Branch { test, yes, no } => {
@@ -68,8 +71,14 @@ impl Exit {
                 }
             }
         };
-        branches.into_iter().flatten()
+        up_to_two(first, second)
     }
+}
+
+/// Cheaper than flattening an array. There is no second without a first.
+#[inline(always)]
+fn up_to_two<T>(mut first: Option<T>, mut second: Option<T>) -> impl Iterator<Item = T> {
+    std::iter::from_fn(move || std::mem::replace(&mut first, second.take()))
 }
 
 #[derive(Clone, Debug)]
@@ -105,7 +114,7 @@ impl Edits {
     }
 }
 
-/// For each register, whether it is the last of an operand.
+/// For each register, whether an operand ends just before it.
 #[derive(Debug)]
 pub(super) struct Named([bool; REGISTER_ENDS]);
 
@@ -114,13 +123,13 @@ impl Named {
 
     #[inline(always)]
     pub fn note(&mut self, first: Reg, count: u8) {
-        self.0[(usize::from(first.0) + usize::from(count) - 1) % REGISTER_ENDS] = true;
+        self.0[numbers(first, count).end] = true;
     }
 
     pub fn registers(&self) -> RegisterUse {
         let mut registers = RegisterUse::default();
         let mut include_last = |first: Reg, count: usize| {
-            let named = &self.0[first.0.into()..][..count];
+            let named = &self.0[usize::from(first.0) + 1..][..count];
             let (_, chunks) = named.as_rchunks::<16>();
             let end = count - 16 * chunks.iter().rev().take_while(|&&chunk| chunk == [false; 16]).count();
             if let Some(last) = named[..end].iter().rposition(|&is_named| is_named) {
@@ -249,8 +258,8 @@ impl fmt::Display for Program {
         for (index, block) in self.blocks.iter().enumerate() {
             writeln!(f, ".L{index}:")?;
             for (place, item) in self.items_of(index) {
-                if let Some(hint) = item.hint {
-                    writeln!(f, "    {}", hint.inst().display(self.target))?;
+                if let Some((opcode, immediate)) = item.hint.map(Hint::parts) {
+                    writeln!(f, "    {}", control(opcode, immediate).display(self.target))?;
                 }
                 if item.is(Kind::DRAIN) {
                     let names = Drain::from_bits_retain(item.mods.imm as u8).iter_names().map(|kind| kind.0);

@@ -93,6 +93,10 @@ impl State for InFlight {
         (self.footprint, self.accesses, self.issued, self.clock) = Default::default();
     }
 
+    fn is_empty(&self) -> bool {
+        self.pending.is_empty()
+    }
+
     fn merge(&mut self, other: &InFlight) -> bool {
         let (known, mut changed) = (self.pending.len(), false);
         for (place, theirs) in other.pending.iter().enumerate() {
@@ -153,9 +157,11 @@ impl InFlight {
     /// Tightens `wait` to cover each pending access that `is_needed` picks.
     #[inline(always)]
     fn require(&self, wait: &mut Wait, is_needed: impl Fn(&Pending) -> bool) {
-        for pending in self.pending.iter().filter(|pending| is_needed(pending)) {
-            let count = &mut wait[pending.counter as usize];
-            *count = self.later(pending).min(*count);
+        for pending in &self.pending {
+            if is_needed(pending) {
+                let count = &mut wait[pending.counter as usize];
+                *count = self.later(pending).min(*count);
+            }
         }
     }
 

@@ -58,15 +58,19 @@ impl Assigner<'_> {
     /// The register of a value's web, or else one with no drawback unless the value belongs in a tuple.
     #[inline(always)]
     pub(super) fn choose_one(&self, class: Class, value: VReg, barred: &RegSet, partner: Option<Reg>) -> Option<usize> {
-        let (file, web) = (self.file(class), self.hints.web(value));
-        if let Some(index) = web.reg.map(index_of).filter(|&index| file.is_available(index, barred)) {
-            return Some(index);
-        } else if web.tuple.len != 0 {
-            return None;
+        let (file, mut end) = (self.file(class), self.hints.end(value));
+        if self.hints.has_wishes(value) {
+            let web = self.hints.web(value);
+            if let Some(index) = web.reg.map(index_of).filter(|&index| file.is_available(index, barred)) {
+                return Some(index);
+            } else if web.tuple.len != 0 {
+                return None;
+            }
+            end = self.hints.web_end(value);
         }
         let clashing = partner.map_or(0, |partner| EVEN_REGISTERS << (partner.0 % 2));
         let words = |word| file.best_word(word) & !barred.word(word) & !clashing;
-        RegSet::find_in(words, |index| !file.is_reserved(index, self.now, web.end))
+        RegSet::find_in(words, |index| !file.is_reserved(index, self.now, end))
     }
 
     #[inline(never)]
@@ -82,7 +86,7 @@ impl Assigner<'_> {
             {
                 return Some(first);
             }
-            end = end.max(web.end);
+            end = end.max(self.hints.web_end(value));
             if usize::from(web.tuple.len) > len && in_tuple.is_none() {
                 in_tuple = usize::from(web.tuple.offset).checked_sub(offset).map(|offset| (web.tuple, offset));
             }
@@ -181,10 +185,10 @@ impl Assigner<'_> {
         let web = self.hints.web(member);
         let is_planned = web.reg == Some(reg_at(class, index));
         file.preferred.contains(index)
-            && (is_planned || !file.is_reserved(index, self.now, web.end))
+            && (is_planned || !file.is_reserved(index, self.now, self.hints.web_end(member)))
             && (!file.taken.contains(index)
                 || self.hints.web_number(file.owner(index)) == self.hints.web_number(member)
-                || self.hints.web(file.owner(index)).end <= self.arrival(member, index, tuple))
+                || self.hints.web_end(file.owner(index)) <= self.arrival(member, index, tuple))
     }
 
     /// The run of registers that is cheapest to clear for a slot and, if it is a source, to fill.

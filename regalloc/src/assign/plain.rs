@@ -7,7 +7,6 @@ use wavelift_mir::{Class, Inst, Operand, Operands, VReg};
 use super::Assigner;
 use crate::AllocError;
 use crate::demands::{Demands, Traits};
-use crate::hints::NEVER;
 use crate::regset::{RegSet, class_of, index_of, reg_at};
 
 impl Assigner<'_> {
@@ -59,21 +58,28 @@ impl Assigner<'_> {
         demands: Demands,
         reads_unpaired: bool,
     ) -> Result<(), AllocError> {
-        if demands.is(Traits::ONE_RESULT)
-            && !demands.is(Traits::LOAD | Traits::STORE | Traits::DEAD_RESULTS)
-            && let Operand::Virt(value) = self.function.operands[inst.start as usize]
+        if demands.is(Traits::LOAD | Traits::STORE) {
+            return self.place_any_results(insts, inst, demands, reads_unpaired, &[RegSet::EMPTY; 2]);
+        }
+        let (slot, carry) = (inst.dst(0), inst.dst(1));
+        if slot.len != 0
+            && let Operand::Virt(value) = self.function.operands[slot.start as usize]
         {
             let (class, partner) = (self.hints.class(value), self.partner(demands, reads_unpaired));
-            if let Some(index) = self.choose_one(class, value, &RegSet::EMPTY, partner) {
-                self.function.operands[inst.start as usize] = Operand::Phys(reg_at(class, index));
-                self.state.files[class as usize].copies.remove(index);
-                self.give_birth(class, index, value);
-                self.note_pairing(demands, partner, reg_at(class, index));
-                self.forget_reads();
-                return Ok(());
-            }
+            let quick = if slot.len == 1 { self.choose_one(class, value, &RegSet::EMPTY, partner) } else { None };
+            let Some(index) = quick else {
+                return self.place_any_results(insts, inst, demands, reads_unpaired, &[RegSet::EMPTY; 2]);
+            };
+            self.function.operands[slot.start as usize] = Operand::Phys(reg_at(class, index));
+            self.state.files[class as usize].copies.remove(index);
+            self.give_birth(class, index, value);
+            self.note_pairing(demands, partner, reg_at(class, index));
         }
-        self.place_any_results(insts, inst, demands, reads_unpaired, &[RegSet::EMPTY; 2])
+        if carry.len != 0 || demands.is(Traits::DEAD_RESULTS) {
+            return self.place_carry(insts, inst, demands, &RegSet::EMPTY);
+        }
+        self.forget_reads();
+        Ok(())
     }
 
     #[inline(never)]
@@ -88,20 +94,53 @@ impl Assigner<'_> {
         if demands.is(Traits::LOAD) && self.target.xnack().may_be_on() {
             self.remember_reads(inst);
         }
-        let partner = self.partner(demands, reads_unpaired);
-        for result in 0..Inst::RESULT_SLOTS {
-            let slot = inst.dst(result);
-            if slot.len == 0 {
-                continue;
-            }
-            let Operand::Virt(value) = self.function.operands[slot.start as usize] else { continue };
-            let class = self.hints.class(value);
-            let tied = self.tied_register(inst, demands).filter(|_| result == 0);
+        let slot = inst.dst(0);
+        if slot.len != 0
+            && let Operand::Virt(value) = self.function.operands[slot.start as usize]
+        {
+            let (class, partner) = (self.hints.class(value), self.partner(demands, reads_unpaired));
+            let tied = self.tied_register(inst, demands);
             let Some(first) = tied.or_else(|| self.choose(class, slot, &barred[class as usize], partner)) else {
-                return self.place_results_with_moves(insts, inst, demands, result);
+                return self.place_results_with_moves(insts, inst, demands, 0);
             };
             self.occupy(class, slot, first);
             self.note_pairing(demands, partner, reg_at(class, first));
+        }
+        if inst.dst(1).len != 0 {
+            return self.place_carry(insts, inst, demands, &barred[Class::Scalar as usize]);
+        }
+        self.finish(inst, demands);
+        Ok(())
+    }
+
+    /// Finishes an instruction whose first result has its registers. The second, if there is one, is a lane mask.
+    #[inline(never)]
+    fn place_carry(
+        &mut self,
+        insts: &[Inst],
+        inst: &Inst,
+        demands: Demands,
+        barred: &RegSet,
+    ) -> Result<(), AllocError> {
+        let slot = inst.dst(1);
+        if slot.len != 0 && matches!(self.function.operands[slot.start as usize], Operand::Virt(_)) {
+            let Some(first) = self.choose(Class::Scalar, slot, barred, None) else {
+                return self.place_results_with_moves(insts, inst, demands, 1);
+            };
+            if let ([false, carry @ ..], [_, halves @ ..]) =
+                (&self.hints.dies[inst.defs().range()], &mut self.function[inst.defs()])
+                && matches!(carry, [true] | [true, true])
+                && slot.len as usize == carry.len()
+            {
+                // Most carries are unused, and need no home.
+                for (half, index) in halves.iter_mut().zip(first..) {
+                    *half = Operand::Phys(reg_at(Class::Scalar, index));
+                    self.state.files[Class::Scalar as usize].copies.remove(index);
+                }
+                self.forget_reads();
+                return Ok(());
+            }
+            self.occupy(Class::Scalar, slot, first);
         }
         self.finish(inst, demands);
         Ok(())
@@ -193,10 +232,9 @@ impl Assigner<'_> {
     #[inline(always)]
     pub(super) fn give_birth(&mut self, class: Class, index: usize, value: VReg) {
         let (reg, file) = (reg_at(class, index), &mut self.state.files[class as usize]);
-        let (web_reg, next_def) = self.hints.note_birth(value, reg);
         file.take(index, value);
         self.state.places.note_birth(value, reg);
-        if next_def != NEVER {
+        if let Some((web_reg, next_def)) = self.hints.note_birth(value, reg) {
             file.reserve(index_of(web_reg), self.now, next_def);
         }
     }

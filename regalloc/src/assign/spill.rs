@@ -275,7 +275,7 @@ impl Assigner<'_> {
             let pool = &mut slots.pools[class as usize];
             let of_web = &mut slots.of_web[self.hints.web_number(value)];
             if pool.busy_until.get(*of_web as usize).is_none_or(|&end| end >= self.now) {
-                *of_web = pool.take(self.now, self.hints.web(value).end);
+                *of_web = pool.take(self.now, self.hints.web_end(value));
             }
             pool.busy_until[*of_web as usize] = self.hints.end(value);
             slots.of_value[value.index()] = *of_web;

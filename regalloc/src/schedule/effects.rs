@@ -48,11 +48,18 @@ impl Effects {
     /// What can be told from the operation alone.
     #[inline(always)]
     pub fn of_op(op: Op) -> Effects {
+        match op {
+            Op::Real(opcode) | Op::Buffer(opcode, _) => EFFECTS[opcode.index()],
+            _ => Effects::of_pseudo(op),
+        }
+    }
+
+    #[inline(never)]
+    fn of_pseudo(op: Op) -> Effects {
         let (order, bonds) = match op {
-            Op::Real(opcode) | Op::Buffer(opcode, _) => return EFFECTS[opcode.index()],
             Op::Address(_) => (Order::Free, Bonds::WRITES_SCC),
             Op::Drain(_) => (Order::Fence, Bonds::empty()),
-            Op::Inputs | Op::Leave | Op::Spill | Op::Reload => (Order::Wall, Bonds::empty()),
+            _ => (Order::Wall, Bonds::empty()),
         };
         Effects { order, bonds, latency: 0 }
     }
@@ -62,6 +69,7 @@ impl Effects {
     pub fn of(inst: &Inst, defs: &[Operand]) -> Effects {
         let mut effects = Effects::of_op(inst.op);
         if inst.flags.contains(InstFlags::ORDERED) && inst.opcode().is_some() && effects.order != Order::Fence {
+            std::hint::cold_path();
             effects.order = if effects.latency == 0 { Order::Wall } else { Order::Fence };
         }
         // A slot is all physical or not at all.

@@ -76,7 +76,7 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     succs: Vec<Succ>,
     /// The highest pressure in the present order.
-    pub peak: Pressure,
+    pub peak: Counts,
     /// The values that are live before the region.
     pub live: Counts,
     /// How many nodes have a latency.
@@ -121,7 +121,8 @@ impl Graph {
                 for value in liveness.live_in(edge.target, class) {
                     live += values[value.index()].meet(region);
                 }
-                for value in function[edge.args].iter().filter_map(|arg| arg.vreg()) {
+                for operand in &function[edge.args] {
+                    let Some(value) = operand.vreg() else { continue };
                     live += values[value.index()].meet(region);
                 }
             }
@@ -133,27 +134,29 @@ impl Graph {
     #[inline(never)]
     pub fn skip(&mut self, operands: &[Operand], insts: &[Inst]) -> Pressure {
         let (values, region, mut live) = (&mut self.values[..], self.region, self.live);
-        let mut peak = live.get();
+        let mut peak = live;
         for inst in insts.iter().rev() {
             let (defs, uses) = inst.split(operands);
-            for value in defs.iter().filter_map(|operand| operand.vreg()) {
+            for operand in defs {
+                let Some(value) = operand.vreg() else { continue };
                 let entry = &values[value.index()];
                 live -= Counts::one_if(entry.class, entry.region == region);
             }
-            for value in uses.iter().filter_map(|operand| operand.vreg()) {
+            for operand in uses {
+                let Some(value) = operand.vreg() else { continue };
                 live += values[value.index()].meet(region);
             }
             live.raise(&mut peak);
         }
         self.live = live;
-        peak
+        peak.get()
     }
 
     /// Builds the graph of the region at the end of `insts`, and returns where it starts. A wall is a region alone.
     #[inline(never)]
     pub fn build(&mut self, function: &Function, insts: &[Inst], is_scc_live: bool) -> usize {
         self.region += 1;
-        self.peak = self.live.get();
+        self.peak = self.live;
         self.loads = 0;
         self.nodes.clear();
         self.succs.clear();
@@ -214,7 +217,8 @@ impl Graph {
         let (values, nodes) = (&mut self.values[..], &mut self.nodes[..]);
         let (number, region, block_start) = (nodes.len() as u32, self.region, self.block_start);
         let (mut born, mut dying, mut previous_user) = (Counts::ZERO, Counts::ZERO, NONE);
-        for value in defs.iter().filter_map(|operand| operand.vreg()) {
+        for operand in defs {
+            let Some(value) = operand.vreg() else { continue };
             let entry = &values[value.index()];
             born += Counts::one_if(entry.class, entry.region >= block_start);
             let mut next = if entry.region == region { entry.last_use } else { NONE };
@@ -227,7 +231,8 @@ impl Graph {
                 (next, previous_user) = (previous, node);
             }
         }
-        for value in uses.iter().filter_map(|operand| operand.vreg()) {
+        for operand in uses {
+            let Some(value) = operand.vreg() else { continue };
             let entry = &mut values[value.index()];
             if entry.region != region {
                 let dies = entry.region < block_start;

@@ -116,7 +116,7 @@ impl Scheduler {
     }
 
     fn schedule_region(&mut self, limits: &Limits, insts: &mut [Inst], start: usize) {
-        let mut peak = self.graph.peak;
+        let mut peak = self.graph.peak.get();
         let mut is_reordered = false;
         let excess = self.excess(limits, peak);
         if excess != [0; 2] {

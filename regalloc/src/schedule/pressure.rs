@@ -36,7 +36,7 @@ impl Thrift {
     pub fn order(&mut self, graph: &mut Graph, class: Class, sequence: &mut Sequence) -> Pressure {
         self.list_preds(graph);
         sequence.clear();
-        let (mut live, mut peak) = (graph.live, graph.live.get());
+        let (mut live, mut peak) = (graph.live, graph.live);
         for root in (0..graph.nodes.len()).rev() {
             if graph.nodes[root].order >= Order::Store || graph.succs(&graph.nodes[root]).is_empty() {
                 self.stack.push(root as u32);
@@ -57,7 +57,7 @@ impl Thrift {
                 }
             }
         }
-        peak
+        peak.get()
     }
 
     fn list_preds(&mut self, graph: &Graph) {

@@ -25,7 +25,7 @@ mod short {
 
     /// A format's fixed bits and its opcode field.
     #[inline]
-    pub fn layout(format: Format) -> (u32, Field) {
+    pub const fn layout(format: Format) -> (u32, Field) {
         match format {
             Format::Vop1 => (0x7e00_0000, Field(9, 8)),
             Format::Vopc => (0x7c00_0000, Field(17, 8)),
@@ -37,9 +37,15 @@ mod short {
 /// The word of a regular operation in a short format, from the codes of its operands.
 #[inline(always)]
 pub(super) fn pack_short(variant: Variant, result: u32, first: u32, second: u32) -> u32 {
-    let (fixed, opcode) = short::layout(variant.format);
-    let result = if variant.format == Format::Vopc { 0 } else { result };
-    let operands = short::DST.place_low(result) | short::SRC0.place_low(first) | short::SRC1.place_low(second);
+    // A table, because the three formats alternate with no pattern.
+    const LAYOUTS: [(u32, Field, u32); 3] = {
+        let ([one, two], compare) =
+            ([short::layout(Format::Vop1), short::layout(Format::Vop2)], short::layout(Format::Vopc));
+        [(one.0, one.1, u32::MAX), (two.0, two.1, u32::MAX), (compare.0, compare.1, 0)]
+    };
+    let (fixed, opcode, has_result) = LAYOUTS[variant.format as usize - Format::Vop1 as usize];
+    let operands =
+        short::DST.place_low(result & has_result) | short::SRC0.place_low(first) | short::SRC1.place_low(second);
     fixed | u32::from(variant.number) << opcode.0 | operands as u32
 }
 

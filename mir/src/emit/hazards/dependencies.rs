@@ -136,6 +136,10 @@ impl State for Open {
         *self = Open::default();
     }
 
+    fn is_empty(&self) -> bool {
+        self.is_quiet() && *self == Open::default()
+    }
+
     fn merge(&mut self, other: &Open) -> bool {
         let merged = Open {
             seen: self.seen | other.seen,
@@ -386,6 +390,7 @@ fn wmma_inputs(inst: &Inst) -> usize {
     inst.opcode.info().tied.map_or(2, usize::from)
 }
 
+#[inline(never)]
 pub(super) fn resolve(program: &mut Program, flow: &mut Flow<Open>) {
     let (target, hazards) = (program.target, program.target.hazards());
     let handled = hazards & HANDLED;

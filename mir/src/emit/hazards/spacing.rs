@@ -137,6 +137,10 @@ impl State for Recent {
         self.list.clear();
     }
 
+    fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
     fn merge(&mut self, other: &Recent) -> bool {
         let mut changed = false;
         for theirs in &other.list {
@@ -157,12 +161,27 @@ impl Recent {
         self.list.retain(|near| self.clock - near.at < near.reach);
     }
 
-    /// The wait states that are missing before `item`.
+    /// Inserts the wait states that are missing before the instruction at `place`.
+    #[inline(never)]
+    fn make_room(&mut self, program: &Program, rules: &[&Rule], place: usize, edits: &mut Vec<Edit>) {
+        self.forget_distant();
+        let mut missing = self.shortfall(program, rules, &program.items[place]);
+        self.clock += i32::from(missing);
+        while missing > 0 {
+            let states = missing.min(MAX_NOP);
+            edits.push(Edit::InsertBefore(place, Item::control(op::S_NOP, u16::from(states - 1))));
+            missing -= states;
+        }
+    }
+
     fn shortfall(&self, program: &Program, rules: &[&Rule], item: &Item) -> u8 {
         let mut missing = 0;
         for near in &self.list {
             let first = &program.items[near.place];
-            for rule in rules.iter().filter(|rule| item.is(rule.second) && first.is(rule.first)) {
+            for rule in rules {
+                if !item.is(rule.second) || !first.is(rule.first) {
+                    continue;
+                }
                 let short = i32::from(rule.gap(first, program.target)) - (self.clock - near.at);
                 if short > missing && (rule.conflict)(first, item) {
                     missing = short;
@@ -188,19 +207,18 @@ pub(super) fn pad(program: &mut Program, flow: &mut Flow<Recent>) {
     }
     let rules = &rules[..];
     flow.run(program, |program, block, recent, edits| {
-        for (place, item) in program.items_of(block) {
+        let range = program.blocks[block].items.clone();
+        let mut next = range.start;
+        loop {
+            let watched = if recent.list.is_empty() { firsts } else { firsts | seconds };
+            let skipped = program.items[next..range.end].iter().take_while(|item| !item.is(watched)).count();
+            let place = next + skipped;
+            recent.clock += skipped as i32;
+            let Some(item) = program.items[..range.end].get(place) else { break };
             if item.is(seconds) && !recent.list.is_empty() {
-                recent.forget_distant();
-                let missing = recent.shortfall(program, rules, item);
-                let mut left = missing;
-                while left > 0 {
-                    let states = left.min(MAX_NOP);
-                    edits.push(Edit::InsertBefore(place, Item::control(op::S_NOP, u16::from(states - 1))));
-                    left -= states;
-                }
-                recent.clock += i32::from(missing);
+                recent.make_room(program, rules, place, edits);
             }
-            recent.clock += 1;
+            (next, recent.clock) = (place + 1, recent.clock + 1);
             if item.is(firsts) {
                 let reach = if item.is(Kind::MFMA) { MATRIX_REACH } else { REACH };
                 recent.list.push(Near { place, at: recent.clock, reach });
