@@ -34,7 +34,7 @@ fn neither_jobs_nor_earlier_work_change_the_bytes() {
 }
 
 #[test]
-fn large_inputs_fit_a_small_stack_and_flat_ones_take_linear_memory() {
+fn large_inputs_fit_a_small_stack_and_take_linear_memory() {
     let measure = || {
         for (name, shape, sizes) in shapes::SHAPES {
             let [small, large] = sizes.map(|size| {
@@ -42,9 +42,7 @@ fn large_inputs_fit_a_small_stack_and_flat_ones_take_linear_memory() {
                 compiler.options.self_check = false;
                 allocation_counter::measure(|| drop(compiler.compile_source(&source, Language::Wir).unwrap())).bytes_max
             });
-            // A nest keeps a value alive for each level in each block, and the allocator notes them on every edge.
-            let is_linear = !name.starts_with("nested");
-            assert!(!is_linear || large <= 15 * small, "{name} takes {small} bytes, and {large} at ten times the size");
+            assert!(large <= 15 * small, "{name} takes {small} bytes, and {large} at ten times the size");
         }
     };
     std::thread::Builder::new().stack_size(1 << 20).spawn(measure).unwrap().join().unwrap();

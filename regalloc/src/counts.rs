@@ -34,12 +34,23 @@ impl Counts {
         [self.0 as i32, (self.0 >> 32) as i32]
     }
 
+    #[inline(always)]
+    pub fn new([scalars, vectors]: [i32; 2]) -> Counts {
+        Counts((i64::from(vectors) << 32) + i64::from(scalars))
+    }
+
+    /// Whether either number is above its limit.
+    #[inline(always)]
+    pub fn exceeds(self, limits: Counts) -> bool {
+        (limits.0 - self.0) & (i64::MIN | 1 << 31) != 0
+    }
+
     /// Makes each of `most` at least the number here. None may be negative.
     #[inline(always)]
     pub fn raise(self, most: &mut Counts) {
-        if (most.0 - self.0) & (i64::MIN | 1 << 31) != 0 {
+        if self.exceeds(*most) {
             let ([scalars, vectors], [most_scalars, most_vectors]) = (self.get(), most.get());
-            most.0 = i64::from(vectors.max(most_vectors)) << 32 | i64::from(scalars.max(most_scalars));
+            *most = Counts::new([scalars.max(most_scalars), vectors.max(most_vectors)]);
         }
     }
 }

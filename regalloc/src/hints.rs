@@ -76,8 +76,8 @@ struct Value {
     class: Class,
     /// At the point that the walk has reached.
     is_live: bool,
-    /// Whether an instruction would be shorter if this were in VCC.
-    likes_vcc: bool,
+    /// [`Traits::LIKES_VCC_RESULT`], if a user would be shorter with this in VCC.
+    as_result: Traits,
 }
 
 impl Value {
@@ -131,7 +131,8 @@ pub struct Hints {
 impl Hints {
     pub fn compute(&mut self, function: &Function, liveness: &Liveness) -> Result<(), AllocError> {
         self.values.clear();
-        let unseen = |&class| Value { end: 0, web: NO_WISH, def: NEVER, class, is_live: false, likes_vcc: false };
+        let unseen =
+            |&class| Value { end: 0, web: NO_WISH, def: NEVER, class, is_live: false, as_result: Traits::empty() };
         self.values.extend(function.classes.values().map(unseen));
         let web = Web {
             first_def: NEVER,
@@ -280,12 +281,8 @@ impl Walk<'_> {
         let pressure = self.insts(&data.insts);
         self.now -= 1;
         for class in CLASSES {
-            for index in data[class].params.range() {
-                if let Some(param) = self.function.operands[index].vreg() {
-                    let is_dead = self.hints.values[param.index()].define(&mut self.hints.webs, self.now);
-                    self.hints.dies[index] = is_dead;
-                    self.live -= Counts::one_if(class, !is_dead);
-                }
+            if data[class].params.len != 0 {
+                self.params(class, data[class].params);
             }
         }
         self.hints.blocks[block.index()] = BlockFacts { start: self.now, end, pressure };
@@ -293,7 +290,19 @@ impl Walk<'_> {
         self.now -= 1;
     }
 
+    #[inline(never)]
+    fn params(&mut self, class: Class, params: Operands) {
+        for index in params.range() {
+            if let Some(param) = self.function.operands[index].vreg() {
+                let is_dead = self.hints.values[param.index()].define(&mut self.hints.webs, self.now);
+                self.hints.dies[index] = is_dead;
+                self.live -= Counts::one_if(class, !is_dead);
+            }
+        }
+    }
+
     /// Marks what is live at the end of a block. That differs little from what the walk has just left.
+    #[inline(never)]
     fn end_of_block(&mut self, block: Block, class: Class) {
         let succs = &self.function.blocks[block][class].succs;
         let mut marked = self.previous[class as usize].replace(block);
@@ -312,11 +321,14 @@ impl Walk<'_> {
             }
             marked = Some(edge.target);
         }
-        for edge in succs.iter().filter(|edge| edge.args.len != 0) {
-            self.arguments(block, class, edge);
+        for edge in succs {
+            if edge.args.len != 0 {
+                self.arguments(block, class, edge);
+            }
         }
     }
 
+    #[inline(never)]
     fn arguments(&mut self, from: Block, class: Class, edge: &Edge) {
         self.edges += 1;
         self.hints.edges.resize(self.hints.values.len(), 0);
@@ -363,6 +375,7 @@ impl Walk<'_> {
                 let Some(value) = operand.vreg() else { continue };
                 let entry = &mut values[value.index()];
                 defined += Counts::one(entry.class);
+                traits |= entry.as_result;
                 if entry.define(webs, now) {
                     (*dies, unused) = (true, unused + Counts::one(entry.class));
                     traits |= Traits::DEAD_RESULTS;
@@ -389,7 +402,7 @@ impl Walk<'_> {
             if demands.is(Traits::IRREGULAR) {
                 self.note_fixed(inst);
             }
-            if defined.get()[Class::Scalar as usize] != 0 {
+            if defined.get()[Class::Scalar as usize] != 0 && demands.is(Traits::LIKES_VCC_RESULT | Traits::IRREGULAR) {
                 self.offer_vcc(inst, demands);
             }
             if demands.is(ties | Traits::EARLY_CLOBBER | Traits::MOVE | Traits::LIKES_VCC_SOURCE) {
@@ -414,6 +427,9 @@ impl Walk<'_> {
         for &operand in &self.function[inst.uses()] {
             if let Operand::Fixed(value, reg) = operand {
                 self.hints.web_mut(value).reg = Some(reg);
+                if reg == Reg::VCC {
+                    self.hints.values[value.index()].as_result = Traits::LIKES_VCC_RESULT;
+                }
             }
         }
     }
@@ -443,7 +459,7 @@ impl Walk<'_> {
         if demands.is(Traits::LIKES_VCC_SOURCE)
             && let Some(mask) = self.function[inst.src(2)].first().and_then(|operand| operand.vreg())
         {
-            self.hints.values[mask.index()].likes_vcc = true;
+            self.hints.values[mask.index()].as_result = Traits::LIKES_VCC_RESULT;
         }
         demands
     }
@@ -482,11 +498,12 @@ impl Walk<'_> {
         let mask = &self.function[inst.dst(usize::from(inst.dst(1).len != 0))];
         let Some(value) = mask.first().and_then(|operand| operand.vreg()) else { return };
         let entry = &self.hints.values[value.index()];
-        if mask[0] == Operand::Fixed(value, Reg::VCC) || self.hints.web(value).reg == Some(Reg::VCC) {
+        let web = self.hints.web(value);
+        if matches!(mask[0], Operand::Fixed(_, Reg::VCC)) || web.reg == Some(Reg::VCC) {
             self.next_vcc_def = self.now;
-        } else if (entry.likes_vcc || demands.is(Traits::LIKES_VCC_RESULT))
+        } else if demands.is(Traits::LIKES_VCC_RESULT)
             && entry.end <= self.next_vcc_def
-            && self.hints.is_alone(value)
+            && !web.is_shared
             && mask.len() <= 2
             && inst.op != Op::Inputs
         {

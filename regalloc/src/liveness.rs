@@ -49,6 +49,9 @@ pub struct Liveness {
     /// The values of each class that have an entry in `outside_uses`.
     travellers: [Vec<VReg>; 2],
     words: Vec<Words>,
+    /// By list: the live members of the first group, which is all that most functions have.
+    firsts: Vec<u64>,
+    /// The chunks of the other groups.
     found: Vec<Chunk>,
     /// The same by list, and where each list starts.
     chunks: Vec<Chunk>,
@@ -95,17 +98,29 @@ impl Liveness {
     pub fn compute(&mut self, function: &Function) {
         self.find_outside_uses(function);
         reset(&mut self.words, function.blocks.len(), Words::default());
+        reset(&mut self.firsts, 2 * function.blocks.len(), 0);
         self.found.clear();
         for class in CLASSES {
             for group in 0..self.travellers[class as usize].len().div_ceil(GROUP) {
                 self.follow_group(function, class, group);
             }
         }
-        self.sort_by_block(function.blocks.len());
+        self.chunks.clear();
+        if !self.found.is_empty() {
+            self.sort_by_block(function.blocks.len());
+        }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn first(&self, block: Block, class: Class) -> u64 {
+        self.firsts[list_number(block.index(), class)]
+    }
+
+    #[inline(always)]
     fn chunks(&self, block: Block, class: Class) -> &[Chunk] {
+        if self.chunks.is_empty() {
+            return &[];
+        }
         let list = list_number(block.index(), class);
         &self.chunks[self.starts[list] as usize..self.starts[list + 1] as usize]
     }
@@ -113,23 +128,36 @@ impl Liveness {
     #[inline]
     pub fn live_in(&self, block: Block, class: Class) -> LiveIn<'_> {
         let travellers = &self.travellers[class as usize];
-        LiveIn { chunks: self.chunks(block, class), except: &[], travellers, members: 0, first: 0 }
+        LiveIn {
+            chunks: self.chunks(block, class),
+            except: &[],
+            travellers,
+            members: self.first(block, class),
+            first: 0,
+        }
     }
 
     /// The values that are live on entry to `block` but not to `other`.
     #[inline]
     pub fn difference(&self, block: Block, other: Option<Block>, class: Class) -> LiveIn<'_> {
-        LiveIn { except: other.map_or(&[], |other| self.chunks(other, class)), ..self.live_in(block, class) }
+        let all = self.live_in(block, class);
+        let Some(other) = other else { return all };
+        LiveIn { except: self.chunks(other, class), members: all.members & !self.first(other, class), ..all }
     }
 
     #[inline]
     pub fn count(&self, block: Block, class: Class) -> usize {
-        self.chunks(block, class).iter().map(|chunk| chunk.members.count_ones() as usize).sum()
+        let others = self.chunks(block, class).iter().map(|chunk| chunk.members.count_ones());
+        (self.first(block, class).count_ones() + others.sum::<u32>()) as usize
     }
 
     #[inline]
     pub fn is_live_in(&self, block: Block, class: Class, value: VReg) -> bool {
-        let (chunks, number) = (self.chunks(block, class), self.values[value.index()].number as usize);
+        let number = self.values[value.index()].number as usize;
+        if number < GROUP {
+            return self.first(block, class) >> number & 1 != 0;
+        }
+        let chunks = self.chunks(block, class);
         let chunk = chunks.binary_search_by_key(&(number / GROUP), |chunk| chunk.group as usize);
         chunk.is_ok_and(|chunk| chunks[chunk].members >> (number % GROUP) & 1 != 0)
     }
@@ -170,10 +198,14 @@ impl Liveness {
                     self.values[value.index()] = here;
                 }
             }
-            for edge in data.links.iter().flat_map(|links| &links.succs) {
-                for operand in &function[edge.args] {
-                    let Some(value) = operand.vreg() else { continue };
-                    self.note_use(function, value, block);
+            for links in &data.links {
+                for edge in &links.succs {
+                    for operand in &function[edge.args] {
+                        let Some(value) = operand.vreg() else { continue };
+                        if self.values[value.index()].last_block != here.last_block {
+                            self.note_use(function, value, block);
+                        }
+                    }
                 }
             }
         }
@@ -182,18 +214,17 @@ impl Liveness {
     #[inline(never)]
     fn note_use(&mut self, function: &Function, value: VReg, block: Block) {
         let seen = &mut self.values[value.index()];
-        if seen.last_block != block.as_u32() {
-            seen.last_block = block.as_u32();
-            if seen.last_use == NONE {
-                let travellers = &mut self.travellers[function.classes[value] as usize];
-                seen.number = travellers.len() as u32;
-                travellers.push(value);
-            }
-            self.outside_uses.push((block.as_u32(), seen.last_use));
-            seen.last_use = self.outside_uses.len() as u32 - 1;
+        seen.last_block = block.as_u32();
+        if seen.last_use == NONE {
+            let travellers = &mut self.travellers[function.classes[value] as usize];
+            seen.number = travellers.len() as u32;
+            travellers.push(value);
         }
+        self.outside_uses.push((block.as_u32(), seen.last_use));
+        seen.last_use = self.outside_uses.len() as u32 - 1;
     }
 
+    #[inline(never)]
     fn follow_group(&mut self, function: &Function, class: Class, group: usize) {
         let (mut first, mut last) = (usize::MAX, 0);
         for (member, value) in self.travellers[class as usize][GROUP * group..].iter().take(GROUP).enumerate() {
@@ -231,12 +262,15 @@ impl Liveness {
         }
         for block in first..=last {
             let members = std::mem::take(&mut self.words[block]).live;
-            if members != 0 {
+            if group == 0 {
+                self.firsts[list_number(block, class)] = members;
+            } else if members != 0 {
                 self.found.push(Chunk { list: list_number(block, class) as u32, group: group as u32, members });
             }
         }
     }
 
+    #[inline(never)]
     fn sort_by_block(&mut self, blocks: usize) {
         reset(&mut self.starts, 2 * blocks + 1, 0);
         for chunk in &self.found {

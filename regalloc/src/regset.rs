@@ -27,6 +27,18 @@ pub fn class_of(reg: Reg) -> Class {
     if reg.is_vector() { Class::Vector } else { Class::Scalar }
 }
 
+/// The bits of `word` that start an aligned run of `len` set bits, which may go on in `next`.
+#[inline(always)]
+pub fn run_starts(word: u64, next: u64, len: usize, alignment: usize) -> u64 {
+    let (mut starts, mut shifted) =
+        (word & [u64::MAX, u64::MAX / 3, u64::MAX / 15][alignment / 2], u128::from(next) << 64 | u128::from(word));
+    for _ in 1..len {
+        shifted >>= 1;
+        starts &= shifted as u64;
+    }
+    starts
+}
+
 /// Registers by their numbers within a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RegSet([u64; 4]);
@@ -102,15 +114,7 @@ impl RegSet {
     /// The lowest start of `len` members in a row that is a multiple of `alignment`, up to 4, and passes a test.
     #[inline(always)]
     pub fn find_run(&self, len: usize, alignment: usize, test: impl FnMut(usize) -> bool) -> Option<usize> {
-        let aligned = [u64::MAX, u64::MAX / 3, u64::MAX / 15][alignment / 2];
-        let starts = |word: usize| {
-            let (mut starts, next) = (self.0[word], self.word(word + 1));
-            for shift in 1..len {
-                starts &= self.0[word] >> shift | next << (64 - shift);
-            }
-            starts & aligned
-        };
-        RegSet::find_in(starts, test)
+        RegSet::find_in(|word| run_starts(self.0[word], self.word(word + 1), len, alignment), test)
     }
 
     #[inline(always)]

@@ -2,10 +2,10 @@
 
 use std::ops::{BitOr, BitOrAssign, Deref, Range};
 
-use wavelift_mc::{Inst, Opcode, Operand, Reg, op};
+use wavelift_mc::{Inst, Modifiers, Opcode, Operand, Reg, op};
 
 use super::kinds::Kind;
-use super::operands::{any_overlap, control};
+use super::operands::any_overlap;
 
 /// Registers folded into a word. Two sets whose footprints do not meet share no register.
 ///
@@ -114,11 +114,17 @@ impl Item {
         Item { inst, hint: None, kind, reads: Footprint::of(&inst.src), writes: Footprint::of(&inst.dst) }
     }
 
+    /// An instruction with no operands yet.
+    #[inline(always)]
+    pub fn bare(opcode: Opcode, mods: Modifiers) -> Item {
+        let (inst, none) = (Inst { mods, ..Inst::new(opcode) }, Footprint::EMPTY);
+        Item { inst, hint: None, kind: Kind::of(opcode), reads: none, writes: none }
+    }
+
     /// An instruction that has only an immediate.
     #[inline]
     pub fn control(opcode: Opcode, immediate: u16) -> Item {
-        let (inst, none) = (control(opcode, immediate), Footprint::EMPTY);
-        Item { inst, hint: None, kind: Kind::of(opcode), reads: none, writes: none }
+        Item::bare(opcode, Modifiers { imm: immediate.into(), ..Modifiers::default() })
     }
 
     /// Whether it is of any of these kinds.

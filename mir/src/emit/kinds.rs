@@ -2,6 +2,8 @@
 
 use wavelift_mc::{Accepts, Extension, Flags, Format, ModifierFlags, Modifiers, Opcode, ValueType, by_opcode, op};
 
+use super::shrink::accumulating;
+
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(super) struct Kind: u64 {
@@ -38,29 +40,32 @@ bitflags::bitflags! {
         /// Starts or ends a hazard with the very next VALU operation.
         const ADJACENT = 1 << 18;
 
-        /// Its short encoding asks more than a VGPR as the second source.
+        /// Its registers alone do not tell which encoding it needs, or it has a shorter twin.
         const FUSSY = 1 << 19;
+        /// A comparison, whose short encoding has its result in VCC.
+        const COMPARES = 1 << 20;
+        const TAKES_MASK = 1 << 21;
 
         // The rules of spacing name the rest.
         /// A VALU operation that writes a scalar register.
-        const VALU_TO_SCALAR = 1 << 20;
-        const SCALAR_BUFFER = 1 << 21;
-        const WIDE_STORE = 1 << 22;
+        const VALU_TO_SCALAR = 1 << 22;
+        const SCALAR_BUFFER = 1 << 23;
+        const WIDE_STORE = 1 << 24;
         /// `v_readlane`, `v_writelane` and `v_readfirstlane`.
-        const LANE = 1 << 23;
-        const DIV_FMAS = 1 << 24;
-        const SETREG = 1 << 25;
-        const GETREG = 1 << 26;
-        const READS_M0 = 1 << 27;
-        const TRANSCENDENTAL = 1 << 28;
-        const DOT = 1 << 29;
-        const MFMA_F64 = 1 << 30;
-        const DOUBLE = 1 << 31;
-        const ATOMIC = 1 << 32;
-        const DENORM_MODE = 1 << 33;
-        const DPP = 1 << 34;
+        const LANE = 1 << 25;
+        const DIV_FMAS = 1 << 26;
+        const SETREG = 1 << 27;
+        const GETREG = 1 << 28;
+        const READS_M0 = 1 << 29;
+        const TRANSCENDENTAL = 1 << 30;
+        const DOT = 1 << 31;
+        const MFMA_F64 = 1 << 32;
+        const DOUBLE = 1 << 33;
+        const ATOMIC = 1 << 34;
+        const DENORM_MODE = 1 << 35;
+        const DPP = 1 << 36;
         /// Writes a part of a VGPR, by SDWA or `op_sel`.
-        const PARTIAL = 1 << 35;
+        const PARTIAL = 1 << 37;
     }
 }
 
@@ -119,11 +124,10 @@ impl Kind {
             .with(Kind::SPECIAL, is_wide_shift || matches!(opcode, op::S_GETPC_B64 | op::V_SWAP_B32))
             .with(
                 Kind::FUSSY,
-                has_scalar_result
-                    || has_halves
-                    || info.src[1].is_mandatory_literal()
-                    || matches!(info.src[2].value, ValueType::Mask),
+                is_valu && (has_halves || info.src[1].is_mandatory_literal() || accumulating(opcode).is_some()),
             )
+            .with(Kind::COMPARES, matches!(info.format, Format::Vopc))
+            .with(Kind::TAKES_MASK, matches!(info.src[2].value, ValueType::Mask))
             .with(Kind::ADJACENT, is_valu && opcode.is(Flags::WMMA.union(Flags::CROSS_LANE)))
             .with(Kind::VALU_TO_SCALAR, is_valu && (has_scalar_result || opcode.is(Flags::WRITES_EXEC)))
             .with(Kind::SCALAR_BUFFER, is_smem && info.src[1].dwords == 4)

@@ -5,13 +5,13 @@ use smallvec::SmallVec;
 use wavelift_mc::object::SymbolId;
 use wavelift_mc::target::Hazards;
 use wavelift_mc::{
-    Accepts, Encoding, Extension, Format, Inst, ModifierFlags, Opcode, Operand, OperandType, Reg, Slot, Target,
-    ValueType, Variant, Variants, inline_constant, op,
+    Accepts, Encoding, Extension, Inst, ModifierFlags, Opcode, Operand, Reg, Slot, Target, ValueType, Variant,
+    Variants, inline_constant, op,
 };
 
 use super::item::{Footprint, Item};
 use super::kinds::Kind;
-use super::operands::{add_unlisted, build, is_vector, one, with_immediate, without_unlisted};
+use super::operands::{add_unlisted, build, one, with_immediate, without_unlisted};
 use super::program::{Block, Exit, Named, Program, Test};
 use super::scratch::{self, Slots};
 use super::{EmitError, shrink};
@@ -147,56 +147,70 @@ fn lower_operation(
     program: &mut Program,
 ) -> Lowered<()> {
     let variant = variants.get(opcode).ok_or("the target lacks this operation")?;
-    let item = program.items.push_mut(Item::control(opcode, 0));
-    let mut filler = Filler { operands, ends: &inst.ends, named: &mut program.named, is_complete: true };
+    let item = program.items.push_mut(Item::bare(opcode, inst.mods));
+    let mut filler = Filler { operands, ends: &inst.ends, named: &mut program.named, left: 0 };
     let real = &mut item.inst;
     item.writes = filler.fill(real, Slot::Dst0) | filler.fill(real, Slot::Dst1);
     item.reads = filler.fill(real, Slot::Src0) | filler.fill(real, Slot::Src1);
     if inst.ends[5] != inst.ends[3] {
         item.reads |= filler.fill(real, Slot::Src2) | filler.fill(real, Slot::Src3);
     }
-    // Most instructions are finished by now.
-    let is_short = !item.is(Kind::FUSSY) && (matches!(item.src[1], Operand::None) || is_vector(item.src[1]));
-    let is_settled = item.is(Kind::SALU) || variant.format.is_short_valu() && is_short;
-    if !(is_settled && filler.is_complete && inst.mods.is_empty() && !item.is(Kind::SPECIAL)) {
-        complete(item, inst, variant, filler, program.target)?;
+    let has_literal = filler.left != 0 && filler.fill_others(item, program.target)?;
+    if item.is(Kind::VECTOR_ALU) {
+        let is_settled = !item.is(Kind::FUSSY | Kind::SPECIAL)
+            && inst.mods.is_empty()
+            && !(has_literal && opcode == op::V_MOV_B32)
+            && (!variant.format.is_short_valu() || shrink::has_short_operands(item, item.kind));
+        if !is_settled {
+            complete_vector(item, variant, program.target);
+        }
+    } else if !item.is(Kind::SALU) {
+        complete_access(item, inst, program.target)?;
+    } else if has_literal {
+        shrink::scalar(&mut item.inst, program.target);
+        item.kind = Kind::of(item.opcode);
     }
     program.kinds |= item.kind;
     Ok(())
 }
 
-/// Gives an operation its constants, its modifiers and its encoding.
+/// Chooses the encoding of a VALU instruction, and sums it up again.
 #[inline(never)]
-fn complete(item: &mut Item, inst: &mir::Inst, variant: Variant, filler: Filler, target: Target) -> Lowered<()> {
-    let has_literal = !filler.is_complete && filler.fill_others(item, target)?;
-    let (real, is_plain) = (&mut item.inst, inst.mods.is_empty());
-    real.mods = inst.mods;
-    if variant.format.is_valu() {
-        // The old value of a DPP result is a source to the allocator alone.
-        if !matches!(inst.mods.extension, Extension::None) && !real.opcode.info().src[2].exists() {
-            real.src[2] = Operand::None;
-        }
-        shrink::vector(real, variant, is_plain, target);
-    } else if variant.format.is_salu() && has_literal {
-        shrink::scalar(real, target);
-    } else if variant.format == Format::Mubuf {
-        if let Op::Buffer(_, form) = inst.op {
-            real.mods.flags |= form_bits(form, target)?;
-        }
-        if real.src[3] == ZERO {
-            real.src[3] = zero_soffset(target);
-        }
+fn complete_vector(item: &mut Item, variant: Variant, target: Target) {
+    let real = &mut item.inst;
+    let is_plain = real.mods.is_empty();
+    // The old value of a DPP result is a source to the allocator alone.
+    if !matches!(real.mods.extension, Extension::None) && !real.opcode.info().src[2].exists() {
+        real.src[2] = Operand::None;
     }
-    let mut kind = Kind::of(real.opcode);
+    shrink::vector(real, variant, is_plain, target);
+    item.kind = Kind::of(real.opcode);
     if !is_plain && !real.mods.is_empty() {
-        kind = kind.modified(&real.mods);
+        item.kind = item.kind.modified(&real.mods);
     }
-    kind.remove(if real.encoding == Encoding::Native { Kind::empty() } else { Kind::PAIRABLE });
-    kind.remove(if inst.flags.contains(InstFlags::NOT_LDS) { Kind::MAY_REACH_LDS } else { Kind::empty() });
-    if kind.contains(Kind::SPECIAL) && add_unlisted(real) {
+    if real.encoding != Encoding::Native {
+        item.kind -= Kind::PAIRABLE;
+    }
+    if item.kind.contains(Kind::SPECIAL) && add_unlisted(real) {
         (item.reads, item.writes) = (Footprint::of(&real.src), Footprint::of(&real.dst));
     }
-    item.kind = kind;
+}
+
+#[inline(always)]
+fn complete_access(item: &mut Item, inst: &mir::Inst, target: Target) -> Lowered<()> {
+    if !inst.mods.flags.is_empty() {
+        item.kind = item.kind.modified(&inst.mods);
+    }
+    if inst.flags.contains(InstFlags::NOT_LDS) {
+        item.kind -= Kind::MAY_REACH_LDS;
+    }
+    if let Op::Buffer(_, form) = inst.op {
+        item.inst.mods.flags |= form_bits(form, target)?;
+    }
+    // Only MUBUF has a fourth source.
+    if item.src[3] == ZERO {
+        item.inst.src[3] = zero_soffset(target);
+    }
     Ok(())
 }
 
@@ -205,8 +219,8 @@ struct Filler<'a> {
     operands: &'a [mir::Operand],
     ends: &'a [u8; 6],
     named: &'a mut Named,
-    /// Whether no slot has been left for [`Filler::fill_others`].
-    is_complete: bool,
+    /// A bit for each slot that is left for [`Filler::fill_others`].
+    left: u8,
 }
 
 impl Filler<'_> {
@@ -234,25 +248,33 @@ impl Filler<'_> {
         {
             *real.operand_mut(slot) = Operand::Inline(FIRST_INLINE + small as u8);
         } else {
-            self.is_complete = false;
+            self.left |= 1 << slot as u8;
         }
         Footprint::EMPTY
     }
 
     /// Fills the slots that are left, and returns whether one has a literal.
     #[inline(never)]
-    fn fill_others(self, item: &mut Item, target: Target) -> Lowered<bool> {
+    fn fill_others(mut self, item: &mut Item, target: Target) -> Lowered<bool> {
         let mut literal = None;
-        for slot in Slot::ALL {
+        while self.left != 0 {
+            let slot = Slot::ALL[self.left.trailing_zeros() as usize];
+            self.left &= self.left - 1;
+            let source = slot.source().ok_or("a result is not a physical register")?;
             let (start, end) = self.bounds(slot);
-            if start != end && matches!(item.operand(slot), Operand::None) {
-                let operand =
-                    constant_or_undefined(item, slot, &self.operands[start.into()..end.into()], &mut literal, target)?;
-                *item.inst.operand_mut(slot) = operand;
-                if let Operand::Reg(first, count) = operand {
-                    self.named.note(first, count);
-                    item.reads |= Footprint::of_tuple(first, count);
+            let kind = &item.opcode.info().src[source];
+            item.inst.src[source] = match self.operands[start.into()..end.into()] {
+                [mir::Operand::Imm(bits)]
+                    if matches!(kind.value, ValueType::I32 | ValueType::F32)
+                        && item.opcode.info().tied != Some(source as u8) =>
+                {
+                    constant(bits.into(), ValueType::I32, kind.accepts, &mut literal, target)?
                 }
+                ref dwords => constant_or_undefined(item, source, dwords, &mut literal, target)?,
+            };
+            if let Operand::Reg(first, count) = item.src[source] {
+                self.named.note(first, count);
+                item.reads |= Footprint::of_tuple(first, count);
             }
         }
         item.inst.literal = literal.unwrap_or(0);
@@ -269,16 +291,15 @@ pub(super) fn zero_soffset(target: Target) -> Operand {
 }
 
 /// A slot that does not start with a register.
-#[inline]
+#[inline(never)]
 fn constant_or_undefined(
     real: &Inst,
-    slot: Slot,
+    source: usize,
     dwords: &[mir::Operand],
     literal: &mut Option<u32>,
     target: Target,
 ) -> Lowered<Operand> {
     let info = real.opcode.info();
-    let source = slot.source().ok_or("a result is not a physical register")?;
     let kind = &info.src[source];
     if info.tied == Some(source as u8) && real.dst[0] != Operand::None {
         return Ok(real.dst[0]);
@@ -294,33 +315,31 @@ fn constant_or_undefined(
         }
     }
     match bits {
-        Some(bits) => match constant(bits, kind, target)? {
-            Constant::Inline(code) => Ok(Operand::Inline(code)),
-            Constant::Literal(value) if *literal.get_or_insert(value) == value => Ok(Operand::Literal),
-            Constant::Literal(_) => Err("it needs two literals"),
-        },
+        Some(bits) => constant(bits, kind.value, kind.accepts, literal, target),
         None if kind.accepts.contains(Accepts::INLINE) && kind.value != ValueType::Mask => Ok(ZERO),
         None if kind.accepts.contains(Accepts::VGPR) => Ok(Operand::Reg(Reg::vgpr(0), count)),
         None => Ok(Operand::Reg(Reg::sgpr(0), count)),
     }
 }
 
-enum Constant {
-    Inline(u8),
-    Literal(u32),
-}
-
-/// How a slot of this type holds the constant whose first two dwords are `bits`.
-#[inline]
-fn constant(bits: u64, kind: &OperandType, target: Target) -> Lowered<Constant> {
-    if let Some(code) = inline_constant(bits, kind.value, target).filter(|_| kind.accepts.contains(Accepts::INLINE)) {
-        return Ok(Constant::Inline(code));
+/// How a slot holds the constant whose first two dwords are `bits`. `literal` is that of the instruction so far.
+#[inline(always)]
+fn constant(
+    bits: u64,
+    value: ValueType,
+    accepts: Accepts,
+    literal: &mut Option<u32>,
+    target: Target,
+) -> Lowered<Operand> {
+    if let Some(code) = inline_constant(bits, value, target).filter(|_| accepts.contains(Accepts::INLINE)) {
+        return Ok(Operand::Inline(code));
     }
-    match kind.value {
-        _ if !kind.accepts.contains(Accepts::LITERAL) => Err("the slot cannot take this constant"),
-        ValueType::F64 if bits as u32 == 0 => Ok(Constant::Literal((bits >> 32) as u32)),
-        value if value.is_16_bit() => Ok(Constant::Literal(bits as u32 & 0xffff)),
-        value if value != ValueType::F64 && bits >> 32 == 0 => Ok(Constant::Literal(bits as u32)),
-        _ => Err("no literal gives this 64-bit constant"),
-    }
+    let word = match value {
+        _ if !accepts.contains(Accepts::LITERAL) => return Err("the slot cannot take this constant"),
+        ValueType::F64 if bits as u32 == 0 => (bits >> 32) as u32,
+        _ if value.is_16_bit() => bits as u32 & 0xffff,
+        _ if value != ValueType::F64 && bits >> 32 == 0 => bits as u32,
+        _ => return Err("no literal gives this 64-bit constant"),
+    };
+    if *literal.get_or_insert(word) == word { Ok(Operand::Literal) } else { Err("it needs two literals") }
 }

@@ -4,10 +4,11 @@ use wavelift_mc::{
     Encoding, Extension, Format, Forms, Inst, Opcode, Operand, Reg, Target, ValueType, Variant, inline_constant, op,
 };
 
+use super::kinds::Kind;
 use super::operands::{build, is_vector, with_immediate};
 
 /// A multiply-add, then its forms that accumulate, that add a literal, and that multiply by one.
-fn short_multiply_adds(opcode: Opcode) -> Option<[Opcode; 3]> {
+const fn short_multiply_adds(opcode: Opcode) -> Option<[Opcode; 3]> {
     match opcode {
         op::V_MAD_F32 => Some([op::V_MAC_F32, op::V_MADAK_F32, op::V_MADMK_F32]),
         op::V_FMA_F32 => Some([op::V_FMAC_F32, op::V_FMAAK_F32, op::V_FMAMK_F32]),
@@ -18,11 +19,12 @@ fn short_multiply_adds(opcode: Opcode) -> Option<[Opcode; 3]> {
 
 /// The form of an operation that adds to its result.
 #[inline]
-fn accumulating(opcode: Opcode) -> Option<Opcode> {
+pub(super) const fn accumulating(opcode: Opcode) -> Option<Opcode> {
     match opcode {
         op::V_FMA_F64 => Some(op::V_FMAC_F64),
         op::V_DOT4_I32_I8 => Some(op::V_DOT4C_I32_I8),
-        _ => short_multiply_adds(opcode).map(|forms| forms[0]),
+        _ if let Some([accumulate, ..]) = short_multiply_adds(opcode) => Some(accumulate),
+        _ => None,
     }
 }
 
@@ -58,11 +60,17 @@ fn fits_short(inst: &Inst, is_plain: bool, target: Target) -> bool {
     } else if info.src[1].is_mandatory_literal() {
         return is_vector(inst.src[0]) && is_vector(inst.src[2]) || inst.fits_native(target);
     }
+    has_short_operands(inst, Kind::of(inst.opcode))
+}
+
+/// Whether the registers of an operation suit its short encoding, if it has one.
+#[inline(always)]
+pub(super) fn has_short_operands(inst: &Inst, kind: Kind) -> bool {
     let is_implied = |mask: Operand| matches!(mask, Operand::None | Operand::Reg(Reg::VCC, _));
     (matches!(inst.src[1], Operand::None) || is_vector(inst.src[1]))
-        && (info.format != Format::Vopc || is_implied(inst.dst[0]))
         && is_implied(inst.dst[1])
-        && (info.src[2].value != ValueType::Mask || is_implied(inst.src[2]))
+        && (!kind.contains(Kind::COMPARES) || is_implied(inst.dst[0]))
+        && (!kind.contains(Kind::TAKES_MASK) || is_implied(inst.src[2]))
 }
 
 /// Exchanges the first two sources if the instruction then fits its short encoding.
@@ -70,18 +78,22 @@ fn fits_short(inst: &Inst, is_plain: bool, target: Target) -> bool {
 fn commute_to_fit(inst: &mut Inst, target: Target) -> bool {
     let is_bare = inst.mods.neg | inst.mods.abs == 0 && matches!(inst.mods.extension, Extension::None);
     let Some(opcode) = inst.opcode.commuted().filter(|_| is_bare && is_vector(inst.src[0])) else { return false };
-    let mut commuted = Inst { opcode, ..*inst };
-    commuted.src.swap(0, 1);
+    let original = std::mem::replace(&mut inst.opcode, opcode);
+    inst.src.swap(0, 1);
     let fits = opcode.on(target).is_some_and(|variant| variant.format.is_short_valu())
-        && fits_short(&commuted, inst.mods.is_empty(), target);
-    if fits {
-        *inst = commuted;
+        && fits_short(inst, inst.mods.is_empty(), target);
+    if !fits {
+        inst.opcode = original;
+        inst.src.swap(0, 1);
     }
     fits
 }
 
 #[inline(never)]
 fn multiply_add(inst: &mut Inst, accumulate: Opcode, target: Target) {
+    if inst.src[2] != inst.dst[0] && !inst.has_literal() {
+        return;
+    }
     let mut short = *inst;
     if inst.opcode.info().format == Format::Vop3p && short.mods.op_sel_hi == 0b111 {
         short.mods.op_sel_hi = 0;

@@ -99,6 +99,12 @@ impl State for InFlight {
 
     fn merge(&mut self, other: &InFlight) -> bool {
         let (known, mut changed) = (self.pending.len(), false);
+        if known == 0 {
+            self.pending.extend_from_slice(&other.pending);
+            (self.footprint, self.accesses, self.issued, self.clock) =
+                (other.footprint, other.accesses, other.issued, other.clock);
+            return !other.is_empty();
+        }
         for (place, theirs) in other.pending.iter().enumerate() {
             let number = self.issued[theirs.counter as usize] - other.later(theirs) as i32;
             let done_at = self.clock + theirs.done_at - other.clock;
@@ -385,6 +391,7 @@ impl Counters {
 
     /// Before a loop, waits for what the loop would otherwise wait for on every round. A loop that loads too waits for
     /// earlier loads at no cost, and may start its own while they are in flight.
+    #[inline(never)]
     fn prepare_loop(&self, body: &[Item], place: usize, state: &mut InFlight, edits: &mut Vec<Edit>) {
         let mut wait = [NO_WAIT; COUNTERS];
         let mut loads = false;
@@ -423,8 +430,8 @@ impl Inserter {
         let counters = Counters::new(program.target);
         self.flow.run(program, |program, block, state, edits| {
             counters.walk(program, block, state, edits);
-            for to in program.blocks[block].exit.successors().filter(|&to| to > block && self.loop_ends[to] > 0) {
-                if state.footprint != Footprint::EMPTY {
+            for to in program.blocks[block].exit.successors() {
+                if to > block && self.loop_ends[to] > 0 && state.footprint != Footprint::EMPTY {
                     let body = &program.items[program.blocks[to].items.start..self.loop_ends[to]];
                     counters.prepare_loop(body, program.blocks[block].items.end, state, edits);
                 }

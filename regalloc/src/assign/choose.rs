@@ -5,7 +5,7 @@ use wavelift_mir::{Class, Operand, Operands, VReg};
 
 use super::Assigner;
 use crate::hints::TuplePlace;
-use crate::regset::{FILE_SIZE, RegSet, index_of, reg_at};
+use crate::regset::{FILE_SIZE, RegSet, index_of, reg_at, run_starts};
 
 /// The cost of one move. What is left below it breaks ties.
 const MOVE_COST: u32 = 1 << 24;
@@ -106,9 +106,20 @@ impl Assigner<'_> {
     }
 
     /// The lowest run that is free and not `barred`, if possible one that nobody wants before `end`.
+    #[inline(never)]
     pub(super) fn lowest_free(&self, class: Class, len: usize, end: u32, barred: &RegSet) -> Option<usize> {
-        let file = self.file(class);
-        let alignment = self.alignment(class, len);
+        let (file, alignment) = (self.file(class), self.alignment(class, len));
+        // Nearly always the very first run without drawbacks will do.
+        let first = run_starts(file.best_word(0) & !barred.word(0), 0, len, alignment).trailing_zeros() as usize;
+        if first < 64 && (first..first + len).all(|index| !file.is_reserved(index, self.now, end)) {
+            return Some(first);
+        }
+        self.search_free(class, len, end, barred)
+    }
+
+    #[inline(never)]
+    fn search_free(&self, class: Class, len: usize, end: u32, barred: &RegSet) -> Option<usize> {
+        let (file, alignment) = (self.file(class), self.alignment(class, len));
         let run_in = |set: RegSet, end: u32| {
             set.find_run(len, alignment, |first| {
                 (first..first + len).all(|index| !file.is_reserved(index, self.now, end))

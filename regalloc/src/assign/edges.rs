@@ -11,7 +11,6 @@ use wavelift_mir::{Block, Class, Edge, Exit, Inst, Op, Operand, Operands, VReg};
 use super::{Assigner, Place};
 use crate::moves::{Loc, Move};
 use crate::regset::{CLASSES, RegSet, class_of, index_of};
-use crate::reset;
 
 /// What is kept of an [`Op::Leave`].
 #[derive(Clone, Copy)]
@@ -32,7 +31,7 @@ pub struct Edges {
     search: u32,
     /// The blocks that were put on edges, after the block that they follow and the order among those that do.
     splits: Vec<(u32, u32, Block)>,
-    /// For each block, its index in the layout.
+    /// For each block, its index in the layout. Empty until an edge is split.
     ranks: Vec<u32>,
 }
 
@@ -60,10 +59,7 @@ impl Assigner<'_> {
         edges.marks.clear();
         edges.search = 0;
         edges.splits.clear();
-        reset(&mut edges.ranks, self.function.blocks.len(), 0);
-        for (rank, block) in (0..).zip(&self.function.layout) {
-            edges.ranks[block.index()] = rank;
-        }
+        edges.ranks.clear();
         for block in self.function.blocks.keys() {
             self.block = block;
             let mut splits = [None; 2];
@@ -79,7 +75,9 @@ impl Assigner<'_> {
                 }
             }
         }
-        self.lay_out_splits();
+        if !self.state.edges.splits.is_empty() {
+            self.lay_out_splits();
+        }
     }
 
     #[inline(never)]
@@ -126,7 +124,7 @@ impl Assigner<'_> {
     }
 
     /// A quick test for the usual case, that everything is already where the successors expect it.
-    #[inline(always)]
+    #[inline(never)]
     fn edges_agree(&self, class: Class) -> bool {
         let (places, exit) = (&self.state.places, self.state.blocks[self.block.index()].exit[class as usize]);
         self.function.blocks[self.block][class].succs.iter().all(|edge| {
@@ -211,6 +209,7 @@ impl Assigner<'_> {
     }
 
     /// Puts `split` on an edge of the current block: in the linear graph, and in the logical one if it is there too.
+    #[inline(never)]
     fn link_split(&mut self, number: usize, split: Block) {
         let from = self.block;
         let target = self.function.blocks[from][Class::Scalar].succs[number].target;
@@ -230,7 +229,13 @@ impl Assigner<'_> {
         self.function.blocks[split].loop_depth = depth;
 
         // It falls into its target if that costs no other edge a jump, or only the edge into a loop.
-        let ranks = &self.state.edges.ranks;
+        let ranks = &mut self.state.edges.ranks;
+        if ranks.is_empty() {
+            ranks.resize(self.function.blocks.len(), 0);
+            for (rank, block) in (0..).zip(&self.function.layout) {
+                ranks[block.index()] = rank;
+            }
+        }
         let (from_rank, target_rank) = (ranks[from.index()], ranks[target.index()]);
         let before = self.function.layout[target_rank.saturating_sub(1) as usize];
         let is_fallen_into = self.function.blocks[before][Class::Scalar].succs.iter().any(|edge| edge.target == target);
@@ -242,6 +247,7 @@ impl Assigner<'_> {
         self.state.edges.splits.push((place.0, place.1, split));
     }
 
+    #[inline(never)]
     fn lay_out_splits(&mut self) {
         let (splits, layout) = (&mut self.state.edges.splits, &mut self.function.layout);
         splits.sort_unstable();

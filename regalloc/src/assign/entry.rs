@@ -11,7 +11,7 @@ use crate::AllocError;
 use crate::regset::{RegSet, index_of, reg_at};
 
 impl Assigner<'_> {
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn enter(&mut self, class: Class) -> Result<(), AllocError> {
         let links = &self.function.blocks[self.block][class];
         let (params, preds) = (links.params, &links.preds[..]);
@@ -42,7 +42,7 @@ impl Assigner<'_> {
         if params.len != 0 {
             self.place_params(class, params, is_header);
         }
-        if is_header {
+        if !self.state.entering.is_empty() {
             self.reload_for_loop(class);
         }
         self.state.blocks[self.block.index()].entry[class as usize] = Some(self.state.places.now(class));
@@ -75,6 +75,7 @@ impl Assigner<'_> {
     }
 
     /// Puts the live values where the first edge, which was left at the moment `first`, has them.
+    #[inline(never)]
     fn restore(&mut self, class: Class, first: Moment) {
         self.state.arrivals.clear();
         if self.state.uses.is_ready {
@@ -114,6 +115,7 @@ impl Assigner<'_> {
     }
 
     /// Spills before a loop what it has no room for, and lists what should be reloaded for it.
+    #[inline(never)]
     fn enter_crowded_loop(&mut self, class: Class, params: Operands) {
         let last = self.state.loops.last().map_or(self.block, |current| current.last);
         let mut entering = std::mem::take(&mut self.state.entering);
@@ -135,6 +137,7 @@ impl Assigner<'_> {
         self.state.entering = entering;
     }
 
+    #[inline(never)]
     fn reload_for_loop(&mut self, class: Class) {
         for index in 0..self.state.entering.len() {
             let (distance, value) = self.state.entering[index];

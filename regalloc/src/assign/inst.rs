@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use cranelift_entity::EntityRef;
 use wavelift_mc::Reg;
-use wavelift_mir::{Class, Inst, Op, Operand, Operands, VReg};
+use wavelift_mir::{Class, Inst, Operand, Operands, VReg};
 
 use super::Assigner;
 use super::choose::Purpose;
@@ -17,37 +17,25 @@ use crate::moves::Loc;
 use crate::regset::{CLASSES, RegSet, class_of, index_of, reg_at};
 
 impl Assigner<'_> {
-    /// `insts` are those of the block.
     #[inline(never)]
-    pub(super) fn assign_with_moves(
-        &mut self,
-        insts: &[Inst],
-        inst: &Inst,
-        demands: Demands,
-    ) -> Result<(), AllocError> {
-        if matches!(inst.op, Op::Leave | Op::Inputs) {
-            self.catch_up(insts);
-            self.state.copied += 1;
-            return if inst.op == Op::Leave {
-                self.assign_leave(inst, demands)
-            } else {
-                self.assign_inputs(inst, demands)
-            };
-        }
+    pub(super) fn assign_with_moves(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
         let has_fixed_results = self.claim_fixed_results(inst);
         let is_cramped = has_fixed_results && (demands.is(Traits::EARLY_CLOBBER) || demands.tied.is_some());
-        self.read_sources(inst, demands, is_cramped)?;
+        if is_cramped || !self.sources_are_in_place(inst, demands) {
+            self.gather_sources(inst, demands)?;
+        } else {
+            self.read_in_place(inst);
+        }
         if demands.is(Traits::LOAD) && self.target.xnack().may_be_on() {
             self.remember_reads(inst);
         }
-        self.place_results_with_moves(insts, inst, demands, 0)
+        self.place_results_with_moves(inst, demands, 0)
     }
 
     /// Goes on from the result slot `next`. The sources and the earlier results have their registers.
     #[inline(never)]
     pub(super) fn place_results_with_moves(
         &mut self,
-        insts: &[Inst],
         inst: &Inst,
         demands: Demands,
         next: usize,
@@ -57,17 +45,8 @@ impl Assigner<'_> {
             let tied = self.tied_register(inst, demands).filter(|_| result == 0);
             self.place_result(inst.dst(result), tied, demands.is(Traits::EARLY_CLOBBER))?;
         }
-        self.catch_up(insts);
         self.settle();
         self.finish(inst, demands);
-        Ok(())
-    }
-
-    fn read_sources(&mut self, inst: &Inst, demands: Demands, must_gather: bool) -> Result<(), AllocError> {
-        if must_gather || !self.sources_are_in_place(inst, demands) {
-            return self.gather_sources(inst, demands);
-        }
-        self.read_in_place(inst);
         Ok(())
     }
 
@@ -123,6 +102,7 @@ impl Assigner<'_> {
         }
     }
 
+    #[inline(never)]
     fn gather_sources(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
         self.release_dying(inst.uses());
         let mut sources = [0, 1, 2, 3].map(|source| {
@@ -252,7 +232,8 @@ impl Assigner<'_> {
     }
 
     /// All registers are free at the start of a function.
-    fn assign_inputs(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
+    #[inline(never)]
+    pub(super) fn assign_inputs(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
         for at in inst.defs().range() {
             if let Operand::Fixed(_, reg) = self.function.operands[at] {
                 if self.file(class_of(reg)).taken.contains(index_of(reg)) {
@@ -262,6 +243,7 @@ impl Assigner<'_> {
             }
         }
         self.finish(inst, demands);
+        self.edit(true);
         Ok(())
     }
 
@@ -278,6 +260,7 @@ impl Assigner<'_> {
                 file.preferred - file.taken - file.read - file.copies
             });
             self.state.mover.emit(self.function, self.target, spare, &mut self.state.out);
+            self.edit(false);
         }
         self.state.mover.moves.clear();
         self.state.origins.clear();
@@ -303,22 +286,43 @@ impl Assigner<'_> {
     }
 
     /// Notes where the moves of the logical edges will go. If lanes part here, those may need somewhere to save EXEC.
-    fn assign_leave(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
+    #[inline(never)]
+    pub(super) fn assign_leave(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
         let mask = inst.src(0);
-        let mut saved_exec = Reg::NULL;
-        if mask.len != 0 {
-            self.read_sources(inst, demands, false)?;
-            self.claim_named_registers(inst);
-            let (read, len) = (self.file(Class::Scalar).read, mask.len as usize);
-            let first = (self.lowest_free(Class::Scalar, len, 0, &read))
-                .or_else(|| self.cheapest_run(Class::Scalar, mask, Purpose::Write, read))
-                .ok_or(AllocError::TooFewRegisters(Class::Scalar))?;
-            self.clear_for_writing(Class::Scalar, first, len);
-            self.settle();
-            saved_exec = reg_at(Class::Scalar, first);
-        }
-        let leave = super::edges::Leave { at: self.state.out.len() as u32, mask, saved_exec };
-        self.state.blocks[self.block.index()].leave = Some(leave);
+        let saved_exec = if mask.len == 0 { Reg::NULL } else { self.read_mask(inst, demands)? };
+        let removed = self.state.edits.iter().filter(|edit| edit.removes).count();
+        let at = (self.index() + self.state.out.len() - removed) as u32;
+        self.state.blocks[self.block.index()].leave = Some(super::edges::Leave { at, mask, saved_exec });
+        self.edit(true);
         Ok(())
+    }
+
+    /// Gives the mask of a `Leave` its registers, and returns the first of as many free ones.
+    fn read_mask(&mut self, inst: &Inst, demands: Demands) -> Result<Reg, AllocError> {
+        let (class, mask) = (Class::Scalar, inst.src(0));
+        let len = mask.len as usize;
+        let is_in_place = self.sources_are_in_place(inst, demands);
+        if is_in_place {
+            self.read_in_place(inst);
+        } else {
+            self.gather_sources(inst, demands)?;
+        }
+        let mut read = self.file(class).read;
+        for operand in &self.function[mask] {
+            if let Operand::Phys(reg) = *operand {
+                read.insert(index_of(reg));
+            }
+        }
+        let free = self.lowest_free(class, len, 0, &read);
+        if let Some(first) = free.filter(|_| is_in_place) {
+            (first..first + len).for_each(|index| self.state.files[class as usize].copies.remove(index));
+            return Ok(reg_at(class, first));
+        }
+        self.state.files[class as usize].read = read;
+        let first = free.or_else(|| self.cheapest_run(class, mask, Purpose::Write, read));
+        let first = first.ok_or(AllocError::TooFewRegisters(class))?;
+        self.clear_for_writing(class, first, len);
+        self.settle();
+        Ok(reg_at(class, first))
     }
 }

@@ -44,6 +44,14 @@ struct Loop {
     end: u32,
 }
 
+/// The new instructions up to `end` go before an old one, or in its place.
+#[derive(Clone, Copy)]
+struct Edit {
+    index: usize,
+    end: usize,
+    removes: bool,
+}
+
 /// What the walk knows, kept between functions for its allocations.
 #[derive(Default)]
 pub struct State {
@@ -56,11 +64,11 @@ pub struct State {
     previous: [Option<Block>; 2],
     /// The loops around the current block, innermost last.
     loops: Vec<Loop>,
-    /// The current block's instructions as they were.
-    insts: Vec<Inst>,
-    /// Its new instructions, as far as the first `copied` of the old ones.
+    /// The instructions that the current block gains, and where they go.
     out: Vec<Inst>,
-    copied: usize,
+    edits: Vec<Edit>,
+    /// Room for putting a block together.
+    edited: Vec<Inst>,
     mover: Mover,
     edges: edges::Edges,
     uses: spill::Uses,
@@ -95,6 +103,8 @@ pub struct Assigner<'a> {
     hints: &'a mut Hints,
     state: &'a mut State,
     block: Block,
+    /// The block's instructions, which are out of the function while they get their registers.
+    insts: &'a [Inst],
     now: u32,
 }
 
@@ -105,18 +115,48 @@ pub fn assign(
     hints: &mut Hints,
     state: &mut State,
 ) -> Result<(), AllocError> {
-    let mut assigner =
-        Assigner { function, target: &limits.target, liveness, hints, state, block: Block::new(0), now: 0 };
-    assigner.start(limits);
-    for block in assigner.function.blocks.keys() {
-        assigner.assign_block(block)?;
+    let (target, block) = (&limits.target, Block::new(0));
+    Assigner { function, target, liveness, hints, state, block, insts: &[], now: 0 }.start(limits);
+    for block in function.blocks.keys() {
+        let (mut insts, now) = (std::mem::take(&mut function.blocks[block].insts), hints.blocks[block.index()].start);
+        let assigned = Assigner { function, target, liveness, hints, state, block, insts: &insts, now }.assign_block();
+        state.apply_edits(&mut insts);
+        function.blocks[block].insts = insts;
+        assigned?;
     }
+    let mut assigner = Assigner { function, target, liveness, hints, state, block, insts: &[], now: 0 };
     assigner.resolve_edges();
-    for links in assigner.function.blocks.values_mut().flat_map(|data| &mut data.links) {
-        links.params = Operands::default();
-        links.succs.iter_mut().for_each(|edge| edge.args = Operands::default());
+    for data in assigner.function.blocks.values_mut() {
+        for links in &mut data.links {
+            links.params = Operands::default();
+            links.succs.iter_mut().for_each(|edge| edge.args = Operands::default());
+        }
     }
     assigner.place_slots(limits)
+}
+
+impl State {
+    fn apply_edits(&mut self, insts: &mut Vec<Inst>) {
+        if self.out.is_empty() {
+            return self
+                .edits
+                .drain(..)
+                .rev()
+                .filter(|edit| edit.removes)
+                .for_each(|edit| _ = insts.remove(edit.index));
+        }
+        let first = self.edits.first().map_or(insts.len(), |edit| edit.index);
+        let (mut old, mut new) = (first, 0);
+        for Edit { index, end, removes } in self.edits.drain(..) {
+            self.edited.extend_from_slice(&insts[old..index]);
+            self.edited.extend_from_slice(&self.out[new..end]);
+            (old, new) = (index + usize::from(removes), end);
+        }
+        self.edited.extend_from_slice(&insts[old..]);
+        insts.truncate(first);
+        insts.append(&mut self.edited);
+        self.out.clear();
+    }
 }
 
 impl Assigner<'_> {
@@ -128,6 +168,7 @@ impl Assigner<'_> {
         state.previous = [None; 2];
         state.loops.clear();
         state.out.clear();
+        state.edits.clear();
         state.displaced.clear();
         state.origins.clear();
         state.sources = [RegSet::EMPTY; 2];
@@ -145,38 +186,23 @@ impl Assigner<'_> {
         }
     }
 
-    fn assign_block(&mut self, block: Block) -> Result<(), AllocError> {
-        self.block = block;
-        self.now = self.hints.blocks[block.index()].start;
+    fn assign_block(&mut self) -> Result<(), AllocError> {
         self.state.reloaded_up_to = 0;
         self.state.unpaired = None;
-        self.track_loops();
-        for class in CLASSES {
-            self.enter(class)?;
-        }
-        let mut insts = std::mem::take(&mut self.state.insts);
-        insts.clone_from(&self.function.blocks[block].insts);
-        self.state.copied = 0;
-        let assigned = self.assign_insts(&insts);
-        if self.state.copied != 0 || !self.state.out.is_empty() {
-            let list = &mut self.function.blocks[block].insts;
-            list.clear();
-            list.append(&mut self.state.out);
-            list.extend_from_slice(&insts[self.state.copied..]);
-        }
-        self.state.insts = insts;
-        self.state.blocks[block.index()].exit = CLASSES.map(|class| self.state.places.now(class));
-        assigned
-    }
-
-    fn track_loops(&mut self) {
         while self.state.loops.pop_if(|current| current.last < self.block).is_some() {}
-        let preds = self.function.blocks[self.block].links.iter().flat_map(|links| &links.preds);
-        if let Some(&last) = preds.max().filter(|&&last| last >= self.block) {
+        let [linear, logical] = &self.function.blocks[self.block].links;
+        let last = linear.preds.iter().chain(&logical.preds).fold(None, |last, &pred| last.max(Some(pred)));
+        if let Some(last) = last.filter(|&last| last >= self.block) {
             let end = self.hints.blocks[last.index()].end;
             self.state.uses.last_loop_entry = self.now;
             self.state.loops.push(Loop { header: self.block, last, start: self.now, end });
         }
+        for class in CLASSES {
+            self.enter(class)?;
+        }
+        self.assign_insts()?;
+        self.state.blocks[self.block.index()].exit = CLASSES.map(|class| self.state.places.now(class));
+        Ok(())
     }
 
     /// Makes room for the slots: in the frame, and in VGPRs above all others.
@@ -241,11 +267,10 @@ impl Assigner<'_> {
         (self.now - self.hints.blocks[self.block.index()].start - 1) as usize
     }
 
-    /// Copies the instructions before the current one, so that new ones can follow them.
+    /// Puts the latest new instructions before the current one, or in its place.
     #[inline]
-    fn catch_up(&mut self, insts: &[Inst]) {
-        let index = self.index();
-        self.state.out.extend_from_slice(&insts[std::mem::replace(&mut self.state.copied, index)..index]);
+    fn edit(&mut self, removes: bool) {
+        self.state.edits.push(Edit { index: self.index(), end: self.state.out.len(), removes });
     }
 
     /// The best way to get a value that is in `place`.

@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use wavelift_mc::Reg;
-use wavelift_mir::{Class, Inst, Operand, Operands, VReg};
+use wavelift_mir::{Class, Inst, Op, Operand, Operands, VReg};
 
 use super::Assigner;
 use crate::AllocError;
@@ -12,31 +12,36 @@ use crate::regset::{RegSet, class_of, index_of, reg_at};
 impl Assigner<'_> {
     /// Gives registers to the instructions of the current block.
     #[inline(never)]
-    pub(super) fn assign_insts(&mut self, insts: &[Inst]) -> Result<(), AllocError> {
-        for inst in insts {
+    pub(super) fn assign_insts(&mut self) -> Result<(), AllocError> {
+        for inst in self.insts {
             self.now += 1;
             let demands = self.hints.demands[self.now as usize];
             let unusual = Traits::IRREGULAR | Traits::EARLY_CLOBBER | Traits::MAY_TIE;
             // Until something is spilled, every value has a register.
             if demands.is(unusual) || self.state.uses.is_ready {
-                self.assign_unusual(insts, inst, demands)?;
+                self.assign_unusual(inst, demands)?;
             } else if demands.is(Traits::TUPLES) && !self.tuples_are_in_place(inst) {
-                self.assign_with_moves(insts, inst, demands)?;
+                self.assign_with_moves(inst, demands)?;
             } else {
                 let reads_unpaired = self.read_in_place(inst);
-                self.place_results(insts, inst, demands, reads_unpaired)?;
+                self.place_results(inst, demands, reads_unpaired)?;
             }
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn assign_unusual(&mut self, insts: &[Inst], inst: &Inst, demands: Demands) -> Result<(), AllocError> {
+    fn assign_unusual(&mut self, inst: &Inst, demands: Demands) -> Result<(), AllocError> {
         if self.state.mover.unused_slot[Class::Vector as usize] > self.state.mover.area.agprs {
-            self.reload_ahead(insts);
+            self.reload_ahead();
         }
-        if demands.is(Traits::IRREGULAR) || !self.sources_are_in_place(inst, demands) {
-            return self.assign_with_moves(insts, inst, demands);
+        match inst.op {
+            Op::Leave => return self.assign_leave(inst, demands),
+            Op::Inputs => return self.assign_inputs(inst, demands),
+            _ if demands.is(Traits::IRREGULAR) || !self.sources_are_in_place(inst, demands) => {
+                return self.assign_with_moves(inst, demands);
+            }
+            _ => {}
         }
         let reads_unpaired = self.read_in_place(inst);
         let mut barred = [RegSet::EMPTY; 2];
@@ -47,19 +52,13 @@ impl Assigner<'_> {
                 }
             }
         }
-        self.place_any_results(insts, inst, demands, reads_unpaired, &barred)
+        self.place_any_results(inst, demands, reads_unpaired, &barred)
     }
 
     #[inline(always)]
-    fn place_results(
-        &mut self,
-        insts: &[Inst],
-        inst: &Inst,
-        demands: Demands,
-        reads_unpaired: bool,
-    ) -> Result<(), AllocError> {
+    fn place_results(&mut self, inst: &Inst, demands: Demands, reads_unpaired: bool) -> Result<(), AllocError> {
         if demands.is(Traits::LOAD | Traits::STORE) {
-            return self.place_any_results(insts, inst, demands, reads_unpaired, &[RegSet::EMPTY; 2]);
+            return self.place_any_results(inst, demands, reads_unpaired, &[RegSet::EMPTY; 2]);
         }
         let (slot, carry) = (inst.dst(0), inst.dst(1));
         if slot.len != 0
@@ -68,7 +67,7 @@ impl Assigner<'_> {
             let (class, partner) = (self.hints.class(value), self.partner(demands, reads_unpaired));
             let quick = if slot.len == 1 { self.choose_one(class, value, &RegSet::EMPTY, partner) } else { None };
             let Some(index) = quick else {
-                return self.place_any_results(insts, inst, demands, reads_unpaired, &[RegSet::EMPTY; 2]);
+                return self.place_any_results(inst, demands, reads_unpaired, &[RegSet::EMPTY; 2]);
             };
             self.function.operands[slot.start as usize] = Operand::Phys(reg_at(class, index));
             self.state.files[class as usize].copies.remove(index);
@@ -76,7 +75,7 @@ impl Assigner<'_> {
             self.note_pairing(demands, partner, reg_at(class, index));
         }
         if carry.len != 0 || demands.is(Traits::DEAD_RESULTS) {
-            return self.place_carry(insts, inst, demands, &RegSet::EMPTY);
+            return self.place_carry(inst, demands, &RegSet::EMPTY);
         }
         self.forget_reads();
         Ok(())
@@ -85,7 +84,6 @@ impl Assigner<'_> {
     #[inline(never)]
     fn place_any_results(
         &mut self,
-        insts: &[Inst],
         inst: &Inst,
         demands: Demands,
         reads_unpaired: bool,
@@ -101,13 +99,13 @@ impl Assigner<'_> {
             let (class, partner) = (self.hints.class(value), self.partner(demands, reads_unpaired));
             let tied = self.tied_register(inst, demands);
             let Some(first) = tied.or_else(|| self.choose(class, slot, &barred[class as usize], partner)) else {
-                return self.place_results_with_moves(insts, inst, demands, 0);
+                return self.place_results_with_moves(inst, demands, 0);
             };
             self.occupy(class, slot, first);
             self.note_pairing(demands, partner, reg_at(class, first));
         }
         if inst.dst(1).len != 0 {
-            return self.place_carry(insts, inst, demands, &barred[Class::Scalar as usize]);
+            return self.place_carry(inst, demands, &barred[Class::Scalar as usize]);
         }
         self.finish(inst, demands);
         Ok(())
@@ -115,17 +113,11 @@ impl Assigner<'_> {
 
     /// Finishes an instruction whose first result has its registers. The second, if there is one, is a lane mask.
     #[inline(never)]
-    fn place_carry(
-        &mut self,
-        insts: &[Inst],
-        inst: &Inst,
-        demands: Demands,
-        barred: &RegSet,
-    ) -> Result<(), AllocError> {
+    fn place_carry(&mut self, inst: &Inst, demands: Demands, barred: &RegSet) -> Result<(), AllocError> {
         let slot = inst.dst(1);
         if slot.len != 0 && matches!(self.function.operands[slot.start as usize], Operand::Virt(_)) {
             let Some(first) = self.choose(Class::Scalar, slot, barred, None) else {
-                return self.place_results_with_moves(insts, inst, demands, 1);
+                return self.place_results_with_moves(inst, demands, 1);
             };
             if let ([false, carry @ ..], [_, halves @ ..]) =
                 (&self.hints.dies[inst.defs().range()], &mut self.function[inst.defs()])

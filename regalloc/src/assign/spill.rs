@@ -51,9 +51,9 @@ impl Uses {
         self.last_loop_entry = 0;
     }
 
-    fn compute(&mut self, function: &Function, hints: &Hints) {
+    fn compute(&mut self, function: &Function, current: (Block, &[Inst]), hints: &Hints) {
         reset(&mut self.starts, function.classes.len() + 1, 0);
-        for_each_use(function, hints, |value, _| self.starts[value.index() + 1] += 1);
+        for_each_use(function, current, hints, |value, _| self.starts[value.index() + 1] += 1);
         let mut total = 0;
         for start in &mut self.starts {
             total += *start;
@@ -61,7 +61,7 @@ impl Uses {
         }
         self.cursors.clone_from(&self.starts);
         reset(&mut self.positions, total as usize, 0);
-        for_each_use(function, hints, |value, position| {
+        for_each_use(function, current, hints, |value, position| {
             self.positions[self.cursors[value.index()] as usize] = position;
             self.cursors[value.index()] += 1;
         });
@@ -80,9 +80,11 @@ impl Uses {
     }
 }
 
-fn for_each_use(function: &Function, hints: &Hints, mut visit: impl FnMut(VReg, u32)) {
-    for (data, facts) in function.blocks.values().zip(&hints.blocks) {
-        let sources = data.insts.iter().map(|inst| inst.uses()).zip(facts.start + 1..);
+/// `current` is a block whose instructions are out of the function.
+fn for_each_use(function: &Function, current: (Block, &[Inst]), hints: &Hints, mut visit: impl FnMut(VReg, u32)) {
+    for ((block, data), facts) in function.blocks.iter().zip(&hints.blocks) {
+        let insts = if block == current.0 && data.insts.is_empty() { current.1 } else { &data.insts };
+        let sources = insts.iter().map(|inst| inst.uses()).zip(facts.start + 1..);
         let args = data.links.iter().flat_map(|links| &links.succs).map(|edge| (edge.args, facts.end));
         for (operands, position) in sources.chain(args) {
             function[operands].iter().filter_map(|operand| operand.vreg()).for_each(|value| visit(value, position));
@@ -149,7 +151,7 @@ impl Assigner<'_> {
     /// Builds what only spilling needs, on first demand.
     pub(super) fn prepare_spilling(&mut self) {
         if !self.state.uses.is_ready {
-            self.state.uses.compute(self.function, self.hints);
+            self.state.uses.compute(self.function, (self.block, self.insts), self.hints);
             self.state.slots.start(self.function.classes.len());
             reset(&mut self.state.constants, self.function.classes.len(), None);
             for &(value, bits) in &self.hints.constants {
@@ -223,8 +225,8 @@ impl Assigner<'_> {
 
     /// Starts the reloads that the instructions from the current one on will soon need, so that they do not each wait in
     /// turn.
-    pub(super) fn reload_ahead(&mut self, insts: &[Inst]) {
-        let index = self.index();
+    pub(super) fn reload_ahead(&mut self) {
+        let (insts, index) = (self.insts, self.index());
         // Only a vector instruction shows that the block's lanes are active.
         let is_vector =
             |operand: &Operand| operand.vreg().is_some_and(|value| self.function.classes[value] == Class::Vector);
@@ -233,7 +235,6 @@ impl Assigner<'_> {
         }
         let registers = self.file(Class::Vector).usable.len();
         let end = insts.len().min(index + registers.div_ceil(16));
-        self.catch_up(insts);
         for inst in &insts[self.state.reloaded_up_to.max(index)..end] {
             (0..4).for_each(|source| self.reload_slot(inst.src(source)));
         }

@@ -4,7 +4,7 @@ use wavelift_mc::{Flags, Format, Opcode, Reg, ValueType, by_opcode, op};
 use wavelift_mir::{Function, Inst, InstFlags, Op, Operand};
 
 /// Cycles from the issue of a load to its result.
-const SCALAR_LATENCY: u16 = 40;
+pub const SCALAR_LATENCY: u16 = 40;
 const LDS_LATENCY: u16 = 64;
 pub const VECTOR_LATENCY: u16 = 320;
 

@@ -11,6 +11,7 @@ use std::collections::BinaryHeap;
 use super::Sequence;
 use super::effects::VECTOR_LATENCY;
 use super::graph::{Graph, Pressure};
+use crate::counts::Counts;
 
 /// No node passes more than this many, which bounds the work for each.
 const REACH: usize = 400;
@@ -134,7 +135,7 @@ impl Hider {
             let node = &graph.nodes[number];
             if rank as usize != cursor
                 && let Err(retry) =
-                    base.hoist(rank as usize, cursor, node.most_growth.signed(), caps[jobs[number].urgency as usize])
+                    base.hoist(rank as usize, cursor, node.most_growth, caps[jobs[number].urgency as usize])
             {
                 denied.push(retry as i32, rank);
                 next_retry = next_retry.min(retry as i32);
@@ -200,22 +201,19 @@ impl Hider {
 impl Sequence {
     /// Accounts for the node of `rank` going before that of `cursor`, or returns the cursor at which it may fit.
     #[inline(never)]
-    fn hoist(&mut self, rank: usize, cursor: usize, change: Pressure, cap: Pressure) -> Result<(), usize> {
+    fn hoist(&mut self, rank: usize, cursor: usize, change: Counts, cap: Pressure) -> Result<(), usize> {
         if rank - cursor > REACH {
             return Err(rank - REACH);
+        } else if change == Counts::ZERO {
+            return Ok(());
         }
-        for class in [1, 0].into_iter().filter(|&class| change[class] > 0) {
-            let (passed, room) = (&self.pressure[class][cursor..rank], cap[class] - change[class]);
-            // The first test has no early exit, so it runs in vector instructions.
-            if passed.iter().fold(false, |is_over, &pressure| is_over | (pressure > room))
-                && let Some(at) = passed.iter().rposition(|&pressure| pressure > room)
-            {
-                return Err(cursor + at + 1);
-            }
+        let (passed, growth) = (&mut self.pressure[cursor..rank], change.signed());
+        let room =
+            Counts::new([0, 1].map(|class| if growth[class] > 0 { cap[class] - growth[class] } else { 1 << 30 }));
+        if let Some(at) = passed.iter().rposition(|pressure| pressure.exceeds(room)) {
+            return Err(cursor + at + 1);
         }
-        for class in [1, 0].into_iter().filter(|&class| change[class] != 0) {
-            self.pressure[class][cursor..rank].iter_mut().for_each(|pressure| *pressure += change[class]);
-        }
+        passed.iter_mut().for_each(|pressure| *pressure += change);
         Ok(())
     }
 }

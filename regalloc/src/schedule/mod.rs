@@ -8,10 +8,11 @@ mod pressure;
 
 use wavelift_mir::{Block, Class, Exit, Function, Inst};
 
-use self::effects::{Bonds, Effects};
+use self::effects::{Bonds, Effects, SCALAR_LATENCY, VECTOR_LATENCY};
 use self::graph::{Graph, Pressure};
 use self::latency::{Caps, Hider};
 use self::pressure::Thrift;
+use crate::counts::Counts;
 use crate::limits::{FREE_VGPRS, Limits};
 use crate::liveness::Liveness;
 
@@ -25,28 +26,25 @@ const FILLER_REACH: usize = 16;
 #[derive(Default)]
 struct Sequence {
     nodes: Vec<u32>,
-    pressure: [Vec<i32>; 2],
+    pressure: Vec<Counts>,
 }
 
 impl Sequence {
     fn clear(&mut self) {
         self.nodes.clear();
-        self.pressure.iter_mut().for_each(Vec::clear);
+        self.pressure.clear();
     }
 
     #[inline]
-    fn push(&mut self, node: u32, pressure: Pressure) {
+    fn push(&mut self, node: u32, pressure: Counts) {
         self.nodes.push(node);
-        self.pressure[0].push(pressure[0]);
-        self.pressure[1].push(pressure[1]);
+        self.pressure.push(pressure);
     }
 
     fn keep_order_of(&mut self, graph: &Graph) {
         self.clear();
         self.nodes.extend((0..graph.nodes.len() as u32).rev());
-        for (class, pressure) in self.pressure.iter_mut().enumerate() {
-            pressure.extend(graph.nodes.iter().rev().map(|node| node.pressure.get()[class]));
-        }
+        self.pressure.extend(graph.nodes.iter().rev().map(|node| node.pressure));
     }
 }
 
@@ -69,7 +67,7 @@ impl Scheduler {
         let longest = function.blocks.keys().max_by_key(|&block| function.blocks[block].insts.len());
         for block in longest.into_iter().chain(function.blocks.keys().filter(|&block| Some(block) != longest)) {
             let data = &function.blocks[block];
-            let end = end_of_loads(&data.insts);
+            let end = end_of_loads(&data.insts, block);
             if end != 0 || data.insts.len() > FREE_VGPRS as usize {
                 self.schedule_block(function, limits, liveness, block, end);
             }
@@ -77,6 +75,7 @@ impl Scheduler {
     }
 
     /// The instructions from `end` on stay as they are, unless they need too many registers.
+    #[inline(never)]
     fn schedule_block(
         &mut self,
         function: &mut Function,
@@ -167,15 +166,20 @@ impl Scheduler {
 }
 
 /// The end of the part of a block in which latency can be hidden, or zero if its loads are all together already.
-fn end_of_loads(insts: &[Inst]) -> usize {
-    let (mut groups, mut end) = (0, 0);
+fn end_of_loads(insts: &[Inst], block: Block) -> usize {
+    let (mut groups, mut end, mut first_latency, mut last_latency) = (0, 0, 0, 0);
     for (index, inst) in insts.iter().enumerate() {
-        if Effects::of_op(inst.op).latency != 0 && inst.defs().len != 0 {
+        let latency = Effects::of_op(inst.op).latency;
+        if latency != 0 && inst.defs().len != 0 {
             groups += usize::from(groups == 0 || end < index);
-            end = index + 1;
+            first_latency = if end == 0 { latency } else { first_latency };
+            (end, last_latency) = (index + 1, latency);
         }
     }
-    if groups > 1 { insts.len().min(end + FILLER_REACH) } else { 0 }
+    // The first loads of a kernel fetch its arguments, which those from vector memory must wait for anyway.
+    let arguments =
+        usize::from(block.as_u32() == 0 && first_latency == SCALAR_LATENCY && last_latency == VECTOR_LATENCY);
+    if groups > 1 + arguments { insts.len().min(end + FILLER_REACH) } else { 0 }
 }
 
 /// The pressure that is likely to fit in so many VGPRs, given that tuples leave gaps.

@@ -52,7 +52,7 @@ impl Thrift {
                     }
                     live += change;
                     live.raise(&mut peak);
-                    sequence.push(node as u32, live.get());
+                    sequence.push(node as u32, live);
                     self.place(graph, node);
                 }
             }
