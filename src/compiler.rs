@@ -1,16 +1,20 @@
 //! The compiler: a module in, a code object out.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use cranelift_entity::SecondaryMap;
-use wavelift_ir::{AddressSpace, Func, Global, Module, Verifier};
+use smallvec::SmallVec;
+use wavelift_ir::{AddressSpace, Func, Global, Module, Share, Verifier};
 use wavelift_mc::Target;
 use wavelift_mc::object::{Data, Image, KernelInfo, Object, SymbolId};
 
 use crate::pass::Runner;
 use crate::pipeline::{Finished, Job, Pipeline};
 use crate::source::Readers;
-use crate::{Error, Language, Options, Pass, Report};
+use crate::{Error, Language, Options, Pass, Report, threads};
+
+/// Less text than this is read sooner than a thread starts.
+const MIN_SHARE_BYTES: usize = 1 << 15;
+/// Each share has a copy of all but the kernels.
+const MAX_SHARES: usize = 8;
 
 /// Compiles modules to code objects.
 ///
@@ -20,13 +24,9 @@ use crate::{Error, Language, Options, Pass, Report};
 pub struct Compiler {
     /// The settings, which may be changed between compilations.
     pub options: Options,
-    readers: Readers,
-    module: Module,
-    verifier: Verifier,
-    /// One for each thread.
-    pipelines: Vec<Pipeline>,
-    symbols: SecondaryMap<Global, u16>,
-    object: Object,
+    /// One for each thread that reads.
+    fronts: Vec<Front>,
+    back: Back,
 }
 
 /// A code object, and what is in it.
@@ -68,46 +68,116 @@ impl Compiler {
 
     /// Compiles every kernel of a module.
     pub fn compile(&mut self, module: &Module) -> Result<Compiled, Error> {
-        self.compile_module(module, Report::default())
+        let mut report = Report::default();
+        let front = &mut at_least(&mut self.fronts, 1)[0];
+        verify(&mut front.verifier, module, &mut Runner { options: &self.options, report: &mut report })?;
+        self.back.compile(&self.options, &[module], report)
     }
 
     /// Reads a module from source and compiles it.
     pub fn compile_source(&mut self, source: impl AsRef<[u8]>, language: Language) -> Result<Compiled, Error> {
-        let (source, mut report) = (source.as_ref(), Report::default());
-        let mut module = std::mem::take(&mut self.module);
-        let mut runner = Runner { options: &self.options, report: &mut report };
-        let read = runner.time(Pass::Read, || self.readers.read(source, language, &mut module));
-        let compiled = read.and_then(|()| self.compile_module(&module, report));
-        self.module = module;
-        compiled.map_err(|error| error.in_source(source, language))
+        self.compile_bytes(source.as_ref(), language).map_err(|error| error.in_source(source.as_ref(), language))
     }
 
     /// Reads a module from source and checks it, without compiling it.
     pub fn read(&mut self, source: impl AsRef<[u8]>, language: Language) -> Result<Module, Error> {
-        let (source, mut module) = (source.as_ref(), Module::default());
-        let read = self.readers.read(source, language, &mut module);
-        let read = read.and_then(|()| Ok(self.verifier.module(&module)?));
-        read.map(|()| module).map_err(|error| error.in_source(source, language))
+        let (source, front) = (source.as_ref(), &mut at_least(&mut self.fronts, 1)[0]);
+        let read = front.read(source, language, Share::WHOLE, &Options::default());
+        read.map(|_| std::mem::take(&mut front.module)).map_err(|error| error.in_source(source, language))
     }
 
-    fn compile_module(&mut self, module: &Module, mut report: Report) -> Result<Compiled, Error> {
-        let Compiler { options, verifier, pipelines, symbols, object, .. } = self;
-        let mut runner = Runner { options, report: &mut report };
-        runner.print(Pass::Read, "the module", module);
-        runner.time(Pass::Verify, || verifier.module(module))?;
-        let target = options.target_for(module)?;
-        object.clear();
-        runner.time(Pass::Object, || add_data(module, object, symbols))?;
-
-        let finished = compile_kernels(Job { module, symbols, target, options }, pipelines)?;
-        let mut kernels = Vec::with_capacity(finished.len());
-        for Finished { mut info, descriptor, code, report } in finished {
-            runner.report.merge(&report);
-            runner
-                .time(Pass::Object, || object.add_kernel(&target, &mut info, descriptor, &code))
-                .map_err(Error::general)?;
-            kernels.push(info);
+    fn compile_bytes(&mut self, source: &[u8], language: Language) -> Result<Compiled, Error> {
+        if let Some((count, report)) = self.read_in_shares(source, language) {
+            let modules: Vec<&Module> = self.fronts[..count].iter().map(|front| &front.module).collect();
+            return self.back.compile(&self.options, &modules, report);
         }
+        let front = &mut at_least(&mut self.fronts, 1)[0];
+        let report = front.read(source, language, Share::WHOLE, &self.options)?;
+        self.back.compile(&self.options, &[&front.module], report)
+    }
+
+    /// Reads a long text on several threads, and tells how many. Only reading it whole says what is wrong with it.
+    fn read_in_shares(&mut self, source: &[u8], language: Language) -> Option<(usize, Report)> {
+        let options = &self.options;
+        let count = options.jobs.min(MAX_SHARES).min(source.len() / MIN_SHARE_BYTES);
+        if count < 2 || !language.can_be_shared() || options.print_after.contains(&Pass::Read) {
+            return None;
+        }
+        let (fronts, mut total) = (at_least(&mut self.fronts, count), Report::default());
+        for report in
+            threads::each(fronts, |index, front| front.read(source, language, Share { index, count }, options))
+        {
+            total.merge(&report?.ok()?);
+        }
+        // Variables that are used before their definitions are numbered in the order of those uses.
+        let agree = |pair: &[Front]| pair[0].module.globals.values().eq(pair[1].module.globals.values());
+        fronts.windows(2).all(agree).then_some((count, total))
+    }
+}
+
+fn at_least<T: Default>(states: &mut Vec<T>, count: usize) -> &mut [T] {
+    if states.len() < count {
+        states.resize_with(count, T::default);
+    }
+    &mut states[..count]
+}
+
+/// What one thread needs to read and verify a module.
+#[derive(Default)]
+struct Front {
+    readers: Readers,
+    module: Module,
+    verifier: Verifier,
+}
+
+impl Front {
+    fn read(&mut self, source: &[u8], language: Language, share: Share, options: &Options) -> Result<Report, Error> {
+        let mut report = Report::default();
+        let mut runner = Runner { options, report: &mut report };
+        runner.time(Pass::Read, || self.readers.read(source, language, share, &mut self.module))?;
+        verify(&mut self.verifier, &self.module, &mut runner)?;
+        Ok(report)
+    }
+}
+
+fn verify(verifier: &mut Verifier, module: &Module, runner: &mut Runner) -> Result<(), Error> {
+    runner.print(Pass::Read, "the module", module);
+    Ok(runner.time(Pass::Verify, || verifier.module(module))?)
+}
+
+/// What turns verified IR into a code object.
+#[derive(Default)]
+struct Back {
+    /// One for each thread.
+    pipelines: Vec<Pipeline>,
+    symbols: SecondaryMap<Global, u16>,
+    object: Object,
+}
+
+impl Back {
+    /// `shares` differ only in which kernels have their bodies.
+    fn compile(&mut self, options: &Options, shares: &[&Module], mut report: Report) -> Result<Compiled, Error> {
+        let Back { pipelines, symbols, object } = self;
+        let mut runner = Runner { options, report: &mut report };
+        let target = options.target_for(shares[0])?;
+        object.clear();
+        runner.time(Pass::Object, || add_data(shares[0], object, symbols))?;
+
+        let work = kernels(shares);
+        let compile = |pipeline: &mut Pipeline, &(module, func): &(&Module, Func)| {
+            let finished = pipeline.compile(Job { module, symbols, target, options }, func);
+            finished.map_err(|error| error.in_kernel(&module.functions[func].name))
+        };
+        let mut kernels = Vec::with_capacity(work.len());
+        let add = |finished: Result<Finished, Error>| {
+            let Finished { mut info, descriptor, code, report } = finished?;
+            runner.report.merge(&report);
+            let added = runner.time(Pass::Object, || object.add_kernel(&target, &mut info, descriptor, &code));
+            kernels.push(info);
+            added.map_err(Error::general)
+        };
+        threads::in_order(at_least(pipelines, options.jobs.min(work.len()).max(1)), &work, compile, add)?;
+
         let mut bytes = Vec::new();
         let written = runner.time(Pass::Object, || {
             object.end_kernels(&target, &kernels);
@@ -116,6 +186,22 @@ impl Compiler {
         written.map_err(Error::general)?;
         Ok(Compiled { bytes, kernels, target, report })
     }
+}
+
+/// Each kernel, in the share that has its body.
+fn kernels<'a>(shares: &[&'a Module]) -> SmallVec<[(&'a Module, Func); 4]> {
+    let mut kernels = SmallVec::new();
+    for (index, &module) in shares.iter().enumerate() {
+        let all = module.functions.iter().filter(|(_, function)| function.kernel.is_some());
+        for (number, (func, _)) in all.enumerate() {
+            if index == 0 {
+                kernels.push((module, func));
+            } else if (Share { index, count: shares.len() }).takes(number) {
+                kernels[number] = (module, func);
+            }
+        }
+    }
+    kernels
 }
 
 /// Puts the data that is not in LDS into the object.
@@ -144,36 +230,4 @@ fn add_data(module: &Module, object: &mut Object, symbols: &mut SecondaryMap<Glo
         }
     }
     Ok(())
-}
-
-/// Compiles the kernels, on several threads if there are several of both. The first error in the module's order wins.
-fn compile_kernels(job: Job<'_>, pipelines: &mut Vec<Pipeline>) -> Result<Vec<Finished>, Error> {
-    let functions = &job.module.functions;
-    let kernels: Vec<Func> = functions.keys().filter(|&func| functions[func].kernel.is_some()).collect();
-    let threads = job.options.jobs.min(kernels.len()).max(1);
-    pipelines.resize_with(pipelines.len().max(threads), Pipeline::default);
-    let compile = |pipeline: &mut Pipeline, func: Func| {
-        pipeline.compile(job, func).map_err(|error| error.in_kernel(&functions[func].name))
-    };
-    let (own, others) = pipelines[..threads].split_first_mut().expect("there is at least one");
-    if others.is_empty() {
-        return kernels.into_iter().map(|func| compile(own, func)).collect();
-    }
-    let next = AtomicUsize::new(0);
-    let work = |pipeline: &mut Pipeline| -> Vec<_> {
-        let claimed = std::iter::from_fn(|| kernels.get(next.fetch_add(1, Ordering::Relaxed)));
-        claimed.map(|&func| (func, compile(pipeline, func))).collect()
-    };
-    let mut results = std::thread::scope(|scope| {
-        // A thread that cannot start leaves its share to the others.
-        let start = |pipeline| std::thread::Builder::new().spawn_scoped(scope, move || work(pipeline)).ok();
-        let workers: Vec<_> = others.iter_mut().filter_map(start).collect();
-        let mut results = work(own);
-        for worker in workers {
-            results.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_unstable_by_key(|&(func, _)| func);
-    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -46,6 +46,7 @@ mod options;
 mod pass;
 mod pipeline;
 mod source;
+mod threads;
 
 pub use compiler::{Compiled, Compiler};
 pub use error::{Error, Location};

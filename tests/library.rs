@@ -33,6 +33,50 @@ fn neither_jobs_nor_earlier_work_change_the_bytes() {
     }
 }
 
+/// A long text is read in shares, unless it defeats that. Either way, nothing may show.
+#[test]
+fn long_texts_give_the_same_on_any_number_of_threads() {
+    let llvm = |n: usize, extra: &str| {
+        format!(
+            "define amdgpu_kernel void @k{n}(ptr %p) #0 {{\n  %x = call i32 @f{}(i32 {n})\n  {extra}
+              store i32 %x, ptr %p\n  ret void\n}}\n;{:2000}\n",
+            n % 2,
+            ""
+        )
+    };
+    let llvm_end = "define i32 @f0(i32 %x) { ret i32 %x }\ndefine i32 @f1(i32 %x) { ret i32 7 }
+        @a = addrspace(1) global i32 1\n@b = addrspace(1) global i32 2
+        attributes #0 = { \"denormal-fp-math\"=\"preserve-sign\" }";
+    let wir = |n: usize, extra: &str| {
+        format!("kernel @k{n}(%p: ptr.global) {{\n{extra}\nstore %p, i32 {n}\nreturn\n}}\n;{:2000}\n", "")
+    };
+    let llvm_extras = [
+        ["", ""],
+        ["call void @k9(ptr %p)", "call void @k0(ptr %p)"],
+        ["store i32 0, ptr addrspace(1) @b", "store i32 0, ptr addrspace(1) @a"],
+        ["", "%y = load { i32\n}, ptr %p"],
+        ["", "call void asm \"s_nop 0\", \"\"()"],
+        ["%y = add i32 %x, %z", "frob"],
+        ["%y = fadd i32 %x, %x", "%y = zext i32 %x to i8"],
+    ];
+    let wir_extras = [["", ""], ["call @k9(%p)", ""], ["", "return }\nfunction @f() {"], ["jump nowhere", "frob"]];
+    let text = |kernel: &dyn Fn(usize, &str) -> String, [first, second]: [&str; 2]| -> String {
+        (0..52).map(|n| kernel(n, [first, second].get(n.wrapping_sub(3)).unwrap_or(&""))).collect()
+    };
+    let sources = llvm_extras.map(|extras| (text(&llvm, extras) + llvm_end, Language::Llvm));
+    let mut accepted = 0;
+    for (source, language) in sources.into_iter().chain(wir_extras.map(|extras| (text(&wir, extras), Language::Wir))) {
+        let [one, two, three] = [1, 2, 3].map(|jobs| {
+            let mut compiler = compiler();
+            compiler.options.jobs = jobs;
+            compiler.compile_source(&source, language).map(|compiled| compiled.bytes)
+        });
+        assert!(one == two && one == three, "{:?} {:?} {:?}", one.err(), two.err(), three.err());
+        accepted += usize::from(one.is_ok());
+    }
+    assert_eq!(accepted, 7);
+}
+
 #[test]
 fn large_inputs_fit_a_small_stack_and_take_linear_memory() {
     let measure = || {

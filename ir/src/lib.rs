@@ -21,6 +21,6 @@ pub use error::{Error, Position};
 pub use list::{Args, ValueList, ValuePool};
 pub use module::*;
 pub use op::*;
-pub use text::{parse, parse_into};
+pub use text::{Share, parse, parse_into, parse_share};
 pub use types::{AddressSpace, Scalar, Type};
 pub use verify::{Verifier, verify};

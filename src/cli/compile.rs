@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::Write as _;
+use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -195,7 +196,8 @@ impl Compile {
     fn build_all(&self, options: &Options, jobs: usize) -> Result<Vec<Product>, Failure> {
         let compiler = || Compiler::with_options(options.clone());
         if let [input] = &self.inputs[..] {
-            return Ok(vec![self.build(&mut compiler(), input)?]);
+            // The process is about to end, which frees its memory much faster.
+            return Ok(vec![self.build(&mut ManuallyDrop::new(compiler()), input)?]);
         }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs).build().map_err(Failure::new)?;
         let results: Vec<_> = pool.install(|| {

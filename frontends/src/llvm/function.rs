@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 use wavelift_ir::{
-    Access, AddressSpace, Block, Edge, Exit, Func, Kernel, KernelArg, Op, Position, SlotData, Type, Value, ValueList,
+    Access, AddressSpace, Block, Edge, Exit, Func, Kernel, KernelArg, Op, Position, Share, SlotData, Type, Value,
+    ValueList,
 };
 
 use super::attributes::ParamAttributes;
@@ -14,7 +15,7 @@ use super::names::{Name, Symbol};
 use super::parts::Parts;
 use super::types::Ty;
 use super::{Parser, Result, fail, scan};
-use crate::emitter::Values;
+use crate::emitter::{Emitter, Values};
 
 /// The most blocks after the first that may hold an `alloca`; each needs a search for a loop around it.
 const MAX_ALLOCA_BLOCKS: usize = 64;
@@ -115,6 +116,9 @@ impl Parser<'_> {
             }
             Some(_) => fail!(name.position(), "`@{}` clashes with an earlier definition", name.of(source)),
         };
+        if self.module.functions[func].kernel.is_some() {
+            self.share.check_call_of_kernel()?;
+        }
         self.symbols.insert(source, name, Symbol::Function { func, defined: defined || is_definition });
         Ok(func)
     }
@@ -127,8 +131,13 @@ impl Parser<'_> {
         let position = self.text.position();
         self.text.sigil(b'@')?;
         let name = self.text.name()?;
+        let known = self.module.functions.next_key();
         let func = self.function_named(name, true)?;
+        if is_kernel && func < known {
+            self.share.check_call_of_kernel()?;
+        }
 
+        self.out = Emitter::default();
         self.out.body = std::mem::take(&mut self.module.functions[func].body);
         self.out.body.position = position;
         self.out.block = self.out.body.add_block().into();
@@ -154,16 +163,25 @@ impl Parser<'_> {
             }
         }
 
+        let (source, start) = (self.text.source, self.text.position());
         self.text.expect(b'{')?;
-        self.block(func, Some(Block::ENTRY))?;
-        while !self.text.eat(b'}') {
-            self.block(func, None)?;
+        if kernel_index.is_none_or(|index| self.share.takes(index)) {
+            self.block(func, Some(Block::ENTRY))?;
+            while self.text.peek() != b'}' {
+                self.block(func, None)?;
+            }
+        } else {
+            self.out.end(Exit::Unreachable, &[]);
+            self.text.seek(Share::guess_end(source, start)?);
         }
+        if is_kernel {
+            self.share.check_end(source, start, self.text.position())?;
+        }
+        self.text.expect(b'}')?;
         self.locals.check_all_defined(self.text.source)?;
         self.pass_phi_operands()?;
         self.check_late_allocas()?;
         self.values_left = self.values_left.saturating_sub(self.out.size());
-        self.out.listed_parts = 0;
         self.module.functions[func].body = std::mem::take(&mut self.out.body);
         Ok(())
     }

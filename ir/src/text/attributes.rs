@@ -36,6 +36,7 @@ pub(super) trait Visitor {
         }
     }
 
+    #[inline(always)]
     fn choice<T: Copy + PartialEq>(&mut self, choices: &[(&str, T)], value: &mut T, default: T) {
         let mut taken = false;
         for &(name, choice) in choices {
@@ -49,6 +50,7 @@ pub(super) trait Visitor {
         }
     }
 
+    #[inline(always)]
     fn set<T: bitflags::Flags + Copy>(&mut self, members: &[(&str, T)], value: &mut T) {
         for &(name, member) in members {
             let mut present = value.contains(member);
@@ -145,6 +147,17 @@ pub(super) fn instruction(v: &mut impl Visitor, op: &mut Op, flags: &mut Flags, 
     v.set(FLAGS, flags);
 }
 
+/// Reads the list after an instruction.
+#[inline(never)]
+pub(super) fn read_instruction(cursor: &mut Cursor, inst: &mut Inst) -> Result<(), Error> {
+    // The most common, which any instruction may have.
+    if cursor.eat_text(b"[nuw, nsw]") {
+        inst.flags = Flags::NUW | Flags::NSW;
+        return Ok(());
+    }
+    Reader::read(cursor, |v| instruction(v, &mut inst.op, &mut inst.flags, NATURAL))
+}
+
 fn product(v: &mut impl Visitor, signed: &mut [bool; 2], clamp: &mut bool) {
     v.flag("signed_a", &mut signed[0]);
     v.flag("signed_b", &mut signed[1]);
@@ -232,20 +245,28 @@ struct Attribute<'a> {
 /// The attributes that were written, each of which must be asked for.
 pub(super) struct Reader<'a> {
     list: SmallVec<[Attribute<'a>; 2]>,
+    /// The [`initial`] of each. Most names that are asked for are absent, and this tells so quickly.
+    initials: u64,
     error: Option<Error>,
+}
+
+#[inline(always)]
+fn initial(name: &str) -> u64 {
+    1 << ((usize::from(name.as_bytes()[0]) + 7 * name.len()) % 64)
 }
 
 impl<'a> Reader<'a> {
     /// Reads a list, if there is one, and has `visit` take its attributes.
     pub fn read(cursor: &mut Cursor<'a>, visit: impl FnOnce(&mut Reader<'a>)) -> Result<(), Error> {
-        let mut reader = Reader { list: SmallVec::new(), error: None };
-        let present = cursor.eat(Token::LeftBracket);
-        while present && cursor.more(reader.list.is_empty(), Token::RightBracket)? {
+        let mut reader = Reader { list: SmallVec::new(), initials: 0, error: None };
+        let present = cursor.eat(b'[');
+        while present && cursor.more(reader.list.is_empty(), b']')? {
             let name = cursor.expect(Token::Word, "an attribute")?;
             let mut values = SmallVec::new();
             while cursor.at(Token::Number) || cursor.at(Token::String) {
                 values.push(cursor.advance());
             }
+            reader.initials |= initial(name.text);
             reader.list.push(Attribute { name, values, used: false });
         }
         visit(&mut reader);
@@ -255,7 +276,13 @@ impl<'a> Reader<'a> {
         reader.error.or(unused).map_or(Ok(()), Err)
     }
 
+    #[inline(always)]
     fn take<const N: usize>(&mut self, name: &str) -> Option<[Lexeme<'a>; N]> {
+        if self.initials & initial(name) == 0 { None } else { self.find(name) }
+    }
+
+    #[inline(never)]
+    fn find<const N: usize>(&mut self, name: &str) -> Option<[Lexeme<'a>; N]> {
         let attribute = self.list.iter_mut().find(|attribute| attribute.name.text == name)?;
         attribute.used = true;
         let values = attribute.values.as_slice().try_into().ok();
@@ -271,6 +298,7 @@ impl<'a> Reader<'a> {
 }
 
 impl Visitor for Reader<'_> {
+    #[inline(always)]
     fn flag(&mut self, name: &str, value: &mut bool) {
         *value = self.take::<0>(name).is_some();
     }

@@ -2,16 +2,15 @@
 
 use logos::Logos;
 
-use super::names::scalar_named;
-use crate::{Error, Position, Type};
+use super::names::{op_named, scalar_named};
+use crate::{AddressSpace, Error, Op, Position, Type};
 
+/// Names and blanks are most of a file, and [`Cursor`] takes those itself.
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(skip r"[ \t\r\n\u{feff}]+")]
-#[logos(skip(r";[^\n]*", allow_greedy = true))]
 pub(super) enum Token {
-    #[regex(r"[A-Za-z_][A-Za-z0-9_.]*")]
+    /// A letter or `_`, then the bytes of a name.
     Word,
-    #[regex(r"%[A-Za-z0-9_.]+")]
+    /// `%` and a name.
     Value,
     #[regex(r"\$[A-Za-z0-9_.]+")]
     Slot,
@@ -24,31 +23,19 @@ pub(super) enum Token {
     Number,
     #[token("->")]
     Arrow,
-    #[token(",")]
-    Comma,
-    #[token(":")]
-    Colon,
-    #[token("=")]
-    Equals,
-    #[token("(")]
-    LeftParen,
-    #[token(")")]
-    RightParen,
-    #[token("[")]
-    LeftBracket,
-    #[token("]")]
-    RightBracket,
-    #[token("{")]
-    LeftBrace,
-    #[token("}")]
-    RightBrace,
-    #[token("<")]
-    Less,
-    #[token(">")]
-    Greater,
-    Invalid,
+    /// Punctuation, or something invalid.
+    Other,
     End,
 }
+
+static IS_NAME: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'.';
+        byte += 1;
+    }
+    table
+};
 
 /// A token with its place in the source.
 #[derive(Clone, Copy)]
@@ -120,61 +107,197 @@ fn unescape(mut text: &str) -> Option<String> {
     Some(plain + text)
 }
 
+/// It always rests on the first byte of a token.
+#[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
-    lexer: logos::Lexer<'a, Token>,
-    pub next: Lexeme<'a>,
-    /// Of the token before `next`.
-    previous_end: usize,
+    pub source: &'a str,
+    rest: &'a [u8],
+    /// Whether a line has ended since the last token.
+    is_new_line: bool,
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(text: &'a str) -> Cursor<'a> {
-        let next = Lexeme { token: Token::End, text: "", position: Position(0) };
-        let mut cursor = Cursor { lexer: Token::lexer(text), next, previous_end: 0 };
-        cursor.advance();
+    pub fn new(source: &'a str) -> Cursor<'a> {
+        let mut cursor = Cursor { source, rest: source.as_bytes(), is_new_line: false };
+        cursor.skip(0);
         cursor
     }
 
+    #[inline(always)]
+    pub fn position(&self) -> Position {
+        Position((self.source.len() - self.rest.len()) as u32)
+    }
+
+    /// Goes to where a token starts.
+    pub fn seek(&mut self, position: Position) {
+        self.rest = &self.source.as_bytes()[position.0 as usize..];
+    }
+
+    /// Steps over a token and the blanks after it.
+    #[inline(always)]
+    fn skip(&mut self, length: usize) {
+        let starts_token = |byte: u8| byte as i8 > b' ' as i8 && byte != b';';
+        (self.rest, self.is_new_line) = match &self.rest[length..] {
+            rest @ [b' ', next, ..] if starts_token(*next) => (&rest[1..], false),
+            rest @ [next, ..] if starts_token(*next) => (rest, false),
+            rest => without_blanks(rest),
+        };
+    }
+
+    /// The next token, which stays.
+    #[inline(never)]
+    pub fn next(&self) -> Lexeme<'a> {
+        self.clone().advance()
+    }
+
+    pub fn token_at(mut self, position: Position) -> Lexeme<'a> {
+        self.seek(position);
+        self.next()
+    }
+
+    #[inline(always)]
     pub fn advance(&mut self) -> Lexeme<'a> {
-        self.previous_end = self.lexer.span().end;
-        let token = self.lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Invalid));
-        let next = Lexeme { token, text: self.lexer.slice(), position: Position(self.lexer.span().start as u32) };
-        std::mem::replace(&mut self.next, next)
+        if self.at(Token::Value) {
+            self.name(Token::Value)
+        } else if self.at(Token::Word) {
+            self.name(Token::Word)
+        } else {
+            self.other()
+        }
     }
 
+    #[inline(always)]
+    fn name(&mut self, token: Token) -> Lexeme<'a> {
+        let mut length = 1;
+        while self.rest.get(length).is_some_and(|&byte| IS_NAME[usize::from(byte)]) {
+            length += 1;
+        }
+        self.take(token, length)
+    }
+
+    #[inline(never)]
+    fn other(&mut self) -> Lexeme<'a> {
+        let digits = self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        if digits > 0 && matches!(self.rest.get(digits), Some(b'\n' | b' ' | b',' | b']' | b')')) {
+            return self.take(Token::Number, digits);
+        }
+        let mut lexer = Token::lexer(&self.source[self.position().0 as usize..]);
+        let token = lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Other));
+        self.take(token, lexer.span().end)
+    }
+
+    #[inline(always)]
+    fn take(&mut self, token: Token, length: usize) -> Lexeme<'a> {
+        let position = self.position();
+        self.skip(length);
+        Lexeme { token, text: &self.source[position.0 as usize..position.0 as usize + length], position }
+    }
+
+    #[inline(always)]
     pub fn at(&self, token: Token) -> bool {
-        self.next.token == token
+        match (token, self.rest) {
+            (Token::Word, rest) => matches!(rest, [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..]),
+            (Token::Value, rest) => matches!(rest, [b'%', next, ..] if IS_NAME[usize::from(*next)]),
+            (Token::End, rest) => rest.is_empty(),
+            (_, [b',' | b']' | b'{', ..]) => false,
+            _ => self.next().token == token,
+        }
     }
 
+    #[inline(always)]
+    pub fn at_mark(&self, mark: u8) -> bool {
+        self.rest.first() == Some(&mark)
+    }
+
+    #[inline(always)]
     pub fn at_line_end(&self) -> bool {
-        let gap = &self.lexer.source().as_bytes()[self.previous_end..self.next.position.0 as usize];
-        gap.contains(&b'\n') || self.at(Token::RightBrace) || self.at(Token::End)
+        self.is_new_line || self.at_mark(b'}') || self.at(Token::End)
     }
 
-    pub fn eat(&mut self, token: Token) -> bool {
-        let found = self.at(token);
+    /// Takes a punctuation mark, if it is next.
+    #[inline(always)]
+    pub fn eat(&mut self, mark: u8) -> bool {
+        let found = self.at_mark(mark);
         if found {
-            self.advance();
+            self.skip(1);
         }
         found
     }
 
+    /// Takes some tokens that end in a mark, if they are next and spaced just so.
+    #[inline(always)]
+    pub fn eat_text(&mut self, text: &[u8]) -> bool {
+        let found = self.rest.starts_with(text);
+        if found {
+            self.skip(text.len());
+        }
+        found
+    }
+
+    #[inline(always)]
+    pub fn expect_mark(&mut self, mark: u8, what: &str) -> Result<(), Error> {
+        if self.eat(mark) { Ok(()) } else { Err(self.next().expected(what)) }
+    }
+
+    #[inline(always)]
     pub fn expect(&mut self, token: Token, what: &str) -> Result<Lexeme<'a>, Error> {
-        if self.at(token) { Ok(self.advance()) } else { Err(self.next.expected(what)) }
+        match token {
+            Token::Word | Token::Value if self.at(token) => Ok(self.name(token)),
+            _ if self.next().token == token => Ok(self.other()),
+            _ => Err(self.next().expected(what)),
+        }
     }
 
     /// Moves on to the next item of a list that `close` ends, if there is one. A last comma is allowed.
-    pub fn more(&mut self, first: bool, close: Token) -> Result<bool, Error> {
-        if !first && !self.at(close) {
-            self.expect(Token::Comma, if close == Token::RightParen { "`,` or `)`" } else { "`,` or `]`" })?;
+    #[inline]
+    pub fn more(&mut self, first: bool, close: u8) -> Result<bool, Error> {
+        if !first && !self.at_mark(close) {
+            self.expect_mark(b',', if close == b')' { "`,` or `)`" } else { "`,` or `]`" })?;
         }
         Ok(!self.eat(close))
     }
 
+    /// Takes a value whose name is a short number, such as `%12`, and gives that.
+    #[inline(always)]
+    pub fn numbered_value(&mut self) -> Option<usize> {
+        let mut last = [0; 6];
+        let bytes = self.rest.first_chunk().unwrap_or_else(|| {
+            last[..self.rest.len()].copy_from_slice(self.rest);
+            &last
+        });
+        let (number, length) = numbered(bytes)?;
+        self.skip(length);
+        Some(number)
+    }
+
+    /// The fast path for the start of an instruction, as the printer writes it: takes `%12: i32 = add`, and gives the
+    /// number, the type and the operation. One that has its own syntax is left.
+    #[inline(always)]
+    pub fn usual_start(&mut self) -> Option<(usize, Type, Op)> {
+        let line: &[u8; 48] = self.rest.first_chunk()?;
+        let (number, length) = numbered(line.first_chunk()?)?;
+        let typed = &line[length..];
+        let (ty, rest) = match typed {
+            _ if let Some(rest) = typed.strip_prefix(b": i32 = ") => (Type::I32, rest),
+            _ if let Some(rest) = typed.strip_prefix(b": f32 = ") => (Type::F32, rest),
+            _ if let Some(rest) = typed.strip_prefix(b": i64 = ") => (Type::I64, rest),
+            _ if let Some(rest) = typed.strip_prefix(b": i1 = ") => (Type::I1, rest),
+            _ if let Some(rest) = typed.strip_prefix(b": ptr.global = ") => (Type::ptr(AddressSpace::Global), rest),
+            _ if let Some(rest) = typed.strip_prefix(b": ptr.local = ") => (Type::ptr(AddressSpace::Local), rest),
+            _ => return None,
+        };
+        let (start, length) = (line.len() - rest.len(), rest.iter().position(|&byte| !IS_NAME[usize::from(byte)])?);
+        let op = op_named(&rest[..length])?;
+        self.skip(start + length);
+        Some((number, ty, op))
+    }
+
+    #[inline]
     pub fn ty(&mut self) -> Result<Type, Error> {
-        if !self.eat(Token::Less) {
-            return self.scalar();
-        }
+        if self.eat(b'<') { self.vector() } else { self.scalar() }
+    }
+
+    fn vector(&mut self) -> Result<Type, Error> {
         let count = self.advance();
         let lanes = count.integer::<u64>()?;
         if !(2..=Type::MAX_LANES.into()).contains(&lanes) {
@@ -185,10 +308,11 @@ impl<'a> Cursor<'a> {
             return Err(times.expected("`x`"));
         }
         let lane = self.scalar()?;
-        self.expect(Token::Greater, "`>`")?;
+        self.expect_mark(b'>', "`>`")?;
         Ok(lane.by(lanes as u8))
     }
 
+    #[inline]
     fn scalar(&mut self) -> Result<Type, Error> {
         let name = self.advance();
         scalar_named(name.text).ok_or_else(|| name.expected("a type, such as `i32`, `f32` or `ptr.global`"))
@@ -197,9 +321,42 @@ impl<'a> Cursor<'a> {
     /// The types after an optional arrow.
     pub fn result_types(&mut self) -> Result<Vec<Type>, Error> {
         let mut types = Vec::new();
-        while self.eat(if types.is_empty() { Token::Arrow } else { Token::Comma }) {
+        let mut more = self.at(Token::Arrow) && self.other().token == Token::Arrow;
+        while more {
             types.push(self.ty()?);
+            more = self.eat(b',');
         }
         Ok(types)
+    }
+}
+
+/// The number of a value whose name is one of up to four digits, and the length of that name with its `%`.
+#[inline(always)]
+fn numbered(bytes: &[u8; 6]) -> Option<(usize, usize)> {
+    let [b'%', first @ b'0'..=b'9', rest @ ..] = bytes else { return None };
+    let mut number = usize::from(first - b'0');
+    for (index, &byte) in rest.iter().enumerate() {
+        if !byte.is_ascii_digit() || number == 0 {
+            return (!IS_NAME[usize::from(byte)]).then_some((number, 2 + index));
+        }
+        number = 10 * number + usize::from(byte - b'0');
+    }
+    None
+}
+
+/// The text after any blanks and comments, and whether a line ends among them.
+#[inline(never)]
+fn without_blanks(mut rest: &[u8]) -> (&[u8], bool) {
+    let mut is_new_line = false;
+    loop {
+        rest = match rest {
+            [b'\n', rest @ ..] => {
+                is_new_line = true;
+                rest.strip_prefix(b"    ").unwrap_or(rest)
+            }
+            [b' ' | b'\t' | b'\r', rest @ ..] | [0xef, 0xbb, 0xbf, rest @ ..] => rest,
+            [b';', ..] => &rest[memchr::memchr(b'\n', rest).unwrap_or(rest.len())..],
+            _ => return (rest, is_new_line),
+        };
     }
 }

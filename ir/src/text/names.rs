@@ -51,11 +51,11 @@ const fn fcmp(bits: u8) -> Op {
 
 macro_rules! mnemonics {
     (atomics { $($atomic:literal => $kind:ident,)* } $($name:literal => $op:expr,)*) => {
-        pub(super) fn op_named(name: &str) -> Option<Op> {
+        pub(super) fn op_named(name: &[u8]) -> Option<Op> {
             Some(match name {
-                $($name => $op,)*
-                $(concat!("atomic.", $atomic) => Op::Atomic(AtomicOp::$kind, ATOMIC),)*
-                $(concat!("buffer_atomic.", $atomic) => Op::BufferAtomic(AtomicOp::$kind, BUFFER),)*
+                $(_ if name == $name.as_bytes() => $op,)*
+                $(_ if name == concat!("atomic.", $atomic).as_bytes() => Op::Atomic(AtomicOp::$kind, ATOMIC),)*
+                $(_ if name == concat!("buffer_atomic.", $atomic).as_bytes() => Op::BufferAtomic(AtomicOp::$kind, BUFFER),)*
                 _ => return None,
             })
         }
@@ -282,9 +282,11 @@ impl AddressSpace {
     }
 }
 
+#[inline]
 pub(super) fn scalar_named(name: &str) -> Option<Type> {
     Some(match name {
         "i32" => Type::I32,
+        "i64" => Type::I64,
         "f32" => Type::F32,
         "f16" => Type::F16,
         "bf16" => Type::BF16,

@@ -25,11 +25,16 @@ pub fn parse(text: &str) -> Result<Module, Error> {
 
 /// Like [`parse`], but replaces the contents of a module and so reuses its allocations.
 pub fn parse_into(module: &mut Module, text: &str) -> Result<(), Error> {
+    parse_share(module, text, Share::WHOLE)
+}
+
+#[doc(hidden)]
+pub fn parse_share(module: &mut Module, text: &str, share: Share) -> Result<(), Error> {
     module.clear();
     if text.len() >= u32::MAX as usize {
         return Err(Error::new(Position(0), "the file is larger than the limit of 4 GiB"));
     }
-    let mut parser = Parser { module, symbols: HashMap::new(), references: Vec::new() };
+    let mut parser = Parser { module, share, kernels: 0, symbols: HashMap::new(), references: Vec::new() };
     let mut bodies = BodyParser::new(Cursor::new(text));
     while !bodies.cursor.at(Token::End) {
         parser.item(&mut bodies)?;
@@ -51,6 +56,9 @@ pub(super) enum Reference {
 
 struct Parser<'a, 'm> {
     module: &'m mut Module,
+    share: Share,
+    /// How many there have been.
+    kernels: usize,
     symbols: HashMap<String, Symbol>,
     references: Vec<(Lexeme<'a>, Reference)>,
 }
@@ -102,13 +110,24 @@ impl<'a> Parser<'a, '_> {
                 attributes::kernel(v, kernel);
             }
         })?;
-        bodies.body(function, &mut self.module.asms)?;
+        let (text, start) = (bodies.cursor.source, bodies.cursor.position());
+        if function.kernel.is_none() || self.share.takes(self.kernels) {
+            bodies.body(function, &mut self.module.asms)?;
+        } else {
+            function.body[Block::ENTRY].exit = Exit::Unreachable;
+            bodies.cursor.seek(Share::guess_end(text, start)?);
+        }
+        if function.kernel.is_some() {
+            self.share.check_end(text, start, bodies.cursor.position())?;
+            self.kernels += 1;
+        }
+        bodies.cursor.expect_mark(b'}', "`}`")?;
         self.references.extend(bodies.symbols.drain(..).map(|(name, value)| (name, Reference::Inst(func, value))));
         Ok(())
     }
 
     fn global(&mut self, space: AddressSpace, cursor: &mut Cursor<'a>) -> Result<(), Error> {
-        let (global, position) = (self.module.globals.next_key(), cursor.next.position);
+        let (global, position) = (self.module.globals.next_key(), cursor.position());
         let label = self.define(cursor, Symbol::Global(global))?;
         let mut data = GlobalData { position, ..GlobalData::new("", space, 0, 0) };
         Reader::read(cursor, |v| {
@@ -116,14 +135,14 @@ impl<'a> Parser<'a, '_> {
             attributes::storage(v, &mut data.size, &mut data.align);
             v.flag("exported", &mut data.exported);
         })?;
-        let has_contents = cursor.eat(Token::LeftBrace);
-        while has_contents && !cursor.eat(Token::RightBrace) {
+        let has_contents = cursor.eat(b'{');
+        while has_contents && !cursor.eat(b'}') {
             let keyword = cursor.advance();
             match keyword.text {
                 "bytes" => hexadecimal(cursor.expect(Token::String, "hexadecimal bytes in quotes")?, &mut data.bytes)?,
                 "pointer" => {
                     let offset = cursor.advance().integer()?;
-                    cursor.expect(Token::Equals, "`=`")?;
+                    cursor.expect_mark(b'=', "`=`")?;
                     let target = cursor.expect(Token::Symbol, "the name of a variable")?;
                     let mut addend = 0;
                     Reader::read(cursor, |v| v.number("addend", &mut addend, 0))?;
@@ -141,6 +160,9 @@ impl<'a> Parser<'a, '_> {
         for (name, reference) in self.references {
             let symbol = self.symbols.get(&name.unquoted()?);
             let symbol = *symbol.ok_or_else(|| name.error(format!("{} is not defined", name.text)))?;
+            if matches!(symbol, Symbol::Func(func) if self.module.functions[func].kernel.is_some()) {
+                self.share.check_call_of_kernel()?;
+            }
             let target = match reference {
                 Reference::Pointer(global, index) => &mut self.module.globals[global].pointers[index].target,
                 Reference::Inst(func, value) => match (&mut self.module.functions[func].body[value].op, symbol) {

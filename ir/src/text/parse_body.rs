@@ -2,9 +2,9 @@
 //!
 //! A value exists from its first mention. Labels and constants are settled at the end, when all types are known.
 
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use hashbrown::HashMap;
-use smallvec::SmallVec;
 
 use super::attributes::{self, Reader};
 use super::lexer::{Cursor, Lexeme, Token};
@@ -22,21 +22,24 @@ enum Place {
     Unknown,
 }
 
-type Values = SmallVec<[Value; 8]>;
-
 pub(super) struct BodyParser<'a> {
     pub cursor: Cursor<'a>,
     /// The instructions that name a function or a variable.
     pub symbols: Vec<(Lexeme<'a>, Value)>,
     values: HashMap<&'a str, Value>,
+    /// Instead, for names that are numbers of up to four digits.
+    numbered: Vec<PackedOption<Value>>,
     slots: HashMap<&'a str, Slot>,
     labels: HashMap<&'a str, Block>,
     /// Values that were used before they were defined.
-    early_uses: Vec<(Lexeme<'a>, Value)>,
+    early_uses: Vec<(Position, Value)>,
     /// The label of each edge, in the order of the blocks.
     targets: Vec<Lexeme<'a>>,
     literals: Vec<(Lexeme<'a>, Value, Place)>,
     accesses: Vec<Value>,
+    /// Of the current instruction or edge.
+    args: Vec<Value>,
+    results: Vec<Value>,
 }
 
 impl<'a> BodyParser<'a> {
@@ -44,13 +47,16 @@ impl<'a> BodyParser<'a> {
         BodyParser {
             cursor,
             symbols: Vec::new(),
-            values: HashMap::with_capacity(200),
+            values: HashMap::new(),
+            numbered: Vec::new(),
             slots: HashMap::new(),
             labels: HashMap::new(),
             early_uses: Vec::new(),
             targets: Vec::new(),
             literals: Vec::with_capacity(64),
             accesses: Vec::new(),
+            args: Vec::new(),
+            results: Vec::new(),
         }
     }
 
@@ -60,24 +66,24 @@ impl<'a> BodyParser<'a> {
             (self.values, self.slots, self.labels) = Default::default();
         }
         self.values.clear();
+        self.numbered.clear();
         self.slots.clear();
         self.labels.clear();
         function.body.add_block();
-        self.cursor.expect(Token::LeftParen, "`(`")?;
+        self.cursor.expect_mark(b'(', "`(`")?;
         self.params(&mut function.body, Block::ENTRY, function.kernel.as_mut())?;
         function.results = self.cursor.result_types()?;
         Ok(())
     }
 
     fn params(&mut self, body: &mut Body, block: Block, mut kernel: Option<&mut Kernel>) -> Result<(), Error> {
-        while self.cursor.more(body[block].params.is_empty(), Token::RightParen)? {
-            let name = self.cursor.expect(Token::Value, "a parameter, such as `%x: i32`")?;
-            let value = self.define(body, name, block)?;
-            self.cursor.expect(Token::Colon, "`:` and a type")?;
+        while self.cursor.more(body[block].params.is_empty(), b')')? {
+            let value = self.new_value(body, block, "a parameter, such as `%x: i32`")?;
+            self.cursor.expect_mark(b':', "`:` and a type")?;
             body[value].ty = self.cursor.ty()?;
             body.blocks[block].params.push(value, &mut body.lists);
             if let Some(kernel) = &mut kernel {
-                let mut arg = KernelArg::default();
+                let (mut arg, name) = (KernelArg::default(), self.cursor.token_at(body[value].position));
                 Reader::read(&mut self.cursor, |v| attributes::kernel_arg(v, &mut arg, &name.text[1..]))?;
                 kernel.args.push(arg);
             }
@@ -85,47 +91,56 @@ impl<'a> BodyParser<'a> {
         Ok(())
     }
 
+    /// Stops at the closing brace.
     pub fn body(&mut self, function: &mut Function, asms: &mut PrimaryMap<Asm, AsmData>) -> Result<(), Error> {
         let Function { body, results, .. } = function;
         let mut block = Block::ENTRY;
-        body[block].position = self.cursor.expect(Token::LeftBrace, "`{`")?.position;
-        while !self.cursor.eat(Token::RightBrace) {
-            let first = self.cursor.advance();
-            body.position = first.position;
+        body[block].position = self.cursor.position();
+        self.cursor.expect_mark(b'{', "`{`")?;
+        while !self.cursor.at_mark(b'}') {
+            body.position = self.cursor.position();
             let is_open = matches!(body[block].exit, Exit::Open);
-            if first.token == Token::Word && matches!(self.cursor.next.token, Token::Colon | Token::LeftParen) {
-                let names_entry = is_open && self.labels.is_empty() && body[block].insts.is_empty();
-                if is_open && !names_entry {
-                    return Err(first.error("the block before this label does not end; add `jump`, `return` or such"));
+            if !(is_open && self.usual_instruction(body, block)?) {
+                let (before, first) = (self.cursor, self.cursor.advance());
+                if first.token == Token::Word && (self.cursor.at_mark(b':') || self.cursor.at_mark(b'(')) {
+                    block = self.label(body, first, block)?;
+                    continue;
                 }
-                block = if names_entry { Block::ENTRY } else { body.add_block() };
-                self.label(body, first, block)?;
-                continue;
-            }
-            match first.token {
-                Token::Word if first.text == "slot" => self.slot(body)?,
-                Token::Word | Token::Value if !is_open => return Err(first.expected("a label after a block's end")),
-                Token::Word if self.exit(body, first, block, results)? => {}
-                Token::Word | Token::Value => self.instruction(body, first, block, asms)?,
-                _ => return Err(first.expected("an instruction, a label or `}`")),
+                match first.token {
+                    Token::Word if first.text == "slot" => self.slot(body)?,
+                    Token::Word | Token::Value if !is_open => return Err(first.expected("a label after a block's end")),
+                    Token::Word if self.exit(body, first, block, results)? => {}
+                    Token::Word | Token::Value => {
+                        self.cursor = before;
+                        self.instruction(body, block, asms)?;
+                    }
+                    _ => return Err(first.expected("an instruction, a label or `}`")),
+                }
             }
             if !self.cursor.at_line_end() {
-                return Err(self.cursor.next.expected("the end of the line"));
+                return Err(self.cursor.next().expected("the end of the line"));
             }
         }
         body.position = Position::UNKNOWN;
         self.settle(body)
     }
 
-    fn label(&mut self, body: &mut Body, name: Lexeme<'a>, block: Block) -> Result<(), Error> {
+    /// Returns the block that it starts.
+    fn label(&mut self, body: &mut Body, name: Lexeme<'a>, before: Block) -> Result<Block, Error> {
+        let is_open = matches!(body[before].exit, Exit::Open);
+        let names_entry = is_open && self.labels.is_empty() && body[before].insts.is_empty();
+        if is_open && !names_entry {
+            return Err(name.error("the block before this label does not end; add `jump`, `return` or such"));
+        }
+        let block = if names_entry { Block::ENTRY } else { body.add_block() };
         if self.labels.insert(name.text, block).is_some() {
             return Err(name.error(format!("the label `{}` is defined twice", name.text)));
         }
         body[block].position = name.position;
-        if block != Block::ENTRY && self.cursor.eat(Token::LeftParen) {
+        if block != Block::ENTRY && self.cursor.eat(b'(') {
             self.params(body, block, None)?;
         }
-        self.cursor.expect(Token::Colon, "`:`").map(drop)
+        self.cursor.expect_mark(b':', "`:`").map(|()| block)
     }
 
     fn slot(&mut self, body: &mut Body) -> Result<(), Error> {
@@ -138,30 +153,65 @@ impl<'a> BodyParser<'a> {
         }
     }
 
-    /// The value of a name, which is a parameter of no block until it is defined.
-    fn value(&mut self, body: &mut Body, name: Lexeme<'a>) -> Value {
-        *self.values.entry(name.text).or_insert_with(|| placeholder(body))
+    /// Takes the name that is next. Its value is a parameter of no block until it is defined.
+    #[inline(always)]
+    fn value(&mut self, body: &mut Body) -> Value {
+        match self.cursor.numbered_value() {
+            Some(number) => self.numbered(body, number),
+            None => self.named(body),
+        }
     }
 
-    fn define(&mut self, body: &mut Body, name: Lexeme<'a>, block: Block) -> Result<Value, Error> {
-        let value = self.value(body, name);
-        if body[value].block.is_some() {
+    #[inline(always)]
+    fn numbered(&mut self, body: &mut Body, number: usize) -> Value {
+        if number >= self.numbered.len() {
+            std::hint::cold_path();
+            self.numbered.resize(2 * number + 64, None.into());
+        }
+        let value = self.numbered[number].expand().unwrap_or_else(|| placeholder(body));
+        self.numbered[number] = value.into();
+        value
+    }
+
+    #[inline(never)]
+    fn named(&mut self, body: &mut Body) -> Value {
+        *self.values.entry(self.cursor.advance().text).or_insert_with(|| placeholder(body))
+    }
+
+    /// Takes the name of a new value.
+    fn new_value(&mut self, body: &mut Body, block: Block, what: &str) -> Result<Value, Error> {
+        if !self.cursor.at(Token::Value) {
+            return Err(self.cursor.next().expected(what));
+        }
+        let (position, value) = (self.cursor.position(), self.value(body));
+        self.define(body, value, position, block).map(|()| value)
+    }
+
+    #[inline(always)]
+    fn define(&self, body: &mut Body, value: Value, position: Position, block: Block) -> Result<(), Error> {
+        let inst = &mut body[value];
+        if inst.block.is_some() {
+            let name = self.cursor.token_at(position);
             return Err(name.error(format!("{} is defined twice", name.text)));
         }
-        (body[value].block, body[value].position) = (block.into(), name.position);
+        (inst.block, inst.position) = (block.into(), position);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn operand(&mut self, body: &mut Body, place: Place) -> Result<Value, Error> {
+        if !self.cursor.at(Token::Value) {
+            return self.constant(body, place);
+        }
+        let (position, value) = (self.cursor.position(), self.value(body));
+        if body[value].block.is_none() {
+            self.early_uses.push((position, value));
+        }
         Ok(value)
     }
 
-    fn operand(&mut self, body: &mut Body, mut place: Place) -> Result<Value, Error> {
-        if self.cursor.at(Token::Value) {
-            let name = self.cursor.advance();
-            let value = self.value(body, name);
-            if body[value].block.is_none() {
-                self.early_uses.push((name, value));
-            }
-            return Ok(value);
-        }
-        if self.cursor.at(Token::Less) || self.cursor.at(Token::Word) && scalar_named(self.cursor.next.text).is_some() {
+    fn constant(&mut self, body: &mut Body, mut place: Place) -> Result<Value, Error> {
+        if self.cursor.at_mark(b'<') || self.cursor.at(Token::Word) && scalar_named(self.cursor.next().text).is_some() {
             place = Place::Typed(self.cursor.ty()?);
         }
         let literal = self.cursor.advance();
@@ -174,89 +224,110 @@ impl<'a> BodyParser<'a> {
     }
 
     /// Operands up to the end of the line or the attributes.
-    fn operands(&mut self, body: &mut Body, place: impl Fn(usize) -> Place) -> Result<ValueList, Error> {
-        let mut values = Values::new();
-        let mut more = !self.cursor.at(Token::LeftBracket) && !self.cursor.at_line_end();
+    #[inline(always)]
+    fn operands(&mut self, body: &mut Body, place: impl Fn(usize) -> Place) -> Result<(), Error> {
+        self.args.clear();
+        let mut more = !self.cursor.at_mark(b'[') && !self.cursor.at_line_end();
         while more {
-            values.push(self.operand(body, place(values.len()))?);
-            more = self.cursor.eat(Token::Comma);
+            let value = self.operand(body, place(self.args.len()))?;
+            self.args.push(value);
+            more = self.cursor.eat(b',');
         }
-        Ok(body.new_list(&values))
+        Ok(())
     }
 
     /// Operands in parentheses, if there are any.
-    fn arguments(&mut self, body: &mut Body, place: impl Fn(usize) -> Place) -> Result<ValueList, Error> {
-        let mut values = Values::new();
-        let present = self.cursor.eat(Token::LeftParen);
-        while present && self.cursor.more(values.is_empty(), Token::RightParen)? {
-            values.push(self.operand(body, place(values.len()))?);
+    fn arguments(&mut self, body: &mut Body, place: impl Fn(usize) -> Place) -> Result<(), Error> {
+        self.args.clear();
+        let present = self.cursor.eat(b'(');
+        while present && self.cursor.more(self.args.is_empty(), b')')? {
+            let value = self.operand(body, place(self.args.len()))?;
+            self.args.push(value);
         }
-        Ok(body.new_list(&values))
+        Ok(())
     }
 
     /// The values before an `=`, with their types.
-    fn definitions(&mut self, body: &mut Body, mut name: Lexeme<'a>, block: Block) -> Result<Values, Error> {
-        let mut values = Values::new();
+    fn definitions(&mut self, body: &mut Body, block: Block) -> Result<(), Error> {
         loop {
-            let value = self.define(body, name, block)?;
-            values.push(value);
-            if self.cursor.eat(Token::Colon) {
+            let value = self.new_value(body, block, "a name that starts with `%`")?;
+            self.results.push(value);
+            if self.cursor.eat(b':') {
                 body[value].ty = self.cursor.ty()?;
             }
-            if !self.cursor.eat(Token::Comma) {
-                return self.cursor.expect(Token::Equals, "`=`").map(|_| values);
+            if !self.cursor.eat(b',') {
+                return self.cursor.expect_mark(b'=', "`=`");
             }
-            name = self.cursor.expect(Token::Value, "a name that starts with `%`")?;
         }
     }
 
-    fn instruction(
-        &mut self,
-        body: &mut Body,
-        first: Lexeme<'a>,
-        block: Block,
-        asms: &mut PrimaryMap<Asm, AsmData>,
-    ) -> Result<(), Error> {
-        let (mut results, mnemonic) = match first.token {
-            Token::Value => (self.definitions(body, first, block)?, self.cursor.expect(Token::Word, "an operation")?),
-            _ => (Values::new(), first),
-        };
+    /// Reads an instruction that has one result and no syntax of its own, if one starts as the printer starts it.
+    #[inline(always)]
+    fn usual_instruction(&mut self, body: &mut Body, block: Block) -> Result<bool, Error> {
+        let Some((number, ty, op)) = self.cursor.usual_start() else { return Ok(false) };
+        let value = self.numbered(body, number);
+        self.define(body, value, body.position, block)?;
+        body[value].ty = ty;
+        self.operands(body, |index| Place::Arg(value, index))?;
+        self.complete(body, value, op, block).map(|()| true)
+    }
+
+    /// Reads the attributes of an instruction whose operands have been read, and places it.
+    #[inline(always)]
+    fn complete(&mut self, body: &mut Body, value: Value, op: Op, block: Block) -> Result<(), Error> {
+        let (args, inst) = (Args::new(&self.args, &mut body.lists), &mut body[value]);
+        (inst.op, inst.args) = (op, args);
+        if self.cursor.at_mark(b'[') {
+            attributes::read_instruction(&mut self.cursor, inst)?;
+        }
+        if let Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) = &inst.op
+            && access.align_log2 == NATURAL
+        {
+            self.accesses.push(value);
+        }
+        body.place(block, value);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn instruction(&mut self, body: &mut Body, block: Block, asms: &mut PrimaryMap<Asm, AsmData>) -> Result<(), Error> {
+        let first = self.cursor.next();
+        self.results.clear();
+        if first.token == Token::Value {
+            self.definitions(body, block)?;
+        }
+        let mnemonic = self.cursor.expect(Token::Word, "an operation")?;
         let is_call = matches!(mnemonic.text, "call" | "asm");
-        let value = match results[..] {
-            [value] if is_call == (body.ty(value) == Type::VOID) => results.swap_remove(0),
+        let value = match self.results[..] {
+            [value] if is_call == (body.ty(value) == Type::VOID) => self.results.swap_remove(0),
             [_] if !is_call => return Err(first.error(format!("give the value a type, as in `{}: i32`", first.text))),
             [_, _, ..] if !is_call => return Err(first.error("only `call` and `asm` have several results")),
             _ => placeholder(body),
         };
-        let (mut op, args) = match mnemonic.text {
-            "address" => (self.address(value)?, ValueList::new()),
+        let op = match mnemonic.text {
+            "address" => self.address(value)?,
             "call" => {
                 self.symbols.push((self.cursor.expect(Token::Symbol, "the name of a function")?, value));
-                (Op::Call(Func::new(0)), self.arguments(body, |_| Place::Unknown)?)
+                self.arguments(body, |_| Place::Unknown)?;
+                Op::Call(Func::new(0))
             }
             "asm" => {
                 let text = self.cursor.expect(Token::String, "assembly text in quotes")?.unquoted()?;
                 let constraints = self.cursor.expect(Token::String, "constraints in quotes")?.unquoted()?;
-                let args = self.arguments(body, |_| Place::Unknown)?;
-                let types = results.iter().map(|&result| body.ty(result)).collect();
-                let results = if results.is_empty() { self.cursor.result_types()? } else { types };
-                (Op::Asm(asms.push(AsmData { text, constraints, results })), args)
+                self.arguments(body, |_| Place::Unknown)?;
+                let types = self.results.iter().map(|&result| body.ty(result)).collect();
+                let results = if self.results.is_empty() { self.cursor.result_types()? } else { types };
+                Op::Asm(asms.push(AsmData { text, constraints, results }))
             }
             name => {
-                let op = op_named(name).ok_or_else(|| mnemonic.error(format!("unknown operation `{name:.40}`")))?;
-                (op, self.operands(body, |index| Place::Arg(value, index))?)
+                let op = op_named(name.as_bytes())
+                    .ok_or_else(|| mnemonic.error(format!("unknown operation `{name:.40}`")))?;
+                self.operands(body, |index| Place::Arg(value, index))?;
+                op
             }
         };
-        let mut flags = Flags::empty();
-        if self.cursor.at(Token::LeftBracket) {
-            Reader::read(&mut self.cursor, |v| attributes::instruction(v, &mut op, &mut flags, NATURAL))?;
-        }
-        if matches!(op, Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) if access.align_log2 == NATURAL) {
-            self.accesses.push(value);
-        }
-        body[value] = Inst { op, args: Args::from_list(args, &mut body.lists), flags, ..body[value] };
-        body.place(block, value);
-        for (index, &result) in results.iter().enumerate() {
+        self.complete(body, value, op, block)?;
+        for (index, &result) in self.results.iter().enumerate() {
             body[result].op = Op::Result(index.try_into().map_err(|_| first.error("too many results"))?);
             body.set_args(result, &[value]);
             body.place(block, result);
@@ -266,6 +337,7 @@ impl<'a> BodyParser<'a> {
 
     fn address(&mut self, value: Value) -> Result<Op, Error> {
         let name = self.cursor.advance();
+        self.args.clear();
         match (name.token, self.slots.get(name.text)) {
             (Token::Symbol, _) => self.symbols.push((name, value)),
             (Token::Slot, Some(&slot)) => return Ok(Op::SlotAddr(slot)),
@@ -282,26 +354,27 @@ impl<'a> BodyParser<'a> {
             "branch" => {
                 let condition = self.operand(body, Place::Typed(Type::I1))?;
                 for _ in 0..2 {
-                    self.cursor.expect(Token::Comma, "`,` and a label")?;
+                    self.cursor.expect_mark(b',', "`,` and a label")?;
                     self.edge(body, block)?;
                 }
                 Exit::Branch(condition)
             }
             "switch" => {
                 let selector = self.operand(body, Place::Unknown)?;
-                self.cursor.expect(Token::Comma, "`,` and the default label")?;
+                self.cursor.expect_mark(b',', "`,` and the default label")?;
                 self.edge(body, block)?;
-                let mut cases = Values::new();
-                while self.cursor.eat(Token::Comma) {
+                let mut cases = Vec::new();
+                while self.cursor.eat(b',') {
                     cases.push(self.operand(body, Place::Case(selector))?);
                     self.cursor.expect(Token::Arrow, "`->` and a label")?;
                     self.edge(body, block)?;
                 }
                 Exit::Switch(selector, body.new_list(&cases))
             }
-            "return" => Exit::Return(
-                self.operands(body, |index| results.get(index).map_or(Place::Unknown, |&t| Place::Typed(t)))?,
-            ),
+            "return" => {
+                self.operands(body, |index| results.get(index).map_or(Place::Unknown, |&ty| Place::Typed(ty)))?;
+                Exit::Return(body.new_list(&self.args))
+            }
             "unreachable" => Exit::Unreachable,
             _ => return Ok(false),
         };
@@ -312,13 +385,15 @@ impl<'a> BodyParser<'a> {
     fn edge(&mut self, body: &mut Body, block: Block) -> Result<(), Error> {
         self.targets.push(self.cursor.expect(Token::Word, "a label")?);
         let edge = body[block].edges.len();
-        let args = self.arguments(body, |index| Place::EdgeArg { block, edge, index })?;
+        self.arguments(body, |index| Place::EdgeArg { block, edge, index })?;
+        let args = body.new_list(&self.args);
         body[block].edges.push(Edge { target: block, args });
         Ok(())
     }
 
     fn settle(&mut self, body: &mut Body) -> Result<(), Error> {
-        if let Some((name, _)) = self.early_uses.drain(..).find(|&(_, value)| body[value].block.is_none()) {
+        if let Some((position, _)) = self.early_uses.drain(..).find(|&(_, value)| body[value].block.is_none()) {
+            let name = self.cursor.token_at(position);
             return Err(name.error(format!("{} is not defined", name.text)));
         }
         for (edge, label) in body.blocks.values_mut().flat_map(|block| &mut block.edges).zip(self.targets.drain(..)) {

@@ -59,7 +59,7 @@ fn everything_survives_a_round_trip() {
 #[test]
 fn each_operation_has_one_name() {
     for &(name, op) in MNEMONICS {
-        assert_eq!((op.mnemonic(), op_named(name)), (name, Some(op)));
+        assert_eq!((op.mnemonic(), op_named(name.as_bytes())), (name, Some(op)));
     }
 }
 
