@@ -145,7 +145,7 @@ impl<'a> Cursor<'a> {
             self.at += 3;
         } else if let Some([b'\n', b'!' | b'a' | b'}']) = self.window() {
             self.at += 1;
-        } else if let Some([b'\n', b'\n', b'0'..=b'9']) = self.window() {
+        } else if let Some([b'\n', b'\n', b'0'..=b'9' | b'a'..=b'z' | b'!']) = self.window() {
             self.at += 2;
         } else {
             self.at = self.source.len() - without_blanks(self.rest()).len();

@@ -272,7 +272,12 @@ impl Parser<'_> {
             if !self.at_phi() && self.usual_statements(func, current)? {
                 phis = None;
             }
-            self.statement(func, block, &mut phis)?;
+            self.out.body.position = self.text.position();
+            if self.usual_exit().is_none() {
+                self.statement(func, block, &mut phis)?;
+            } else if self.text.peek() == b',' {
+                self.instruction_attachments(func, self.out.body.insts.next_key(), None)?;
+            }
             if self.out.block.is_none() {
                 self.flow.ends.push((block, current));
             }
@@ -289,7 +294,6 @@ impl Parser<'_> {
     /// One instruction. `phis` counts those of the block, until something else comes.
     #[inline(always)]
     fn statement(&mut self, func: Func, block: Block, phis: &mut Option<u32>) -> Result<()> {
-        self.out.body.position = self.text.position();
         let first = self.out.body.insts.next_key();
         let name = match self.text.peek() {
             b'%' => Some(self.result_name()?),
@@ -304,8 +308,6 @@ impl Parser<'_> {
                 *count += 1;
                 Some(self.phi(block, *count)?)
             }
-            // It ends the block, and is the most common of the rest.
-            Some(Opcode::Branch) => self.branch().map(|()| None)?,
             Some(opcode) => {
                 *phis = None;
                 self.instruction(opcode)?
@@ -383,9 +385,7 @@ impl Parser<'_> {
     }
 
     fn branch(&mut self) -> Result<()> {
-        if self.usual_branch().is_some() {
-            return Ok(());
-        } else if self.text.at_word("label") {
+        if self.text.at_word("label") {
             let target = self.label()?;
             self.out.end(Exit::Jump, &[(target, &[])]);
         } else {

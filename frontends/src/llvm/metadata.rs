@@ -53,11 +53,14 @@ impl Metadata {
     }
 }
 
-/// `!0 = !{...}`: its number, and the text from its node on and from the next line on.
+/// `!0 = !{...}`: its number, unless it has a name, and the text from its node on and from the next line on.
 #[inline(always)]
-fn usual_tuple(text: &[u8]) -> Option<(u64, &[u8], &[u8])> {
+fn usual_tuple(text: &[u8]) -> Option<(Option<u64>, &[u8], &[u8])> {
     let text = text.strip_prefix(b"!")?;
-    let (number, length) = scan::digits::<8>(text.first_chunk()?)?;
+    let (number, length) = match scan::digits::<8>(text.first_chunk()?) {
+        Some((number, length)) => (Some(number), length),
+        None => (None, text.iter().position(|byte| !matches!(byte, b'a'..=b'z' | b'.')).filter(|&length| length > 0)?),
+    };
     let node = text[length..].strip_prefix(b" = ")?;
     let node = node.strip_prefix(b"distinct ").unwrap_or(node);
     let inside = node.strip_prefix(b"!{")?;
@@ -84,11 +87,13 @@ impl<'a> Parser<'a> {
         self.skip_node()
     }
 
-    /// The fast path: takes numbered tuples that have a line each, and tells whether there were any.
+    /// The fast path: takes tuples that have a line each, and tells whether there were any.
     fn usual_tuples(&mut self) -> bool {
         let (all, mut rest) = (self.text.rest().len(), self.text.rest());
         while let Some((number, node, after)) = usual_tuple(rest) {
-            self.metadata.nodes.push((number, self.text.ahead(all - node.len())));
+            if let Some(number) = number {
+                self.metadata.nodes.push((number, self.text.ahead(all - node.len())));
+            }
             self.metadata.note_version(node);
             rest = after;
         }

@@ -29,13 +29,18 @@ pub fn non_letters(word: u64) -> u64 {
     below(word, b'_') | equal(word, b'`') | above(word, b'z')
 }
 
-/// The first byte that is marked, unless it is among the last few, which make no whole word.
+/// The first byte that is marked.
 #[inline(always)]
 pub fn find(bytes: &[u8], marks: impl Fn(u64) -> u64) -> Option<usize> {
-    bytes.as_chunks().0.iter().enumerate().find_map(|(index, &word)| {
-        let marks = marks(u64::from_le_bytes(word));
-        (marks != 0).then(|| 8 * index + marks.trailing_zeros() as usize / 8)
-    })
+    let (mut rest, first) = (bytes, |marks: u64| marks.trailing_zeros() as usize / 8);
+    while let Some((&word, after)) = rest.split_first_chunk() {
+        match marks(u64::from_le_bytes(word)) {
+            0 => rest = after,
+            marks => return Some(bytes.len() - rest.len() + first(marks)),
+        }
+    }
+    let at = first(marks(rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))));
+    (at < rest.len()).then_some(bytes.len() - rest.len() + at)
 }
 
 /// The value, modulo 2^64, and the count of the digits that start a window. More may follow a full window.
@@ -85,12 +90,10 @@ mod tests {
         for _ in 0..20_000 {
             let mut byte = |_| if random.bool() { random.u8(b'/'..=b':') } else { random.u8(..) };
             let bytes: [u8; 16] = std::array::from_fn(&mut byte);
-            let first = |test: fn(u8) -> bool| bytes.iter().position(|&byte| test(byte));
-            assert_eq!(find(&bytes, |word| equal(word, b'5')), first(|byte| byte == b'5'));
-            assert_eq!(
-                find(&bytes, |word| below(word, b'0') | above(word, b'9')),
-                first(|byte| !byte.is_ascii_digit())
-            );
+            let text = &bytes[random.usize(..16)..];
+            let first = |test: fn(u8) -> bool| text.iter().position(|&byte| test(byte));
+            assert_eq!(find(text, |word| equal(word, b'5')), first(|byte| byte == b'5'));
+            assert_eq!(find(text, |word| below(word, b'0') | above(word, b'9')), first(|byte| !byte.is_ascii_digit()));
             assert_eq!(digits(&bytes), Some(many_digits(&bytes)).filter(|&(_, count)| count > 0));
             let mut text: [u8; 8] = *format!("{:08X}", random.u32(..)).as_bytes().first_chunk().unwrap();
             text[random.usize(..8)] = random.u8(b' '..=b'h');

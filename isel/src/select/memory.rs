@@ -3,7 +3,7 @@
 use wavelift_ir::{Access, AddressSpace, Error, Hints, Op, Ordering, Value, Width};
 use wavelift_mc::op::*;
 use wavelift_mc::target::{Coherence, Transfer};
-use wavelift_mc::{CachePolicy, Opcode};
+use wavelift_mc::{CachePolicy, ModifierFlags, Opcode};
 use wavelift_mir::{self as mir, Class, Drain, InstFlags};
 
 use super::address::{Address, Manner};
@@ -123,11 +123,13 @@ impl Selection<'_> {
     /// Loads a power of two of dwords.
     pub(super) fn scalar_load(&mut self, dst: &[Part], (base, index, offset): (Val, Val, i32), how: Manner) {
         let opcode = SCALAR_LOADS[dst.len().ilog2() as usize];
+        let states_zero = offset == 0 && !index.is_empty() && self.target.has_two_scalar_index_forms();
         let inst = self.push_with(mir::Op::Real(opcode), |this| {
             let loaded = this.slot(dst);
             [loaded, loaded, loaded, this.slot(base), this.slot(index), this.slot(Val::NONE)]
         });
         (inst.mods.imm, inst.flags, inst.object) = (offset, how.flags, how.object);
+        inst.mods.flags.set(ModifierFlags::ZERO_OFFSET, states_zero);
     }
 
     fn load_from(&mut self, at: Address, width: Width, dst: &[Part], how: Manner) {

@@ -111,6 +111,12 @@ impl Target {
         self.family() >= Family::Gfx9
     }
 
+    /// Whether a scalar load with only an SGPR offset may also be encoded with an immediate of zero. LLVM does that, and
+    /// some tools, such as tinygrad's emulator, read no other form.
+    pub fn has_two_scalar_index_forms(&self) -> bool {
+        matches!(self.family(), Family::Gfx9 | Family::Gfx90a | Family::Gfx942)
+    }
+
     /// The immediate offsets, in bytes, that selection gives a scalar load.
     pub fn scalar_load_offsets(&self) -> RangeInclusive<i64> {
         match self.family() {

@@ -1,7 +1,7 @@
 //! Pieces of the fast path that the general parser calls. Each takes all that it matches, or nothing.
 
 use smallvec::SmallVec;
-use wavelift_ir::{Block, Exit, Type};
+use wavelift_ir::{Block, Exit, Type, ValueList};
 
 use super::line::Line;
 use crate::llvm::attributes::ParamAttributes;
@@ -47,9 +47,14 @@ impl<'a> Parser<'a> {
         self.block_named(Name::Number(number as u32), position).ok()
     }
 
-    /// What follows `br`.
-    pub fn usual_branch(&mut self) -> Option<()> {
+    /// A branch, or `ret void`.
+    pub fn usual_exit(&mut self) -> Option<()> {
         self.attempt(|parser, line| {
+            if line.look() == b"ret void\n}" {
+                parser.out.end(Exit::Return(ValueList::new()), &[]);
+                return line.expect(b"ret void");
+            }
+            line.expect(b"br ")?;
             if line.eat(b"label ") {
                 let target = parser.usual_block(line, b"\n,")?;
                 parser.out.end(Exit::Jump, &[(target, &[])]);
