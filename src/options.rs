@@ -15,7 +15,7 @@ pub struct Options {
     pub wave64: bool,
     /// The most registers that a kernel may use. Small budgets force spills, for testing.
     pub budget: Budget,
-    /// The most threads that compile the kernels of one module. The default, 1, starts none.
+    /// The most threads that read and compile the kernels of one module. The default, 1, starts none.
     pub jobs: usize,
     /// Check the compiler's own work after each pass, register allocation included. On in debug builds.
     pub self_check: bool,

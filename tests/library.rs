@@ -38,8 +38,8 @@ fn neither_jobs_nor_earlier_work_change_the_bytes() {
 fn long_texts_give_the_same_on_any_number_of_threads() {
     let llvm = |n: usize, extra: &str| {
         format!(
-            "define amdgpu_kernel void @k{n}(ptr %p) #0 {{\n  %x = call i32 @f{}(i32 {n})\n  {extra}
-              store i32 %x, ptr %p\n  ret void\n}}\n;{:2000}\n",
+            "define amdgpu_kernel void @k{n}(ptr addrspace(1) %p) #0 {{\n  %x = call i32 @f{}(i32 {n})\n  {extra}
+              store i32 %x, ptr addrspace(1) %p\n  ret void\n}}\n;{:2000}\n",
             n % 2,
             ""
         )
@@ -52,14 +52,15 @@ fn long_texts_give_the_same_on_any_number_of_threads() {
     };
     let llvm_extras = [
         ["", ""],
-        ["call void @k9(ptr %p)", "call void @k0(ptr %p)"],
+        ["call void @k9(ptr addrspace(1) %p)", "call void @k0(ptr addrspace(1) %p)"],
         ["store i32 0, ptr addrspace(1) @b", "store i32 0, ptr addrspace(1) @a"],
-        ["", "%y = load { i32\n}, ptr %p"],
+        ["", "%y = load { i32\n}, ptr addrspace(1) %p"],
         ["", "call void asm \"s_nop 0\", \"\"()"],
         ["%y = add i32 %x, %z", "frob"],
         ["%y = fadd i32 %x, %x", "%y = zext i32 %x to i8"],
     ];
-    let wir_extras = [["", ""], ["call @k9(%p)", ""], ["", "return }\nfunction @f() {"], ["jump nowhere", "frob"]];
+    let wir_extras =
+        [["", ""], ["call @k9(%p)", ""], ["", "return }\nfunction @f(%p: ptr.global) {"], ["jump nowhere", "frob"]];
     let text = |kernel: &dyn Fn(usize, &str) -> String, [first, second]: [&str; 2]| -> String {
         (0..52).map(|n| kernel(n, [first, second].get(n.wrapping_sub(3)).unwrap_or(&""))).collect()
     };
@@ -74,7 +75,7 @@ fn long_texts_give_the_same_on_any_number_of_threads() {
         assert!(one == two && one == three, "{:?} {:?} {:?}", one.err(), two.err(), three.err());
         accepted += usize::from(one.is_ok());
     }
-    assert_eq!(accepted, 7);
+    assert_eq!(accepted, 8);
 }
 
 #[test]
@@ -94,12 +95,20 @@ fn large_inputs_fit_a_small_stack_and_take_linear_memory() {
 
 #[test]
 fn a_warm_compiler_hardly_allocates() {
-    let mut compiler = compiler();
-    compiler.options.self_check = false;
-    let mut allocations =
-        || allocation_counter::measure(|| drop(compiler.compile_source(GEMM, Language::Llvm))).count_total;
-    let [.., warm] = [allocations(), allocations(), allocations()];
-    assert!(warm <= 20, "{warm} allocations");
+    let wir = compiler().read(GEMM, Language::Llvm).unwrap().to_string();
+    let spirv = include_bytes!("../frontends/tests/shaders/matmul16.spv");
+    // What is left is mostly the result, and the names in the module. Lower a bound when its count falls.
+    let cases =
+        [(GEMM.as_bytes(), Language::Llvm, 14), (wir.as_bytes(), Language::Wir, 40), (spirv, Language::Spirv, 14)];
+    for (source, language, most) in cases {
+        for target in ["gfx803", "gfx1100"] {
+            let mut compiler = Compiler::new(Target::parse(target).unwrap());
+            compiler.options.self_check = false;
+            let mut compile = || drop(compiler.compile_source(source, language).unwrap());
+            let [.., warm] = [(); 3].map(|()| allocation_counter::measure(&mut compile).count_total);
+            assert!(warm <= most, "{warm} allocations for {language:?} on {target}");
+        }
+    }
 }
 
 #[test]

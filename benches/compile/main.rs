@@ -32,15 +32,17 @@ fn time_in(passes: &[Pass], compiler: &mut Compiler, source: &[u8], language: La
     (0..rounds).map(|_| round()).sum()
 }
 
+fn instructions(module: &Module) -> Throughput {
+    let bodies = module.functions.values().map(|function| &function.body);
+    Throughput::Elements(bodies.flat_map(|body| body.blocks.keys().map(|it| body.insts(it).len() as u64 + 1)).sum())
+}
+
 /// In IR instructions a second.
 fn selection(criterion: &mut Criterion) {
     let (mut group, mut compiler) = (criterion.benchmark_group("isel"), compiler());
     let large = shapes::long_block(5000);
     for (name, language, source) in [("small", Language::Llvm, GEMM), ("large", Language::Wir, large.as_bytes())] {
-        let module = compiler.read(source, language).unwrap();
-        let bodies = module.functions.values().map(|function| &function.body);
-        let count: usize = bodies.flat_map(|body| body.blocks.keys().map(|block| body.insts(block).len() + 1)).sum();
-        group.throughput(Throughput::Elements(count as u64)).bench_function(name, |bencher| {
+        group.throughput(instructions(&compiler.read(source, language).unwrap())).bench_function(name, |bencher| {
             let passes = [Pass::Uniformity, Pass::Select, Pass::Addr64];
             bencher.iter_custom(|rounds| time_in(&passes, &mut compiler, source, language, rounds));
         });
@@ -69,6 +71,19 @@ fn saxpy() -> Module {
     b.store_element(y, i, sum);
     b.finish().unwrap();
     module
+}
+
+/// Each way to make a module, alone, in IR instructions a second.
+fn front_ends(criterion: &mut Criterion) {
+    let (mut group, mut compiler) = (criterion.benchmark_group("front_end"), compiler());
+    group.warm_up_time(Duration::from_millis(50)).measurement_time(Duration::from_millis(200));
+    let wir = compiler.read(GEMM, Language::Llvm).unwrap().to_string();
+    for (name, language, source) in FRONT_ENDS.into_iter().chain([("wir", Language::Wir, wir.as_bytes())]) {
+        group.throughput(instructions(&compiler.read(source, language).unwrap())).bench_function(name, |bencher| {
+            bencher.iter_custom(|rounds| time_in(&[Pass::Read], &mut compiler, source, language, rounds));
+        });
+    }
+    group.throughput(instructions(&saxpy())).bench_function("builder", |bencher| bencher.iter(saxpy));
 }
 
 fn whole(criterion: &mut Criterion) {
@@ -106,6 +121,6 @@ fn growth(criterion: &mut Criterion) {
 criterion_group! {
     name = benches;
     config = Criterion::default().warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
-    targets = selection, stages, whole, growth
+    targets = selection, stages, front_ends, whole, growth
 }
 criterion_main!(benches);

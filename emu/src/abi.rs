@@ -302,7 +302,8 @@ impl<'a> Dispatch<'a> {
         let live = (size.iter().product::<u32>() - first).min(wave.lanes as u32);
         wave.set_pair(Reg::EXEC, u64::MAX >> (64 - live));
         let axes = (self.kernel.descriptor.get(Field::LAST_LOCAL_ID) as usize + 1).min(3);
-        let packed = self.kernel.target.has_packed_local_ids();
+        let family = self.kernel.target.family();
+        let packed = matches!(family, Family::Gfx90a | Family::Gfx942) || family >= Family::Gfx11;
         let mut id = [first % size[0], first / size[0] % size[1], first / size[0] / size[1]];
         for lane in 0..live as usize {
             if packed {

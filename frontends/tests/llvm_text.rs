@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use wavelift_frontends::llvm::Reader;
-use wavelift_ir::{AddressSpace, Flags, Function, Hints, Inst, Module, Op, Ordering, Scope, SlotData, Spaces, Type};
+use wavelift_ir::{
+    AddressSpace, Flags, Function, Hints, Inst, Module, Op, Ordering, Scope, Share, SlotData, Spaces, Type,
+};
 
 use crate::run::{buffer, launch, llvm, words};
 
@@ -62,6 +64,8 @@ fn the_fast_path_agrees_with_the_general_parser() {
         "%70000 = select i1 true, i64 18446744073709551617, i64 poison",
         "bitcast i32 %1 to <4 x i8>",
         "bitcast i32 %1 to i32",
+        "call nnan fastcc noundef float @llvm.maxnum.f32(float noundef %2, float noundef 1.0) #4",
+        "load i8, ptr addrspace(3) getelementptr inbounds nuw (i8, ptr addrspace(3) @v, i32 52), align 4",
         "inttoptr i32 %1 to i8\n  addrspace(3)*",
         "fneg half 0xH3C00",
         "getelementptr inbounds [3 x <3 x float>], ptr addrspace(1) %0, i32 %1",
@@ -76,11 +80,19 @@ fn the_fast_path_agrees_with_the_general_parser() {
     for code in instructions.map(String::from).into_iter().chain(ints.map(|op| format!("{op} i32 %1, 9"))).chain(floats)
     {
         let read = |code: &str| {
-            let header = "define void @f(ptr addrspace(1) %0, i32 %1, float %2)";
+            let header = "@v = addrspace(3) global i8 undef\ndefine void @f(ptr addrspace(1) %0, i32 %1, float %2)";
             llvm(&format!("{header} {{\n9:\n  {code}\n  ret void\n}}{}", " ".repeat(400))).to_string()
         };
         assert_eq!(read(&code), read(&code.replace(' ', "\t")), "{code}");
     }
+}
+
+#[test]
+fn a_share_has_only_its_own_kernels() {
+    let kernel = |(name, end)| format!("define amdgpu_kernel void @{name}() {{\n  {end}\n}}\n");
+    let (mut module, whole) = (Module::default(), [("a", "ret void"), ("b", "ret void")].map(kernel).concat());
+    Reader::default().read_share(&whole, Share { index: 1, count: 2 }, &mut module).unwrap();
+    assert_eq!(module.to_string(), llvm(&[("a", "unreachable"), ("b", "ret void")].map(kernel).concat()).to_string());
 }
 
 fn first(module: &Module) -> &Function {

@@ -8,6 +8,7 @@ mod legality;
 mod processors;
 mod registers;
 mod selection;
+mod syntax;
 
 pub use hazards::{CounterScheme, Hazards};
 pub use id::TargetError;

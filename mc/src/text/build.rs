@@ -9,8 +9,8 @@ use super::modifiers::Named;
 use super::operand::{Atom, Written};
 use super::{Item, Items, Result, Use, fail, has_modifier_lists};
 use crate::{
-    CachePolicy, EncodeError, Encoding, Extension, Family, Flags, Format, Immediate, Inst, ModifierFlags, Operand,
-    Place, Reg, Slot, Target, ValueType, inline_constant,
+    CachePolicy, EncodeError, Encoding, Extension, Flags, Format, Immediate, Inst, ModifierFlags, Operand, Place, Reg,
+    Slot, Target, ValueType, inline_constant,
 };
 
 /// An instruction as written.
@@ -52,11 +52,8 @@ impl Statement<'_> {
         let inst = &mut built.inst;
         if info.format == Format::Smem && inst.src[2] != Operand::None {
             let is_written = inst.mods.imm == 0 && self.named.span("offset").is_some();
-            inst.mods.flags.set(
-                ModifierFlags::ZERO_OFFSET,
-                is_written && (Family::Gfx9..Family::Gfx10_1).contains(&target.family()),
-            );
-            if matches!(inst.src[2], Operand::Reg(Reg::NULL, _)) && target.family() >= Family::Gfx10_1 {
+            inst.mods.flags.set(ModifierFlags::ZERO_OFFSET, is_written && target.has_two_scalar_index_forms());
+            if matches!(inst.src[2], Operand::Reg(Reg::NULL, _)) && target.has_null_register() {
                 inst.src[2] = Operand::None;
             }
         }
@@ -94,7 +91,7 @@ impl Statement<'_> {
                 if info.flags.contains(Flags::ATOMIC) && info.format.is_flat() && written == built.items.len() + 1 =>
             {
                 let flag = CachePolicy::names(target, info.format)[0].1;
-                let flag = if target.family() >= Family::Gfx12 { "th:TH_ATOMIC_RETURN" } else { flag };
+                let flag = if target.has_temporal_hints() { "th:TH_ATOMIC_RETURN" } else { flag };
                 fail(self.mnemonic.clone(), format_args!("an atomic that returns a value needs `{flag}`"))
             }
             Some(extra) => fail(extra.span.clone(), "invalid operand for instruction: there are too many"),
@@ -139,7 +136,7 @@ impl Built {
     /// A branch's distance, a memory offset, or an immediate that was read already.
     fn immediate(&mut self, written: &Written) -> Result {
         let is_branch = self.inst.opcode.info().immediate == Immediate::Branch;
-        let in_dwords = self.inst.opcode.info().format == Format::Smem && self.target.family() <= Family::Gfx7;
+        let in_dwords = self.inst.opcode.info().format == Format::Smem && self.target.counts_scalar_offsets_in_dwords();
         let value = match written.atom {
             _ if written.neg || written.abs || written.sext => None,
             Atom::Deferred(_) if is_branch => {
@@ -176,7 +173,7 @@ impl Built {
             Atom::Off => Operand::None,
             Atom::Reg(reg, 0) => Operand::Reg(reg, ty.dwords_on(self.target)),
             Atom::Reg(reg, count) => Operand::Reg(reg, count),
-            Atom::Half { .. } if self.target.family() < Family::Gfx11 => {
+            Atom::Half { .. } if !self.target.has_register_halves() => {
                 return refuse("this GPU has no register halves");
             }
             Atom::Half { .. } if !self.inst.opcode.takes_half(slot) => return refuse("expected a whole register"),

@@ -6,6 +6,7 @@ mod expression;
 mod hex;
 mod modifiers;
 mod names;
+mod numbered;
 mod operand;
 mod parse;
 mod print;

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::names::{SCOPES, SDWA_SELECTORS, SDWA_UNUSED, temporal_hints};
 use super::{Parser, Result, fail, has_modifier_lists, op_sel_list};
 use crate::codec::DPP_CONTROLS;
-use crate::{CachePolicy, Extension, Family, Flags, Format, Immediate, Inst, ModifierFlags};
+use crate::{CachePolicy, Extension, Flags, Format, Immediate, Inst, ModifierFlags};
 
 /// The modifiers read so far, beyond what is in the instruction already.
 #[derive(Default)]
@@ -126,7 +126,7 @@ impl<'a> Parser<'a, '_> {
             return Ok(Some(name));
         }
         let names = CachePolicy::names(self.target, inst.opcode.info().format);
-        let has_hints = self.target.family() >= Family::Gfx12;
+        let has_hints = self.target.has_temporal_hints();
         match names.into_iter().find(|&(_, known)| known == name && !has_hints) {
             Some((flag, _)) => inst.mods.cache.set(flag, is_set),
             None if name == "nv" && has_hints => inst.mods.cache.set(CachePolicy::NV, is_set),
@@ -142,7 +142,7 @@ impl<'a> Parser<'a, '_> {
     fn memory_modifier(&mut self, name: &'a str, inst: &mut Inst, named: &mut Named) -> Result<Option<&'a str>> {
         let info = inst.opcode.info();
         let is_memory = info.format.is_vmem() || matches!(info.format, Format::Smem | Format::Ds);
-        let has_hints = is_memory && self.target.family() >= Family::Gfx12;
+        let has_hints = is_memory && self.target.has_temporal_hints();
         match (name, info.flags.contains(Flags::TWO_OFFSETS)) {
             ("offset", false) if info.immediate == Immediate::Swizzle => inst.mods.imm = self.swizzle()?.into(),
             ("offset", false) if is_memory => {

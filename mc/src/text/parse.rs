@@ -9,7 +9,7 @@ use super::modifiers::Named;
 use super::operand::{Atom, Written};
 use super::{Cursor, Item, Items, Result, Scope, fail, usual_op_sel_hi};
 use crate::codec::check_first_half;
-use crate::{Encoding, Extension, Family, Forms, Immediate, Inst, Opcode, Target, encode, encode_dual};
+use crate::{Encoding, Extension, Forms, Immediate, Inst, Opcode, Target, encode, encode_dual};
 
 const GRAPHICS: [&str; 8] =
     ["image_", "tbuffer_", "v_interp", "lds_param_", "lds_direct_", "ds_param_", "ds_direct_", "export"];
@@ -99,7 +99,7 @@ impl<'a> Parser<'a, '_> {
             _ if variant.is_some_and(|variant| variant.forms.contains(Forms::SHORT)) => false,
             Extension::None => true,
             Extension::Sdwa { .. } => false,
-            _ => self.target.family() >= Family::Gfx11,
+            _ => self.target.has_long_dpp(),
         };
         match suffix {
             Suffix::None | Suffix::Dpp if is_short && may_be_long => Ok((Encoding::Native, Some(Encoding::Vop3))),
@@ -191,7 +191,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn half(&mut self, span: Range<usize>) -> Result<Statement<'a>> {
-        if self.target.family() < Family::Gfx11 {
+        if !self.target.has_dual_format() {
             return fail(span, "instruction not supported on this GPU");
         }
         let mut name = self.cursor.source[span.clone()].to_ascii_lowercase();

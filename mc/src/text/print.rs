@@ -1,4 +1,6 @@
 //! Instructions to text, exactly as `llvm-mc` prints them.
+//!
+//! Where a family is named here, the difference is in that spelling alone, and not in the hardware.
 
 use std::fmt::{self, Write};
 
@@ -262,7 +264,7 @@ impl Printer<'_> {
 
     fn scalar_offset(&mut self) {
         let (mods, family) = (&self.inst.mods, self.target.family());
-        let offset = i64::from(if family <= Family::Gfx7 { mods.imm / 4 } else { mods.imm });
+        let offset = i64::from(if self.target.counts_scalar_offsets_in_dwords() { mods.imm / 4 } else { mods.imm });
         if self.inst.src[2] == Operand::None && (offset != 0 || !(Family::Gfx10_1..Family::Gfx12).contains(&family)) {
             return self.hex(offset);
         }
@@ -315,17 +317,17 @@ impl Printer<'_> {
     }
 
     fn cache_policy(&mut self) {
-        let (mut left, family) = (self.inst.mods.cache, self.target.family());
+        let mut left = self.inst.mods.cache;
         if left.is_empty() {
             return;
         }
-        if family >= Family::Gfx12 {
+        if self.target.has_temporal_hints() {
             self.temporal_hint_and_scope();
             left.remove(CachePolicy::TH | CachePolicy::SCOPE | CachePolicy::NV | CachePolicy::SCALE_OFFSET);
         }
         for (flag, name) in CachePolicy::names(self.target, self.format) {
             let exists = match flag {
-                CachePolicy::DLC => family >= Family::Gfx10_1,
+                CachePolicy::DLC => self.target.has_dlc(),
                 CachePolicy::SCC => self.target.has_agprs(),
                 _ => true,
             };
@@ -383,7 +385,7 @@ impl Printer<'_> {
         if flags.contains(Flags::MFMA) {
             self.number(" cbsz:", mods.abs.into());
             self.number(" abid:", mods.op_sel.into());
-            if self.target.family() == Family::Gfx942 && self.info.dst[0].value == ValueType::F64 {
+            if self.target.negates_f64_matrices() && self.info.dst[0].value == ValueType::F64 {
                 return self.bit_list(" neg:", mods.neg, 0, &[1, 2, 4]);
             }
             return self.number(" blgp:", mods.neg.into());
@@ -411,7 +413,7 @@ impl Printer<'_> {
         let (op_sel, flags) = (self.inst.mods.op_sel, self.info.flags);
         if flags.contains(Flags::WMMA) && self.info.tied.is_some() {
             self.number(" index_key:", op_sel.into());
-        } else if flags.contains(Flags::BYTE_SELECT) && self.target.family() >= Family::Gfx12 {
+        } else if flags.contains(Flags::BYTE_SELECT) && self.target.has_byte_select() {
             // A source's selector has its bits the other way round.
             let byte = if self.info.tied.is_some() { op_sel >> 2 } else { op_sel.reverse_bits() >> 6 };
             self.number(" byte_sel:", byte.into());

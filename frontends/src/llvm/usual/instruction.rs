@@ -78,14 +78,14 @@ impl Parser<'_> {
     #[inline(never)]
     fn usual_select(&mut self, line: &mut Line) -> Given {
         let flags = line.flags();
-        let (args, [_, ty, other]) = self.usual_operands(line, 3)?;
+        let (args, [_, ty, other]) = self.usual_operands(line, 3, false)?;
         (ty.code == other.code).then_some(())?;
         self.finish(line, &Op::Select, ty, flags, &args)
     }
 
     #[inline(never)]
     fn usual_element(&mut self, line: &mut Line, inserts: bool) -> Given {
-        let ([vector, new, _], [ty, new_ty, _]) = self.usual_operands(line, 1 + usize::from(inserts))?;
+        let ([vector, new, _], [ty, new_ty, _]) = self.usual_operands(line, 1 + usize::from(inserts), false)?;
         line.expect(b", i64 ").or_else(|| line.expect(b", i32 "))?;
         let lane = line.number().filter(|&lane| ty.ty.is_vector() && lane < ty.ty.lanes.into())?;
         let index = self.out.scalar(Type::I32, lane);
@@ -98,13 +98,17 @@ impl Parser<'_> {
 
     /// One to three operands, each with its type.
     #[inline(always)]
-    fn usual_operands(&mut self, line: &mut Line, count: usize) -> Option<([Value; 3], [Usual; 3])> {
+    fn usual_operands(&mut self, line: &mut Line, count: usize, is_call: bool) -> Option<([Value; 3], [Usual; 3])> {
         let (mut args, mut types) = ([Value::from_u32(0); 3], [types::VOID; 3]);
         for index in 0..count.min(3) {
             if index > 0 {
                 line.expect(b", ")?;
             }
-            (args[index], types[index]) = self.usual_operand(line)?;
+            types[index] = line.spaced_ty()?;
+            if is_call {
+                line.eat(b"noundef ");
+            }
+            args[index] = self.usual_value(line, types[index])?;
         }
         Some((args, types))
     }
@@ -136,8 +140,7 @@ impl Parser<'_> {
     /// A `getelementptr` with one index.
     #[inline(never)]
     fn usual_address(&mut self, line: &mut Line) -> Given {
-        let inbounds = if line.eat(b"inbounds ") { Flags::NSW } else { NONE };
-        let flags = if line.eat(b"nuw ") { inbounds | Flags::NUW } else { inbounds };
+        let flags = line.address_flags();
         let count =
             if line.eat(b"[") { Some(line.number().filter(|&count| count > 0 && line.eat(b" x "))?) } else { None };
         let mut size = u64::from(line.ty()?.size);
@@ -156,6 +159,18 @@ impl Parser<'_> {
         Some((self.out.add_scaled(pointer, index, size, AddressFlags { scaling: flags, adding: flags }), ty))
     }
 
+    /// What follows `getelementptr` in a constant that is some bytes into a variable.
+    pub(super) fn usual_constant_address(&mut self, line: &mut Line, ty: Type) -> Option<Value> {
+        let flags = line.address_flags();
+        line.expect(b"(i8, ")?;
+        line.pointer_ty().filter(|written| written.ty == ty && line.look() == b" @")?;
+        line.skip(1);
+        let variable = self.within_line(line, |parser| parser.address_of_variable(ty))?;
+        line.expect(b", i32 ").or_else(|| line.expect(b", i64 "))?;
+        let bytes = line.number().filter(|_| line.eat(b")"))?;
+        Some(self.out.offset(variable, bytes, flags))
+    }
+
     /// A call of an intrinsic that is one operation, or none.
     #[inline(never)]
     fn usual_call(&mut self, line: &mut Line) -> Given {
@@ -169,7 +184,12 @@ impl Parser<'_> {
             // It is no instruction, so its attachments would be about nothing.
             return line.end().filter(|()| line.peek() == b'\n').map(|()| (Value::from_u32(0), types::VOID));
         }
-        let flags = if line.eat(b"noundef ") { NONE } else { (line.flags(), line.eat(b"noundef ")).0 };
+        let mut flags = NONE;
+        if !matches!(line.look(), b"i3" | b"fl") {
+            flags = line.flags();
+            line.eat(b"fastcc ");
+            line.eat(b"noundef ");
+        }
         let ty = line.spaced_ty()?;
         line.expect(b"@llvm.")?;
         if line.eat(b"amdgcn.") {
@@ -186,8 +206,11 @@ impl Parser<'_> {
             line.skip(suffix.iter().position(|byte| !byte.is_ascii_alphanumeric())?);
             line.expect(b"(")?;
         }
-        let (args, _) = self.usual_operands(line, *count)?;
+        let (args, _) = self.usual_operands(line, *count, true)?;
         line.expect(b")")?;
+        if line.eat(b" #") {
+            line.number()?;
+        }
         self.finish(line, op, ty, flags, args.get(..*count)?)
     }
 }

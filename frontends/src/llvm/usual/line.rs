@@ -108,6 +108,12 @@ impl<'a> Line<'a> {
         flags
     }
 
+    #[inline(always)]
+    pub fn address_flags(&mut self) -> Flags {
+        let inbounds = if self.eat(b"inbounds ") { Flags::NSW } else { Flags::empty() };
+        if self.eat(b"nuw ") { inbounds | Flags::NUW } else { inbounds }
+    }
+
     /// Up to nine digits. What follows must be checked, here and after a type, since it may go on with the token.
     #[inline(always)]
     pub fn number(&mut self) -> Option<u64> {

@@ -153,6 +153,9 @@ impl Parser<'_> {
 
     #[inline(never)]
     fn unusual_value(&mut self, line: &mut Line, ty: Type) -> Option<Value> {
+        if line.eat(b"getelementptr ") {
+            return self.usual_constant_address(line, ty);
+        }
         self.within_line(line, |parser| parser.value(Ty::Plain(ty))).map(|parts| self.out.part(parts, 0))
     }
 
