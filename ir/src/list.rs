@@ -17,6 +17,10 @@ const ROOM: u32 = u32::MAX - 1;
 pub struct ValuePool(Vec<Value>);
 
 impl ValuePool {
+    pub(crate) fn copy_from(&mut self, source: &ValuePool) {
+        self.0.clone_from(&source.0);
+    }
+
     /// Forgets every list.
     pub fn clear(&mut self) {
         self.0.clear();

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 use crate::cfg::Cfg;
-use crate::{Block, BlockData, Body, Edge, Exit, Flags, Inst, Op, Type, Value, ValueList};
+use crate::{Block, BlockData, Body, Edge, Exit, Flags, Op, Type, Value, ValueList};
 
 /// Values that others have replaced, and whose uses may not have been rewritten yet.
 #[derive(Default)]
@@ -97,6 +97,15 @@ pub(super) fn retain(list: &mut ValueList, pool: &mut crate::ValuePool, mut keep
 }
 
 impl Body {
+    /// `clone_from`, but keeping every allocation.
+    pub(super) fn copy_from(&mut self, source: &Body) {
+        self.clear();
+        self.insts.extend(source.insts.values().copied());
+        self.blocks.extend(source.blocks.values().cloned());
+        self.slots.extend(source.slots.values().copied());
+        self.lists.copy_from(&source.lists);
+    }
+
     /// Appends a pure instruction without flags.
     pub(super) fn compute(&mut self, block: Block, op: Op, ty: Type, args: &[Value]) -> Value {
         self.append(block, op, ty, Flags::empty(), args)
@@ -163,11 +172,20 @@ impl Body {
     }
 }
 
-/// Copies instructions within a body, giving each copy the copies of its operands.
+/// What each edge passes to a parameter, unless that is slow to find. The function's own have no edges.
+pub(super) fn incoming<'a>(body: &'a Body, cfg: &'a Cfg, param: Value) -> Option<impl Iterator<Item = Value> + 'a> {
+    const MAX_PARAMS: usize = 256;
+    let block = body[param].block.unwrap();
+    let place = body.params(block).iter().take(MAX_PARAMS).position(|&other| other == param)?;
+    Some(cfg.preds(block).iter().map(move |&pred| body.list(body.edge(pred, block).args)[place]))
+}
+
+/// Copies instructions within a body, giving each copy the latest copies of its operands.
 #[derive(Default)]
 pub(super) struct Copier {
     copies: SecondaryMap<Value, PackedOption<Value>>,
     originals: Vec<Value>,
+    values: Vec<Value>,
 }
 
 impl Copier {
@@ -175,21 +193,48 @@ impl Copier {
         self.originals.drain(..).for_each(|value| self.copies[value] = None.into());
     }
 
-    pub fn set(&mut self, original: Value, copy: Value) {
-        self.copies[original] = copy.into();
-        self.originals.push(original);
+    #[inline]
+    fn set(&mut self, original: Value, copy: Value) {
+        if std::mem::replace(&mut self.copies[original], copy.into()).is_none() {
+            self.originals.push(original);
+        }
     }
 
-    /// Appends a block's instructions to another, and ends that in the same way, with edges to the same blocks.
-    pub fn copy_block(&mut self, body: &mut Body, from: Block, to: Block) {
+    #[inline]
+    fn translate(&self, value: Value) -> Value {
+        self.copies[value].expand().unwrap_or(value)
+    }
+
+    /// Makes an edge's arguments stand for the parameters of its target.
+    pub fn pass(&mut self, body: &Body, edge: Edge) {
+        let mut args = std::mem::take(&mut self.values);
+        args.extend(body.list(edge.args).iter().map(|&arg| self.translate(arg)));
+        body.params(edge.target).iter().zip(args.drain(..)).for_each(|(&param, arg)| self.set(param, arg));
+        self.values = args;
+    }
+
+    pub fn copy_params(&mut self, body: &mut Body, from: Block, to: Block) {
+        for place in 0..body.params(from).len() {
+            let param = body.params(from)[place];
+            self.set(param, body.add_param(to, body.ty(param)));
+        }
+    }
+
+    /// Appends a block's instructions to another.
+    pub fn copy_insts(&mut self, body: &mut Body, from: Block, to: Block) {
         for place in 0..body.insts(from).len() {
             let original = body.insts(from)[place];
-            let args = body.insts[original].args.deep_clone(&mut body.lists);
-            let copy = body.insts.push(Inst { args, ..body[original] });
-            self.translate(body.args_mut(copy));
+            let mut inst = body[original];
+            inst.args = inst.args.deep_clone(&mut body.lists);
+            inst.args.as_mut_slice(&mut body.lists).iter_mut().for_each(|arg| *arg = self.translate(*arg));
+            let copy = body.insts.push(inst);
             body.place(to, copy);
             self.set(original, copy);
         }
+    }
+
+    /// Ends a block as another does, with edges to the same blocks.
+    pub fn copy_exit(&mut self, body: &mut Body, from: Block, to: Block) {
         body[to].edges.clear();
         for number in 0..body[from].edges.len() {
             let Edge { target, args } = body[from].edges[number];
@@ -198,20 +243,17 @@ impl Copier {
         }
         body[to].position = body[from].position;
         body[to].exit = match body[from].exit {
-            Exit::Branch(condition) => Exit::Branch(self.copies[condition].expand().unwrap_or(condition)),
-            Exit::Jump => Exit::Jump,
-            _ => unreachable!("a block of a tidy loop jumps or branches"),
+            Exit::Branch(condition) => Exit::Branch(self.translate(condition)),
+            Exit::Switch(value, cases) => Exit::Switch(self.translate(value), self.copy_list(body, cases)),
+            Exit::Return(values) => Exit::Return(self.copy_list(body, values)),
+            exit @ (Exit::Open | Exit::Jump | Exit::Unreachable) => exit,
         };
     }
 
-    fn copy_list(&self, body: &mut Body, list: ValueList) -> ValueList {
+    pub fn copy_list(&self, body: &mut Body, list: ValueList) -> ValueList {
         let mut copy = list.deep_clone(&mut body.lists);
-        self.translate(copy.as_mut_slice(&mut body.lists));
+        copy.as_mut_slice(&mut body.lists).iter_mut().for_each(|value| *value = self.translate(*value));
         copy
-    }
-
-    fn translate(&self, values: &mut [Value]) {
-        values.iter_mut().for_each(|value| *value = self.copies[*value].expand().unwrap_or(*value));
     }
 }
 

@@ -100,12 +100,17 @@ impl Inliner {
         Ok(())
     }
 
+    /// [`Inliner::run`], for a body that has no calls.
+    pub fn copy(&mut self, source: &Body, out: &mut Body) {
+        out.copy_from(source);
+        self.origins.clear();
+        source.slots.keys().for_each(|slot| _ = self.origins.push(slot.as_u32()));
+        self.packed.resize(source.slots.len(), None.into());
+    }
+
     /// Drops the slots that nothing uses any more, and gives all copies of one callee's slot the same memory: without
     /// recursion, no two are live together. This waits until after promotion, which does better on separate slots.
     pub fn pack_slots(&mut self, body: &mut Body) {
-        if body.slots.is_empty() {
-            return;
-        }
         self.packed.fill(None.into());
         self.spare_slots.clear();
         for data in body.blocks.values() {

@@ -7,6 +7,7 @@ mod loops;
 mod memory;
 mod prepare;
 mod promote;
+mod repeats;
 mod spaces;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,9 @@
 //! Everything that comes before legalization, in order. Optimised input needs none of it, and pays only for a look.
+//!
+//! Legalization folds, and tidying follows it. So both are done here only where another pass depends on them.
 
+use super::loops::Outlook;
+use super::repeats::Repeats;
 use super::{Forwarder, Inliner, Memory, Promoter, Rotator, SpaceInference, Tidy, Unroller};
 use crate::cfg::Cfg;
 use crate::fold::Simplifier;
@@ -14,14 +18,15 @@ const UNROLLING_BUDGET: u64 = 10_000;
 #[derive(Default)]
 pub struct Preparer {
     body: Body,
-    cfg: Cfg,
     inliner: Inliner,
     promoter: Promoter,
     spaces: SpaceInference,
     simplifier: Simplifier,
+    /// Its graph serves all the passes.
     tidy: Tidy,
     rotator: Rotator,
     unroller: Unroller,
+    repeats: Repeats,
     forwarder: Forwarder,
 }
 
@@ -34,34 +39,72 @@ impl Preparer {
             return Err(Error::new(function.position, format!("`{}` is not a kernel", function.name)));
         };
         let source = &function.body;
-        let has_naive_loop = module.unoptimised || has_naive_loop(source);
+        let is_naive = module.unoptimised || has_naive_loop(source);
         let needs_copy = |inst: &Inst| matches!(inst.op, Op::Call(_)) || is_flat(inst);
-        if !has_naive_loop && source.slots.is_empty() && !source.insts.values().any(needs_copy) {
-            return Ok(source);
+        let has_calls_or_flat = source.insts.values().any(needs_copy);
+        if source.slots.is_empty() && !has_calls_or_flat {
+            if !is_naive {
+                return Ok(source);
+            }
+            let cfg = self.tidy.analyse(source);
+            if cfg.loops().len() == 0 && !self.repeats.are_likely(source, cfg) {
+                return Ok(source);
+            }
         }
-        self.inliner.run(module, func, &mut self.body)?;
-        self.cfg.compute(&self.body);
-        let had_variables = self.promoter.run(&mut self.body, &self.cfg);
-        if self.body.insts.values().any(is_flat) {
-            self.spaces.run(&mut self.body, &self.cfg);
+        if has_calls_or_flat {
+            self.inliner.run(module, func, &mut self.body)?;
+        } else {
+            self.inliner.copy(source, &mut self.body);
         }
-        if had_variables || has_naive_loop {
+        let cfg = self.tidy.analyse(&self.body);
+        let had_variables = self.promoter.run(&mut self.body, cfg);
+        if has_calls_or_flat && self.body.insts.values().any(is_flat) {
+            self.spaces.run(&mut self.body, cfg);
+        }
+        if is_naive || had_variables {
             self.optimize(module, kernel);
         }
-        if has_slots(&self.body) {
+        if self.promoter.left_slots() {
             self.promote_arrays();
+            self.inliner.pack_slots(&mut self.body);
+        } else {
+            self.body.slots.clear();
         }
-        self.inliner.pack_slots(&mut self.body);
         Ok(&self.body)
     }
 
     fn optimize(&mut self, module: &Module, kernel: &Kernel) {
-        self.simplify(kernel);
-        // Folding then removes the test in front of a loop that always runs.
-        if self.rotator.run(&mut self.body, self.tidy.cfg()) {
-            self.simplify(kernel);
+        let Preparer { body, tidy, unroller, .. } = self;
+        let is_tidy = has_needless_blocks(body, tidy.cfg());
+        if is_tidy {
+            tidy.run(body);
         }
-        let mut budget = UNROLLING_BUDGET + self.body.insts.len() as u64;
+        let mut budget = UNROLLING_BUDGET + body.insts.len() as u64;
+        let outlook = unroller.outlook(body, tidy.cfg());
+        if outlook == Outlook::Everything && unroller.run(body, tidy.cfg(), false, &mut budget) {
+            tidy.analyse(body);
+        }
+        let cfg = tidy.cfg();
+        let needs_folding =
+            outlook == Outlook::Unsure || self.promoter.left_slots() || self.repeats.are_likely(body, cfg);
+        let jumps_back = |&latch: &Block| matches!(body[latch].exit, Exit::Jump);
+        let unrotated = cfg.loops().filter(|&id| cfg.preds(cfg[id].header).last().is_some_and(jumps_back)).count();
+        let may_rotate_more = self.rotator.run(body, cfg) < unrotated;
+        if needs_folding {
+            self.simplify(kernel);
+            if may_rotate_more && self.rotator.run(&mut self.body, self.tidy.cfg()) > 0 {
+                self.simplify(kernel);
+            }
+            self.unroll_and_forward(module, kernel, budget);
+        } else if may_rotate_more && !is_tidy {
+            // A header that is several blocks, as `&&` makes it, may become one.
+            tidy.run(body);
+            self.rotator.run(body, tidy.cfg());
+        }
+    }
+
+    /// Takes a body that is folded and tidy.
+    fn unroll_and_forward(&mut self, module: &Module, kernel: &Kernel, mut budget: u64) {
         for level in 0..UNROLLED_LEVELS {
             // A loop around one that was unrolled already has several loads in flight.
             if !self.unroller.run(&mut self.body, self.tidy.cfg(), level == 0, &mut budget) {
@@ -79,7 +122,7 @@ impl Preparer {
         let body = &mut self.body;
         self.simplifier.simplify(body, kernel.float_mode());
         self.tidy.run(body);
-        if has_slots(body) && self.promoter.run(body, self.tidy.cfg()) {
+        if self.promoter.left_slots() && self.promoter.run(body, self.tidy.cfg()) {
             // Pointers that were in memory have come into sight.
             if body.insts.values().any(is_flat) {
                 self.spaces.run(body, self.tidy.cfg());
@@ -90,15 +133,16 @@ impl Preparer {
     }
 
     fn promote_arrays(&mut self) {
-        self.cfg.compute(&self.body);
-        if self.promoter.expand_indexed(&mut self.body, &self.cfg) {
-            self.promoter.run(&mut self.body, &self.cfg);
+        let cfg = self.tidy.analyse(&self.body);
+        if self.promoter.expand_indexed(&mut self.body, cfg) {
+            self.promoter.run(&mut self.body, cfg);
         }
     }
 }
 
-fn has_slots(body: &Body) -> bool {
-    !body.slots.is_empty() && body.insts.values().any(|inst| matches!(inst.op, Op::SlotAddr(_)))
+/// Whether some block is only the continuation of another.
+fn has_needless_blocks(body: &Body, cfg: &Cfg) -> bool {
+    cfg.order().iter().any(|&block| matches!(*cfg.preds(block), [pred] if matches!(body[pred].exit, Exit::Jump)))
 }
 
 fn is_flat(inst: &Inst) -> bool {

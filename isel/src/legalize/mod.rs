@@ -31,7 +31,7 @@ mod wave;
 use cranelift_entity::packed_option::ReservedValue;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
-use wavelift_ir::eval::FloatMode;
+use wavelift_ir::eval::{FloatMode, eval};
 use wavelift_ir::fold::{Emitter, Known};
 use wavelift_ir::{Block, Body, Error, Exit, Flags, Inst, Kernel, Module, Op, Scalar, Type, Value};
 use wavelift_mc::Target;
@@ -314,6 +314,7 @@ impl Walk<'_> {
         let args = &args[..originals.len()];
         let (ty, from) = (ty.lane(), self.source.ty(originals[0]).lane());
         Ok(match op {
+            _ if let Some(constant) = self.evaluate(op, ty, from, args) => constant,
             Op::Select | Op::PtrAdd => self.e.emit(op, register_type(ty), flags, args),
             Op::SpaceCast => self.space_cast(args[0], ty)?,
             Op::IsInSpace(space) => self.is_in_space(args[0], space),
@@ -328,6 +329,16 @@ impl Walk<'_> {
             _ if from.is_float() => self.any_float(op, from, flags, args),
             _ => self.any_integer(op, from.bits(), flags, args),
         })
+    }
+
+    /// The result of an operation on constant floats. Its expansion might hide that, in a loop or an approximation.
+    #[inline]
+    fn evaluate(&mut self, op: Op, ty: Type, from: Type, args: &[Value]) -> Option<Value> {
+        let body = self.e.body();
+        body.as_const(args[0]).filter(|_| from.is_float())?;
+        let bits = args.iter().map(|&arg| body.as_const(arg)).collect::<Option<SmallVec<[u64; 3]>>>()?;
+        let types: SmallVec<[Type; 3]> = [from].into_iter().chain(args[1..].iter().map(|&arg| body.ty(arg))).collect();
+        eval(op, ty, &types, &bits, self.mode).map(|bits| self.e.constant(register_type(ty), bits))
     }
 
     #[inline]

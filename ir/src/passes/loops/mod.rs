@@ -9,9 +9,15 @@ mod unroll;
 pub use self::hoist::Hoister;
 pub use self::rotate::Rotator;
 pub use self::strides::StrengthReducer;
-pub use self::unroll::Unroller;
-use crate::Block;
+pub use self::unroll::{Outlook, Unroller};
 use crate::cfg::{Cfg, Loop};
+use crate::{Block, Body, Exit};
+
+/// Whether a loop has one preheader and one latch, as in a tidy body.
+fn is_in_shape(body: &Body, cfg: &Cfg, id: Loop) -> bool {
+    let &[preheader, latch] = cfg.preds(cfg[id].header) else { return false };
+    cfg.is_reducible() && matches!(body[preheader].exit, Exit::Jump) && cfg.loop_of(latch) == Some(id)
+}
 
 /// A tidy loop's preheader and latch.
 fn ends(cfg: &Cfg, id: Loop) -> (Block, Block) {

@@ -1,16 +1,16 @@
 //! Rotation: a loop that tests at its top becomes a test before it and a loop that tests at its bottom, which saves a
 //! branch each round and lets its first block's loads be hoisted.
 //!
-//! The header is copied into the preheader, and the original is left to the latch. First, each block that the header
-//! immediately dominates gets parameters for the header's values, so that nothing else depends on which of the two ran.
+//! The header is copied to the ends of the preheader and of the latch. First, each block that it immediately dominates
+//! gets parameters for those of its values that are used there or below, so that nothing depends on which copy ran.
 
-use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, SecondaryMap};
 
-use super::ends;
+use super::{ends, is_in_shape};
 use crate::cfg::{Cfg, Loop};
 use crate::passes::edit::Copier;
-use crate::{Block, Body, Exit, Op, Value, ValueList};
+use crate::{Block, Body, Exit, Op, Value};
 
 /// The longest header that is copied.
 const MAX_INSTS: usize = 32;
@@ -18,106 +18,136 @@ const MAX_INSTS: usize = 32;
 const MAX_EDGES: usize = 8;
 
 #[derive(Clone, Copy, Default)]
-struct Header {
+struct Node {
     is_rotated: bool,
     /// Into the blocks that it immediately dominates.
-    edges: usize,
-    /// The one of those that the walk is below.
+    edges: u32,
+    /// Of a rotated header: the one of those that the walk is below.
     child: PackedOption<Block>,
+    /// Of such a child: the one before it, and where its stand-ins start.
+    sibling: PackedOption<Block>,
+    stand_ins: u32,
 }
 
 /// The pass, and the memory that it reuses.
 #[derive(Default)]
 pub struct Rotator {
-    headers: SecondaryMap<Block, Header>,
-    /// For each value of a header, how far from the end of a child's parameters its stand-in is.
-    places: SecondaryMap<Value, u32>,
-    values: Vec<Value>,
+    nodes: SecondaryMap<Block, Node>,
+    /// For each value of a rotated header, one more than its place there. Zero for the others.
+    places: Vec<u32>,
+    /// For each child, its parameter for each of the header's values.
+    stand_ins: Vec<PackedOption<Value>>,
     copier: Copier,
 }
 
 impl Rotator {
-    /// Takes a tidy body, and leaves it untidy if it returns true.
-    pub fn run(&mut self, body: &mut Body, cfg: &Cfg) -> bool {
-        self.headers.clear();
+    /// Does nothing unless all loops have the shape that tidying gives them. Returns how many it rotated.
+    pub fn run(&mut self, body: &mut Body, cfg: &Cfg) -> usize {
+        if !cfg.loops().all(|id| is_in_shape(body, cfg, id)) || !cfg.loops().any(|id| tests_at_top(body, cfg, id)) {
+            return 0;
+        }
+        body.erase_unreachable(cfg);
+        self.nodes.clear();
+        self.nodes.resize(body.blocks.len());
+        self.places.clear();
+        self.places.resize(body.insts.len(), 0);
+        self.stand_ins.clear();
         for &block in &cfg.order()[1..] {
-            self.headers[cfg.idom(block).unwrap_or(block)].edges += cfg.preds(block).len();
+            self.nodes[cfg.idom(block).unwrap_or(block)].edges += cfg.preds(block).len() as u32;
         }
-        let mut any = false;
+        let mut count = 0;
         for id in cfg.loops() {
-            let header = &mut self.headers[cfg[id].header];
-            header.is_rotated = header.edges <= MAX_EDGES && tests_at_top(body, cfg, id);
-            if header.is_rotated {
+            let header = cfg[id].header;
+            if self.nodes[header].edges as usize <= MAX_EDGES && tests_at_top(body, cfg, id) {
                 step_in_latch(body, cfg, id);
-                any = true;
+                let values = body.params(header).iter().chain(body.insts(header));
+                values.zip(1..).for_each(|(value, place)| self.places[value.index()] = place);
+                self.nodes[header].is_rotated = true;
+                count += 1;
             }
         }
-        if !any {
-            return false;
-        }
-        cfg.order().iter().for_each(|&block| self.add_stand_ins(body, cfg, block));
-        cfg.preorder().iter().for_each(|&block| self.use_stand_ins(body, cfg, block));
-        for id in cfg.loops().filter(|&id| self.headers[cfg[id].header].is_rotated) {
-            let (header, (preheader, _)) = (cfg[id].header, ends(cfg, id));
-            for (&param, &arg) in body.params(header).iter().zip(body.list(body[preheader].edges[0].args)) {
-                self.copier.set(param, arg);
-            }
-            self.copier.copy_block(body, header, preheader);
-            self.copier.clear();
-        }
-        true
-    }
-
-    fn rotated_parent(&self, cfg: &Cfg, block: Block) -> Option<Block> {
-        cfg.idom(block).filter(|&parent| self.headers[parent].is_rotated)
-    }
-
-    fn add_stand_ins(&mut self, body: &mut Body, cfg: &Cfg, block: Block) {
-        let Some(header) = self.rotated_parent(cfg, block) else { return };
-        self.values.clear();
-        self.values.extend(body.params(header).iter().chain(body.insts(header)));
-        for (&value, from_end) in self.values.iter().zip((1..=self.values.len() as u32).rev()) {
-            self.places[value] = from_end;
-            body.add_param(block, body.ty(value));
-        }
-        for &pred in cfg.preds(block) {
-            for edge in body.blocks[pred].edges.iter_mut().filter(|edge| edge.target == block) {
-                edge.args.extend(self.values.iter().copied(), &mut body.lists);
+        let mut blocks = cfg.preorder().iter().copied().peekable();
+        while let Some(top) = blocks.find(|&block| self.nodes[block].is_rotated) {
+            while let Some(block) = blocks.next_if(|&block| cfg.dominates(top, block)) {
+                self.use_stand_ins(body, cfg, block);
             }
         }
+        for id in cfg.loops().filter(|&id| self.nodes[cfg[id].header].is_rotated) {
+            let (header, (preheader, latch)) = (cfg[id].header, ends(cfg, id));
+            for block in [preheader, latch] {
+                self.copier.clear();
+                self.copier.pass(body, body[block].edges[0]);
+                self.copier.copy_insts(body, header, block);
+                self.copier.copy_exit(body, header, block);
+            }
+            body.erase(header);
+        }
+        count
     }
 
     fn use_stand_ins(&mut self, body: &mut Body, cfg: &Cfg, block: Block) {
-        if let Some(header) = self.rotated_parent(cfg, block) {
-            self.headers[header].child = block.into();
+        if let Some(header) = cfg.idom(block).filter(|&parent| self.nodes[parent].is_rotated) {
+            self.nodes[block].sibling = std::mem::replace(&mut self.nodes[header].child, block.into());
+            self.nodes[block].stand_ins = self.stand_ins.len() as u32;
+            let values = body[header].params.len() + body[header].insts.len();
+            self.stand_ins.resize(self.stand_ins.len() + values, None.into());
         }
-        let stand_in = |body: &Body, value: Value| match body[value].block.expand() {
-            Some(home) if home != block && self.headers[home].is_rotated => {
-                let params = body.params(self.headers[home].child.unwrap());
-                params[params.len() - self.places[value] as usize]
-            }
-            _ => value,
-        };
-        let rewrite = |body: &mut Body, mut list: ValueList| {
-            for place in 0..body.list(list).len() {
-                let value = stand_in(body, body.list(list)[place]);
-                list.as_mut_slice(&mut body.lists)[place] = value;
-            }
-        };
         for place in 0..body.insts(block).len() {
             let value = body.insts(block)[place];
-            for index in 0..body.args(value).len() {
-                body.args_mut(value)[index] = stand_in(body, body.args(value)[index]);
+            if body.args(value).iter().any(|&arg| self.is_in_header(arg)) {
+                for index in 0..body.args(value).len() {
+                    body.args_mut(value)[index] = self.stand_in(body, cfg, block, body.args(value)[index]);
+                }
             }
         }
         for edge in 0..body[block].edges.len() {
-            rewrite(body, body[block].edges[edge].args);
+            for place in 0..body[block].edges[edge].args.len() {
+                let value = self.stand_in(body, cfg, block, body.list(body[block].edges[edge].args)[place]);
+                body.blocks[block].edges[edge].args.as_mut_slice(&mut body.lists)[place] = value;
+            }
         }
-        match body[block].exit {
-            Exit::Branch(condition) => body[block].exit = Exit::Branch(stand_in(body, condition)),
-            Exit::Return(values) => rewrite(body, values),
-            _ => {}
+        for place in 0..body.exit_args(block).len() {
+            let value = self.stand_in(body, cfg, block, body.exit_args(block)[place]);
+            match &mut body.blocks[block].exit {
+                Exit::Branch(own) | Exit::Switch(own, _) => *own = value,
+                Exit::Return(values) => values.as_mut_slice(&mut body.lists)[place] = value,
+                Exit::Open | Exit::Jump | Exit::Unreachable => {}
+            }
         }
+    }
+
+    #[inline]
+    fn is_in_header(&self, value: Value) -> bool {
+        self.places.get(value.index()).is_some_and(|&place| place > 0)
+    }
+
+    /// What the block that the walk is at must use for a value.
+    #[inline]
+    fn stand_in(&mut self, body: &mut Body, cfg: &Cfg, block: Block, value: Value) -> Value {
+        if !self.is_in_header(value) || body[value].block == block.into() {
+            return value;
+        }
+        self.param_for(body, cfg, self.nodes[body[value].block.unwrap()].child.unwrap(), value)
+    }
+
+    /// The parameter of a header's child for one of its values. Each edge comes from the header or an earlier child.
+    fn param_for(&mut self, body: &mut Body, cfg: &Cfg, child: Block, value: Value) -> Value {
+        let at = (self.nodes[child].stand_ins + self.places[value.index()] - 1) as usize;
+        if let Some(param) = self.stand_ins[at].expand() {
+            return param;
+        }
+        let param = body.add_param(child, body.ty(value));
+        self.stand_ins[at] = param.into();
+        for &pred in cfg.preds(child) {
+            let mut siblings = std::iter::successors(Some(child), |&it| self.nodes[it].sibling.expand());
+            let arg = siblings.find(|&it| cfg.dominates(it, pred)).map_or(value, |it| self.param_for(body, cfg, it, value));
+            // A block that has several edges here is listed once for each.
+            let count = body[child].params.len();
+            let mut edges = body.blocks[pred].edges.iter_mut();
+            let edge = edges.find(|edge| edge.target == child && edge.args.len() < count);
+            edge.expect("the graph is out of date").args.push(arg, &mut body.lists);
+        }
+        param
     }
 }
 
@@ -146,7 +176,7 @@ fn tests_at_top(body: &Body, cfg: &Cfg, id: Loop) -> bool {
         Op::Load(access) => access.is_plain(),
         op => op.is_pure(),
     };
-    matches!(body[latch].exit, Exit::Jump)
+    matches!((body[header].exit, body[latch].exit), (Exit::Branch(_), Exit::Jump))
         && body.successors(header).any(|target| !cfg.contains(id, target))
         && body.insts(header).len() <= MAX_INSTS
         && body.insts(header).iter().all(can_copy)

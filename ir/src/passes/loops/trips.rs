@@ -1,20 +1,47 @@
 //! How many times a loop runs, where constants decide that.
 
+use smallvec::SmallVec;
+
 use super::ends;
 use crate::cfg::{Cfg, Loop};
 use crate::eval::{FloatMode, eval, mask, sign_extend};
-use crate::{Body, Exit, IntCond, Op, Value};
+use crate::passes::edit::incoming;
+use crate::{Block, Body, Exit, IntCond, Op, Value};
 
 /// A counter that does more than add a constant is followed for this many rounds.
 const MAX_SIMULATED: u64 = 64;
 /// The most instructions between a counter and its test or its next value.
 const MAX_CHAIN: u32 = 4;
+/// The most values that are looked at for one that is not constant.
+const MAX_SOURCES: usize = 32;
 
-/// The number of rounds of a tidy loop, if only its latch leaves it.
-pub(super) fn trip_count(body: &Body, cfg: &Cfg, id: Loop) -> Option<u64> {
+/// Whether a value may come from constants alone, through arithmetic and parameters.
+pub(super) fn depends_only_on_constants(body: &Body, cfg: &Cfg, value: Value) -> bool {
+    let mut sources = SmallVec::<[Value; MAX_SOURCES]>::from_slice(&[value]);
+    for place in 0..MAX_SOURCES {
+        let Some(&value) = sources.get(place) else { break };
+        let mut add = |source| {
+            if body.as_const(source).is_none() && sources.len() < MAX_SOURCES && !sources.contains(&source) {
+                sources.push(source);
+            }
+        };
+        match body.view(value) {
+            (Op::Const(_) | Op::Undef, _) => {}
+            (Op::Param, _) if body[value].block != Block::ENTRY.into() => {
+                incoming(body, cfg, value).into_iter().flatten().take(MAX_SOURCES).for_each(add);
+            }
+            (op, args @ [_, ..]) if op.is_pure() => args.iter().for_each(|&arg| add(arg)),
+            _ => return false,
+        }
+    }
+    true
+}
+
+/// How often `test` runs, in a loop that is in shape. Each round passes it, and nothing else leaves the loop.
+pub(super) fn trip_count(body: &Body, cfg: &Cfg, id: Loop, test: Block) -> Option<u64> {
     let (header, (preheader, latch)) = (cfg[id].header, ends(cfg, id));
-    let Exit::Branch(condition) = body[latch].exit else { return None };
-    let repeats_if = body[latch].edges[0].target == header;
+    let Exit::Branch(condition) = body[test].exit else { return None };
+    let repeats_if = cfg.contains(id, body[test].edges[0].target);
     let counter = std::iter::successors(Some(condition), |&value| body.args(value).first().copied());
     let counter = counter.take(MAX_CHAIN as usize + 1).last()?;
     let place = body.params(header).iter().position(|&param| param == counter)?;

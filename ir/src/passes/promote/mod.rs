@@ -51,6 +51,7 @@ impl Promoter {
     /// Promotes what it can, and returns whether there was anything. The slots stay, with nothing using them.
     pub fn run(&mut self, body: &mut Body, cfg: &Cfg) -> bool {
         if body.slots.is_empty() {
+            self.pieces.some_stay = false;
             return false;
         }
         body.erase_unreachable(cfg);
@@ -65,6 +66,11 @@ impl Promoter {
             }
         }
         true
+    }
+
+    /// Whether the last run left a slot in use.
+    pub fn left_slots(&self) -> bool {
+        self.pieces.some_stay
     }
 
     fn find_frontiers(&mut self, body: &Body, cfg: &Cfg) {

@@ -63,6 +63,8 @@ pub(super) struct Pieces {
     pub store_lists: ListPool<Block>,
     /// Whether the address of a slot was stored in a slot.
     pub address_was_stored: bool,
+    /// Whether a slot that is used stays in memory.
+    pub some_stay: bool,
     /// Accesses at run-time offsets, to small slots that nothing else keeps in memory.
     pub indexed: Vec<(Value, Slot)>,
     addresses: SecondaryMap<Value, Address>,
@@ -91,6 +93,7 @@ impl Pieces {
         self.slots.values_mut().for_each(|state| state.escapes |= state.selects > 0);
         self.cut();
         self.describe(cfg);
+        self.some_stay = self.slots.values().any(|state| state.escapes);
         self.slots.values().any(|state| state.is_used && !state.escapes)
     }
 

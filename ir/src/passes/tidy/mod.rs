@@ -74,6 +74,12 @@ impl Tidy {
         self.drop_dead_values(body);
     }
 
+    /// Only finds a body's graph.
+    pub(super) fn analyse(&mut self, body: &Body) -> &Cfg {
+        self.cfg.compute(body);
+        &self.cfg
+    }
+
     /// The graph of the body that was last tidied.
     pub fn cfg(&self) -> &Cfg {
         &self.cfg
