@@ -14,7 +14,13 @@ use wavelift_ir::{Error, Module, Position};
 
 use self::lower::Lowering;
 
-type Result<T> = std::result::Result<T, Error>;
+/// The box lets most results be returned in registers.
+type Result<T, E = Box<Error>> = std::result::Result<T, E>;
+
+#[cold]
+fn error_at(position: Position, message: impl Into<Box<str>>) -> Box<Error> {
+    Box::new(Error::new(position, message))
+}
 
 /// Reads shaders. It keeps its allocations from one to the next.
 #[derive(Default)]
@@ -37,7 +43,7 @@ impl Reader {
     /// # Ok::<(), wavelift_ir::Error>(())
     /// ```
     #[cfg(feature = "wgsl")]
-    pub fn read_wgsl(&mut self, text: &str, module: &mut Module) -> Result<()> {
+    pub fn read_wgsl(&mut self, text: &str, module: &mut Module) -> Result<(), Error> {
         fill(module, &mut self.lowering, |lowering| wgsl::read(text, lowering))
     }
 
@@ -46,12 +52,16 @@ impl Reader {
     /// What SPIR-V leaves undefined, such as an index out of bounds, is not guarded against. The types of operands, and
     /// that their definitions dominate them, are left for the verifier to check.
     #[cfg(feature = "spirv")]
-    pub fn read_spirv(&mut self, bytes: &[u8], module: &mut Module) -> Result<()> {
+    pub fn read_spirv(&mut self, bytes: &[u8], module: &mut Module) -> Result<(), Error> {
         fill(module, &mut self.lowering, |lowering| spv::read(bytes, &mut self.tables, lowering))
     }
 }
 
-fn fill(module: &mut Module, lowering: &mut Lowering, read: impl FnOnce(&mut Lowering) -> Result<()>) -> Result<()> {
+fn fill(
+    module: &mut Module,
+    lowering: &mut Lowering,
+    read: impl FnOnce(&mut Lowering) -> Result<()>,
+) -> Result<(), Error> {
     std::mem::swap(module, &mut lowering.module);
     lowering.start_module();
     let outcome = read(lowering);
@@ -59,5 +69,5 @@ fn fill(module: &mut Module, lowering: &mut Lowering, read: impl FnOnce(&mut Low
     if outcome.is_ok() && module.functions.is_empty() {
         return Err(Error::new(Position::UNKNOWN, "there is no compute shader here; other stages are not supported"));
     }
-    outcome
+    outcome.map_err(|error| *error)
 }

@@ -15,6 +15,12 @@ impl Aliases {
         self.0.clear();
     }
 
+    /// Also makes room for many.
+    pub fn clear_for(&mut self, body: &Body) {
+        self.0.clear();
+        self.0.resize(body.insts.len());
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -23,6 +29,7 @@ impl Aliases {
         self.0[value].is_some()
     }
 
+    #[inline]
     pub fn replace(&mut self, old: Value, new: Value) {
         let new = self.resolve(new);
         // Only unreachable code defines a value by itself.

@@ -9,6 +9,9 @@ impl Lowering {
     /// The amount counts modulo the width, as the IR's does from 32 bits on.
     #[inline]
     pub fn shift(&mut self, op: Op, value: Value, amount: Value) -> Value {
+        if self.out.body.ty(value) == Type::I32 && self.out.body.ty(amount) == Type::I32 {
+            return self.out.op(op, &[value, amount]);
+        }
         let bits = self.out.body.ty(value).lane_bits();
         let amount = self.out.resize(amount, bits, false);
         let amount = if bits < 32 { self.out.op_imm(Op::And, amount, (bits - 1).into()) } else { amount };

@@ -2,12 +2,13 @@
 
 use spirv::BuiltIn;
 use wavelift_ir::{
-    Access, AddressSpace, Axis, Block, Builtin, Error, Flags, Func, Hints, Kernel, KernelArg, Op, Position, SlotData,
-    Type, Value,
+    Access, AddressSpace, Axis, Block, Builtin, Flags, Func, Hints, Kernel, KernelArg, Op, Position, SlotData, Type,
+    Value,
 };
 
 use super::memory::{ALIGN, Address, Home};
 use super::{Lowering, Place, Result, Shape};
+use crate::shader::error_at;
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 
@@ -91,7 +92,7 @@ impl Lowering {
         buffers.retain(|buffer| buffer.is_used);
         buffers.sort_unstable_by_key(|buffer| (buffer.order, buffer.position.0));
         if let Some([_, second]) = buffers.array_windows().find(|[a, b]| a.order == b.order) {
-            return Err(Error::new(second.position, "the shader uses another variable with the same binding"));
+            return Err(error_at(second.position, "the shader uses another variable with the same binding"));
         }
         let mut args = Vec::with_capacity(2 * buffers.len());
         let mut add = |param: Value, arg| {
@@ -180,7 +181,7 @@ impl Lowering {
     /// A place that holds a built-in value.
     pub fn input(&mut self, builtin: BuiltIn) -> Result<Place> {
         let value = self.at_entry(|this| match builtin {
-            BuiltIn::LocalInvocationIndex => Ok(this.local_index()),
+            BuiltIn::LocalInvocationIndex => Result::<Value>::Ok(this.local_index()),
             _ => {
                 let [x, y, z] = AXES.map(|axis| this.coordinate(builtin, axis));
                 Ok(this.out.vector(&[x?, y?, z?]))

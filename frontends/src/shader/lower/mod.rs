@@ -23,7 +23,7 @@ pub use self::flow::Label;
 pub use self::kernel::{Buffer, Order};
 pub use self::memory::Place;
 pub use self::shape::{Member, Shape};
-use super::Result;
+use super::{Result, error_at};
 use crate::emitter::Emitter;
 
 /// How deep statements, calls, types and constants may nest, all together.
@@ -72,8 +72,8 @@ impl Lowering {
     }
 
     #[cold]
-    pub fn error(&self, message: impl Into<Box<str>>) -> Error {
-        Error::new(self.out.body.position, message)
+    pub fn error(&self, message: impl Into<Box<str>>) -> Box<Error> {
+        error_at(self.out.body.position, message)
     }
 
     #[inline]

@@ -114,7 +114,7 @@ impl Lowering {
         Shape::Struct { first, count: members.len() as u32, size }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn member_of(&self, shape: Shape, index: u32) -> Result<Member> {
         let (member, stride) = match shape {
             _ if shape.length().is_some_and(|length| index >= length) => {

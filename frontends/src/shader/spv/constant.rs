@@ -17,8 +17,12 @@ impl<'a> Decoder<'a> {
     }
 
     /// The type and the bits of a scalar constant.
-    pub fn scalar(&self, id: u32) -> Result<(Type, u64)> {
-        let Instruction { op, operands, at } = self.declaring(id)?;
+    fn scalar(&self, id: u32) -> Result<(Type, u64)> {
+        self.scalar_of(self.declaring(id)?)
+    }
+
+    #[inline]
+    pub fn scalar_of(&self, Instruction { op, operands, at }: Instruction) -> Result<(Type, u64)> {
         let ty = self.ty(operands[0])?;
         let bits = match (op, &operands[2..]) {
             (Spv::Constant | Spv::SpecConstant, words) => self.number(ty, words)?,
@@ -28,7 +32,7 @@ impl<'a> Decoder<'a> {
             (Spv::SpecConstantOp, _) if let Ok(found) = self.t.folded.binary_search_by_key(&at, |it| it.0) => {
                 self.t.folded[found].1
             }
-            _ => return self.is_not(id, "a valid scalar constant"),
+            _ => return self.is_not(operands[1], "a valid scalar constant"),
         };
         Ok((ty, bits & mask(ty.bits())))
     }
@@ -42,6 +46,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The bits of a scalar that is written in one or two words.
+    #[inline]
     pub fn number(&self, ty: Type, words: &[u32]) -> Result<u64> {
         match (ty.lanes, ty.lane_bits(), words) {
             (1, 8..=32, &[word]) => Ok(word.into()),
@@ -98,7 +103,7 @@ fn fold_integers(op: Spv, ty: Type, args: &[(Type, u64)]) -> Option<u64> {
         (_, Some(Simple::Binary(op)), &[(_, a), (other, b)]) if other == ty => apply(op, ty, ty, &[a, b]),
         (_, Some(Simple::Shift(op)), &[(_, x), (_, amount)]) => apply(op, ty, ty, &[x, amount % u64::from(ty.bits())]),
         (Spv::SNegate, _, &[(_, x)]) => Some(x.wrapping_neg()),
-        (Spv::Not | Spv::LogicalNot, _, &[(_, x)]) => Some(!x),
+        (_, Some(Simple::Not), &[(_, x)]) => Some(!x),
         // With no negative operand, the two remainders agree.
         (Spv::SMod, _, &[(_, a), (_, b)]) if (a | b) >> (ty.bits() - 1) == 0 => a.checked_rem(b),
         _ => None,

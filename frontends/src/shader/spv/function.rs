@@ -89,7 +89,7 @@ impl<'a> Decoder<'a> {
         result.map_or(Ok(()), |place| self.low.held_in(place).and_then(|item| self.define(ty, id, item)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, ty: u32, id: u32, item: Item) -> Result<()> {
         self.check_type(item, ty)?;
         self.new_entry(id)?.item = Some(item);
@@ -106,13 +106,7 @@ impl<'a> Decoder<'a> {
             match op {
                 Spv::Nop | Spv::Line | Spv::NoLine => {}
                 Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR if self.is_non_semantic(operands) => {}
-                Spv::FunctionParameter => {
-                    let [ty, id] = self.exactly(operands)?;
-                    let Some(&item) = frame.arguments.split_off_first() else {
-                        return self.low.fail("no argument is given for this parameter");
-                    };
-                    self.define(ty, id, item)?;
-                }
+                Spv::FunctionParameter => self.parameter(frame, operands)?,
                 Spv::Label => self.start_block(frame, self.exactly::<1>(operands)?[0])?,
                 _ if frame.block.is_none() => return self.low.fail("this instruction is in no block"),
                 Spv::SelectionMerge | Spv::LoopMerge => {}
@@ -123,11 +117,7 @@ impl<'a> Decoder<'a> {
                 | Spv::Return
                 | Spv::ReturnValue
                 | Spv::Unreachable => self.end_block(frame, instruction)?,
-                Spv::Phi => {
-                    let place = self.phi_place(frame.next_phi)?;
-                    frame.next_phi += 1;
-                    self.low.load(place).and_then(|item| self.define(operands[0], operands[1], item))?;
-                }
+                Spv::Phi => self.phi(frame, operands)?,
                 Spv::Store | Spv::CopyMemory | Spv::AtomicStore | Spv::ControlBarrier | Spv::MemoryBarrier => {
                     self.effect(op, operands)?;
                 }
@@ -141,6 +131,7 @@ impl<'a> Decoder<'a> {
         Ok(None)
     }
 
+    #[inline(never)]
     fn start_block(&mut self, frame: &mut Frame, id: u32) -> Result<()> {
         let Declaration::Label(number) = self.declaration(id) else { unreachable!("the scan declared every label") };
         if frame.block.replace(id).is_some() {
@@ -155,6 +146,23 @@ impl<'a> Decoder<'a> {
             self.low.enter(frame.label(number));
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn parameter(&mut self, frame: &mut Frame, operands: &[u32]) -> Result<()> {
+        let [ty, id] = self.exactly(operands)?;
+        match frame.arguments.split_off_first() {
+            Some(&item) => self.define(ty, id, item),
+            None => self.low.fail("no argument is given for this parameter"),
+        }
+    }
+
+    /// The scan has checked the operands.
+    #[inline(never)]
+    fn phi(&mut self, frame: &mut Frame, operands: &[u32]) -> Result<()> {
+        let place = self.phi_place(frame.next_phi)?;
+        frame.next_phi += 1;
+        self.low.load(place).and_then(|item| self.define(operands[0], operands[1], item))
     }
 
     fn phi_place(&mut self, number: u32) -> Result<Place> {
@@ -191,6 +199,7 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    #[inline(never)]
     fn end_block(&mut self, frame: &mut Frame, Instruction { op, operands, .. }: Instruction<'a>) -> Result<()> {
         let block = frame.block.take().unwrap_or_default();
         self.give_to_phis(frame, block)?;

@@ -74,34 +74,23 @@ impl<'a> Decoder<'a> {
     pub fn global(&mut self, id: u32) -> Result<Item> {
         let (instruction, user) = (self.declaring(id)?, self.low.out.body.position);
         self.low.locate(position(instruction.at));
-        self.low.descend()?;
         let (ty, rest) = (instruction.operands[0], &instruction.operands[2..]);
-        let item = match instruction.op {
-            Spv::ConstantComposite | Spv::SpecConstantComposite => {
+        let item = match (instruction.op, rest) {
+            (Spv::ConstantComposite | Spv::SpecConstantComposite, _) => {
+                self.low.descend()?;
                 let members = self.items(rest)?;
+                self.low.ascend();
                 self.low.compose(self.shape(ty)?, &members)?
             }
-            _ => self.simple_global(instruction)?,
+            (Spv::ConstantNull, []) => self.shape(ty).map(|shape| self.low.zero(shape))?,
+            (Spv::Undef, []) => self.undefined(ty)?,
+            (Spv::Variable, _) => self.variable(instruction).map(|place| self.low.pointer(place))?,
+            _ => self.scalar_of(instruction).map(|(ty, bits)| Item::Value(self.low.out.body.constant(ty, bits)))?,
         };
-        self.low.ascend();
         self.low.locate(user);
         self.t.ids[Id(id)].item = Some(item);
         self.t.globals.push(Id(id));
         Ok(item)
-    }
-
-    /// Apart from [`Decoder::global`], to keep that recursion's frames small.
-    #[inline(never)]
-    fn simple_global(&mut self, instruction: Instruction<'a>) -> Result<Item> {
-        let (ty, rest) = (instruction.operands[0], &instruction.operands[2..]);
-        match (instruction.op, rest) {
-            (Spv::ConstantNull, []) => self.shape(ty).map(|shape| self.low.zero(shape)),
-            (Spv::Undef, []) => self.undefined(ty),
-            (Spv::Variable, _) => self.variable(instruction).map(|place| self.low.pointer(place)),
-            _ => {
-                self.scalar(instruction.operands[1]).map(|(ty, bits)| Item::Value(self.low.out.body.constant(ty, bits)))
-            }
-        }
     }
 
     pub fn undefined(&mut self, ty: u32) -> Result<Item> {
@@ -112,6 +101,7 @@ impl<'a> Decoder<'a> {
         })
     }
 
+    #[inline(never)]
     fn variable(&mut self, instruction: Instruction<'a>) -> Result<Place> {
         use StorageClass::*;
         let ([ty, id, class], initial) = self.leading(instruction.operands)?;

@@ -54,9 +54,14 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    pub fn load(&mut self, operands: &'a [u32]) -> Result<Item> {
+        let ([pointer], rest) = self.leading(operands)?;
+        self.accessed(pointer, rest).and_then(|place| self.low.load(place))
+    }
+
     /// What a pointer points to, as an access with some memory operands sees it.
-    #[inline]
-    pub fn accessed(&mut self, pointer: u32, memory_operands: &[u32]) -> Result<Place> {
+    #[inline(always)]
+    fn accessed(&mut self, pointer: u32, memory_operands: &[u32]) -> Result<Place> {
         let shared = MemoryAccess::VOLATILE | MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
         let place = self.place(pointer)?;
         Ok(if memory_operands.first().is_some_and(|&mask| mask & shared.bits() != 0) {

@@ -16,18 +16,18 @@ use std::ops::Range;
 
 use cranelift_entity::{SecondaryMap, entity_impl};
 use spirv::Op as Spv;
-use wavelift_ir::{Error, Position, Value};
+use wavelift_ir::{Position, Type, Value};
 
 use self::types::TypeData;
-use super::Result;
 use super::lower::{Item, Lowering, Member, Place};
+use super::{Result, error_at};
 
 const HEADER_WORDS: usize = 5;
 /// The specification's limit.
 const MAX_BOUND: u32 = 1 << 22;
 
 pub fn read(bytes: &[u8], tables: &mut Tables, low: &mut Lowering) -> Result<()> {
-    let refuse = |at: usize, why: &str| Err(Error::new(Position(at as u32), format!("this is not SPIR-V: {why}")));
+    let refuse = |at: usize, why: &str| Err(error_at(Position(at as u32), format!("this is not SPIR-V: {why}")));
     let (chunks, rest) = bytes.as_chunks();
     let mut words = std::mem::take(&mut tables.words);
     words.clear();
@@ -59,7 +59,8 @@ entity_impl!(Id);
 enum Declaration {
     #[default]
     None,
-    Type(u32),
+    /// With the type of the IR that it is, or else `VOID`.
+    Type(u32, Type),
     /// A constant or a variable, by the place of its instruction.
     Global(u32),
     Function(u32),
@@ -119,6 +120,8 @@ struct Phi {
 #[derive(Default)]
 pub struct Tables {
     words: Vec<u32>,
+    /// By opcode, for the common ones. `Spv::from_u32` is a long search.
+    ops: Vec<Option<Spv>>,
     ids: SecondaryMap<Id, Entry>,
     notes: Vec<Note>,
     types: Vec<TypeData>,
@@ -143,6 +146,7 @@ pub struct Tables {
 
 impl Tables {
     fn clear(&mut self, ids: usize) {
+        self.ops.extend((self.ops.len() as u32..256).map(Spv::from_u32));
         self.ids.clear();
         self.ids.resize(ids);
         self.notes.clear();
@@ -197,20 +201,20 @@ impl<'a> Decoder<'a> {
     #[inline]
     fn raw_instruction(&self, at: usize) -> Result<(u32, &'a [u32])> {
         let Some(&first) = self.words.get(at) else {
-            return Err(Error::new(position(at), "the module ends within a function"));
+            return Err(error_at(position(at), "the module ends within a function"));
         };
         match self.words.get(at + 1..at + (first >> 16) as usize) {
             Some(operands) => Ok((first & 0xffff, operands)),
-            None => Err(Error::new(position(at), "this instruction has no words, or goes past the end of the module")),
+            None => Err(error_at(position(at), "this instruction has no words, or goes past the end of the module")),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn instruction(&self, at: usize) -> Result<Instruction<'a>> {
         let (opcode, operands) = self.raw_instruction(at)?;
-        match Spv::from_u32(opcode) {
+        match self.t.ops.get(opcode as usize).copied().unwrap_or_else(|| Spv::from_u32(opcode)) {
             Some(op) => Ok(Instruction { op, operands, at }),
-            None => Err(Error::new(position(at), format!("the opcode {opcode} is unknown"))),
+            None => Err(error_at(position(at), format!("the opcode {opcode} is unknown"))),
         }
     }
 
@@ -243,7 +247,7 @@ impl<'a> Decoder<'a> {
     fn string(&self, instruction: Instruction, operand: usize) -> Result<&'a str> {
         let bytes = self.bytes.get(4 * (instruction.at + 1 + operand)..4 * instruction.end()).unwrap_or_default();
         let text = std::ffi::CStr::from_bytes_until_nul(bytes).ok().and_then(|text| text.to_str().ok());
-        text.ok_or_else(|| Error::new(position(instruction.at), "this text is not UTF-8 that ends in a zero"))
+        text.ok_or_else(|| error_at(position(instruction.at), "this text is not UTF-8 that ends in a zero"))
     }
 
     #[inline]
@@ -260,11 +264,12 @@ impl<'a> Decoder<'a> {
     }
 
     /// The entry of an id that is being defined.
-    #[inline]
+    #[inline(always)]
     fn new_entry(&mut self, id: u32) -> Result<&mut Entry> {
-        match self.t.ids[Id(id)] {
-            Entry { declaration: Declaration::None, item: None, .. } => self.entry_mut(id),
-            _ => self.is_not(id, "a new id"),
+        let position = self.low.out.body.position;
+        match self.entry_mut(id)? {
+            entry @ Entry { declaration: Declaration::None, item: None, .. } => Ok(entry),
+            _ => Err(error_at(position, format!("%{id} is not a new id"))),
         }
     }
 
@@ -292,7 +297,7 @@ impl<'a> Decoder<'a> {
         self.item(id).and_then(|item| self.low.value(item))
     }
 
-    #[inline]
+    #[inline(always)]
     fn values<const N: usize>(&mut self, operands: &[u32]) -> Result<[Value; N]> {
         let mut values = [Value::from_u32(0); N];
         for (value, id) in values.iter_mut().zip(self.exactly::<N>(operands)?) {

@@ -13,19 +13,21 @@ pub enum Simple {
     /// All of one type.
     Unary(Op),
     Binary(Op),
+    Not,
     Shift(Op),
     Ints(IntCond),
     Floats(FloatCond),
     Conversion(Op),
 }
 
-#[inline]
+#[inline(always)]
 pub fn simple(op: Spv) -> Option<Simple> {
     use Simple::*;
     const LESS: FloatCond = FloatCond::LESS;
     const EQUAL: FloatCond = FloatCond::EQUAL;
     const GREATER: FloatCond = FloatCond::GREATER;
     Some(match op {
+        Spv::Not | Spv::LogicalNot => Not,
         Spv::FNegate => Unary(Op::FNeg),
         Spv::BitReverse => Unary(Op::BitReverse),
         Spv::IAdd => Binary(Op::Add),
@@ -77,9 +79,10 @@ pub fn simple(op: Spv) -> Option<Simple> {
 }
 
 impl<'a> Decoder<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn operation(&mut self, op: Spv, ty: u32, operands: &'a [u32]) -> Result<Item> {
         let value = match simple(op) {
+            Some(Simple::Not) => self.values(operands).map(|[x]| self.low.out.op_imm(Op::Xor, x, u64::MAX)),
             Some(Simple::Unary(op)) => self.values::<1>(operands).map(|args| self.low.apply(op, &args)),
             Some(Simple::Binary(op)) => self.values::<2>(operands).map(|args| self.low.apply(op, &args)),
             Some(Simple::Shift(op)) => self.values(operands).map(|[x, amount]| self.low.shift(op, x, amount)),
@@ -89,20 +92,18 @@ impl<'a> Decoder<'a> {
                 let (args, ty) = (self.values::<1>(operands)?, self.ty(ty)?);
                 Ok(self.low.out.typed(op, ty, &args))
             }
+            None if op == Spv::Load => return self.load(operands),
+            None if matches!(op, Spv::AccessChain | Spv::InBoundsAccessChain) => return self.access_chain(operands),
             None => return self.structural(op, ty, operands),
         };
         value.map(Item::Value)
     }
 
     /// What takes or gives pointers and values that have members.
+    #[inline(never)]
     fn structural(&mut self, op: Spv, ty: u32, operands: &'a [u32]) -> Result<Item> {
         match op {
             Spv::Variable => self.local_variable(ty, operands),
-            Spv::AccessChain | Spv::InBoundsAccessChain => self.access_chain(operands),
-            Spv::Load => {
-                let ([pointer], rest) = self.leading(operands)?;
-                self.accessed(pointer, rest).and_then(|place| self.low.load(place))
-            }
             Spv::Undef => self.undefined(ty),
             Spv::CopyObject | Spv::CopyLogical => self.item(self.exactly::<1>(operands)?[0]),
             Spv::CompositeConstruct => self.items(operands).and_then(|items| self.low.compose(self.shape(ty)?, &items)),
@@ -145,6 +146,7 @@ impl<'a> Decoder<'a> {
         path.into_iter().zip(indices).rev().try_fold(new, |new, (whole, &index)| self.low.with_part(whole, index, new))
     }
 
+    #[inline(never)]
     fn extended(&mut self, ty: u32, operands: &'a [u32]) -> Result<Item> {
         let ([set, number], args) = self.leading(operands)?;
         let Some(fun) = Glsl::from_u32(number).filter(|_| self.declaration(set) == Declaration::Glsl) else {
@@ -161,10 +163,10 @@ impl<'a> Decoder<'a> {
     }
 
     /// What takes and gives scalars and vectors, and is more than one operation.
+    #[inline(never)]
     fn arithmetic(&mut self, op: Spv, ty: u32, operands: &'a [u32]) -> Result<Value> {
         match op {
             Spv::SNegate => self.values(operands).map(|[x]| self.low.negate(x)),
-            Spv::Not | Spv::LogicalNot => self.values(operands).map(|[x]| self.low.out.op_imm(Op::Xor, x, u64::MAX)),
             Spv::SMod => self.values(operands).map(|[a, b]| self.signed_modulo(a, b)),
             Spv::FMod => self.values(operands).map(|[a, b]| self.float_modulo(a, b)),
             Spv::Dot => self.values(operands).map(|[a, b]| self.low.dot(a, b)),

@@ -65,7 +65,7 @@ impl<'a> Decoder<'a> {
                     self.t.group_size = Some(id);
                 }
                 match self.declaration(id) {
-                    Declaration::Type(_) => self.low.fail("this must come before the type that it describes"),
+                    Declaration::Type(..) => self.low.fail("this must come before the type that it describes"),
                     _ => self.add_note(id, at, None),
                 }
             }

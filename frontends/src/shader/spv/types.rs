@@ -4,6 +4,7 @@ use spirv::{Decoration, Op as Spv};
 use wavelift_ir::Type;
 
 use super::{Declaration, Decoder, Instruction, Result};
+use crate::shader::error_at;
 use crate::shader::lower::{Item, Member, Shape};
 
 #[derive(Clone, Copy)]
@@ -68,7 +69,7 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub fn type_data(&self, id: u32) -> Result<&TypeData> {
         match self.declaration(id) {
-            Declaration::Type(number) => Ok(&self.t.types[number as usize]),
+            Declaration::Type(number, _) => Ok(&self.t.types[number as usize]),
             _ => self.is_not(id, "a type"),
         }
     }
@@ -91,7 +92,10 @@ impl<'a> Decoder<'a> {
     /// A scalar or a vector type.
     #[inline]
     pub fn ty(&self, id: u32) -> Result<Type> {
-        self.shape(id)?.ty().map_or_else(|| self.is_not(id, "a scalar or a vector type"), Ok)
+        match self.declaration(id) {
+            Declaration::Type(_, ty) if ty != Type::VOID => Ok(ty),
+            _ => self.data(id).and_then(|_| self.is_not(id, "a scalar or a vector type")),
+        }
     }
 
     pub fn pointee(&self, id: u32) -> Result<Data> {
@@ -101,8 +105,15 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn check_type(&self, item: Item, id: u32) -> Result<()> {
+        match (self.declaration(id), item) {
+            (Declaration::Type(_, ty), Item::Value(value)) if ty == self.low.out.body.ty(value) => Ok(()),
+            _ => self.check_other_type(item, id),
+        }
+    }
+
+    fn check_other_type(&self, item: Item, id: u32) -> Result<()> {
         match (self.type_data(id)?, item) {
             (TypeData::Data(data), _) if self.low.fits(item, data.shape) => Ok(()),
             (TypeData::Pointer(_), Item::Pointer(_)) => Ok(()),
@@ -114,7 +125,7 @@ impl<'a> Decoder<'a> {
     pub fn decoration(&self, note: Instruction<'a>, skipped: usize) -> Result<(Decoration, &'a [u32])> {
         let found = note.operands.get(skipped..).and_then(<[u32]>::split_first);
         let found = found.and_then(|(&number, rest)| Some((Decoration::from_u32(number)?, rest)));
-        found.ok_or_else(|| wavelift_ir::Error::new(super::position(note.at), "this decoration is missing or unknown"))
+        found.ok_or_else(|| error_at(super::position(note.at), "this decoration is missing or unknown"))
     }
 
     pub fn declare_type(&mut self, Instruction { op, operands, .. }: Instruction<'a>) -> Result<()> {
@@ -156,7 +167,8 @@ impl<'a> Decoder<'a> {
             }
             _ => return self.unsupported(op),
         };
-        self.declare(id, Declaration::Type(self.t.types.len() as u32))?;
+        let ty = if let TypeData::Data(data) = data { data.shape.ty() } else { None };
+        self.declare(id, Declaration::Type(self.t.types.len() as u32, ty.unwrap_or(Type::VOID)))?;
         self.t.types.push(data);
         Ok(())
     }

@@ -8,10 +8,10 @@ mod statement;
 use naga::back::pipeline_constants::process_overrides;
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
 use naga::{ArraySize, Handle, ScalarKind, ShaderStage, Span, TypeInner};
-use wavelift_ir::{Error, Position, Type};
+use wavelift_ir::{Position, Type};
 
-use super::Result;
 use super::lower::{Item, Label, Lowering, Member, Place, Shape};
+use super::{Result, error_at};
 
 pub fn read(text: &str, low: &mut Lowering) -> Result<()> {
     // A byte-order mark becomes as many spaces, so that positions still hold.
@@ -19,18 +19,18 @@ pub fn read(text: &str, low: &mut Lowering) -> Result<()> {
     let shader = naga::front::wgsl::parse_str(unmarked.as_deref().unwrap_or(text)).map_err(|error| {
         let (span, label) = error.labels().next().unwrap_or((Span::UNDEFINED, ""));
         let details = std::iter::once(label).chain(error.notes()).filter(|&text| !error.message().contains(text));
-        Error::new(position(span), details.fold(error.message().to_owned(), |message, text| message + ": " + text))
+        error_at(position(span), details.fold(error.message().to_owned(), |message, text| message + ": " + text))
     })?;
     let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&shader).map_err(|error| {
         // The last span is the narrowest.
         let span = error.spans().last().map_or(Span::UNDEFINED, |&(span, _)| span);
-        Error::new(position(span), with_causes(error.as_inner()))
+        error_at(position(span), with_causes(error.as_inner()))
     })?;
     if shader.overrides.is_empty() {
         return translate(&shader, &info, low);
     }
     let (shader, info) = process_overrides(&shader, &info, None, &Default::default())
-        .map_err(|error| Error::new(Position::UNKNOWN, with_causes(&error)))?;
+        .map_err(|error| error_at(Position::UNKNOWN, with_causes(&error)))?;
     translate(&shader, &info, low)
 }
 
@@ -57,7 +57,7 @@ fn translate(shader: &naga::Module, info: &ModuleInfo, low: &mut Lowering) -> Re
 }
 
 /// A type's shape, or why it has none.
-type Supported = std::result::Result<Shape, &'static str>;
+type Supported = Result<Shape, &'static str>;
 
 /// `earlier` has the shapes of the types before this one, which are all that it can name.
 fn shape(ty: &TypeInner, shader: &naga::Module, earlier: &[Supported], low: &mut Lowering) -> Supported {
@@ -78,7 +78,7 @@ fn shape(ty: &TypeInner, shader: &naga::Module, earlier: &[Supported], low: &mut
         }
         TypeInner::Struct { ref members, span } => {
             let member = |it: &naga::StructMember| Ok(Member { shape: earlier[it.ty.index()]?, offset: it.offset });
-            low.structure(&members.iter().map(member).collect::<std::result::Result<Vec<_>, _>>()?, span)
+            low.structure(&members.iter().map(member).collect::<Result<Vec<_>, _>>()?, span)
         }
         TypeInner::Pointer { .. } | TypeInner::ValuePointer { .. } => return Err("a pointer cannot be stored"),
         TypeInner::Image { .. } | TypeInner::Sampler { .. } => return Err("textures and samplers are not supported"),

@@ -140,7 +140,8 @@ impl Rotator {
         self.stand_ins[at] = param.into();
         for &pred in cfg.preds(child) {
             let mut siblings = std::iter::successors(Some(child), |&it| self.nodes[it].sibling.expand());
-            let arg = siblings.find(|&it| cfg.dominates(it, pred)).map_or(value, |it| self.param_for(body, cfg, it, value));
+            let arg =
+                siblings.find(|&it| cfg.dominates(it, pred)).map_or(value, |it| self.param_for(body, cfg, it, value));
             // A block that has several edges here is listed once for each.
             let count = body[child].params.len();
             let mut edges = body.blocks[pred].edges.iter_mut();

@@ -6,24 +6,26 @@
 //! Some may be dead; tidying drops those. The graph does not change.
 
 mod bytes;
+mod chains;
 mod indexed;
 mod pieces;
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityList, EntityRef, ListPool, SecondaryMap};
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 pub(super) use self::bytes::{Gather, Part};
+use self::chains::{Chain, Chains};
 use self::pieces::{Piece, Pieces};
 use super::edit::Aliases;
 use crate::cfg::Cfg;
-use crate::{Block, Body, Op, Value};
+use crate::{Block, Body, Op, Slot, Value};
 
 /// Promoting a pointer variable may free the slot that it pointed to. This many levels of that are followed.
 const MAX_ROUNDS: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 struct Join {
-    frontier: EntityList<Block>,
+    frontier: Chain,
     /// The last pieces for which the block was given a parameter, and was queued.
     has_param: PackedOption<Piece>,
     was_queued: PackedOption<Piece>,
@@ -34,7 +36,7 @@ struct Join {
 pub struct Promoter {
     pieces: Pieces,
     joins: SecondaryMap<Block, Join>,
-    frontiers: ListPool<Block>,
+    frontiers: Chains,
     queue: Vec<Block>,
     /// The piece that each new parameter stands for. They are the values from `first_param` on.
     params: Vec<Piece>,
@@ -77,14 +79,14 @@ impl Promoter {
         self.frontiers.clear();
         self.joins.clear();
         self.joins.resize(body.blocks.len());
-        for &join in cfg.order() {
+        for &join in cfg.order().iter().filter(|&&block| cfg.preds(block).len() > 1) {
             for mut block in cfg.preds(join).iter().copied() {
                 while Some(block) != cfg.idom(join) {
                     let frontier = &mut self.joins[block].frontier;
-                    if frontier.as_slice(&self.frontiers).last() == Some(&join) {
+                    if self.frontiers.ends_with(*frontier, join) {
                         break;
                     }
-                    frontier.push(join, &mut self.frontiers);
+                    self.frontiers.push(frontier, join);
                     block = cfg.idom(block).expect("a block's dominator dominates its predecessors");
                 }
             }
@@ -96,10 +98,12 @@ impl Promoter {
         self.params.clear();
         self.first_param = body.insts.len();
         for (piece, data) in self.pieces.pieces.iter().filter(|(_, data)| data.is_live_in) {
-            self.queue.extend(data.stores.as_slice(&self.pieces.store_lists));
-            self.queue.iter().for_each(|&block| self.joins[block].was_queued = piece.into());
+            for block in self.pieces.store_lists.iter(data.stores) {
+                self.joins[block].was_queued = piece.into();
+                self.queue.push(block);
+            }
             while let Some(block) = self.queue.pop() {
-                for &join in self.joins[block].frontier.as_slice(&self.frontiers) {
+                for join in self.frontiers.iter(self.joins[block].frontier) {
                     let in_scope = data.scope.expand().is_none_or(|scope| scope != join && cfg.dominates(scope, join));
                     let state = &mut self.joins[join];
                     if in_scope && std::mem::replace(&mut state.has_param, piece.into()) != piece.into() {
@@ -117,8 +121,9 @@ impl Promoter {
     /// Walks the dominator tree with each piece's latest value, and replaces the loads and stores.
     fn rename(&mut self, body: &mut Body, cfg: &Cfg) {
         self.current.clear();
+        self.current.resize(self.pieces.pieces.len());
         self.undo.clear();
-        self.aliases.clear();
+        self.aliases.clear_for(body);
         for &block in cfg.preorder() {
             while let Some((_, piece, value)) = self.undo.pop_if(|(home, ..)| !cfg.dominates(*home, block)) {
                 self.current[piece] = value;
@@ -146,42 +151,54 @@ impl Promoter {
     }
 
     /// Adds to `insts` whatever is left of an instruction.
+    #[inline]
     fn rewrite(&mut self, body: &mut Body, block: Block, value: Value) {
-        let inst = body[value];
-        let is_access = matches!(inst.op, Op::Load(_) | Op::Store(_));
-        let pointer = if is_access { body.args(value)[0] } else { value };
+        let (pointer, stored) = match body.view(value) {
+            (Op::Load(_), &[pointer]) => (pointer, None),
+            (Op::Store(_), &[pointer, stored]) => (pointer, Some(stored)),
+            _ => (value, None),
+        };
         let Some((slot, start)) = self.pieces.promoted_address(pointer) else {
             self.aliases.apply_to_args(body, value);
             return self.insts.push(value);
         };
-        body.position = inst.position;
-        match *body.args(value) {
-            [_, stored] if is_access => {
-                let stored = self.aliases.resolve(stored);
-                for piece in self.pieces.within(slot, start, body.ty(stored).bytes()) {
-                    let data = &self.pieces.pieces[piece];
-                    let mut gather = Gather { body, block, insts: &mut self.insts };
-                    let value = gather.read(&[Part { start, value: stored }], data.start, data.ty);
-                    self.define(block, piece, value);
-                }
-            }
-            _ if is_access => {
-                self.parts.clear();
-                for piece in self.pieces.within(slot, start, inst.ty.bytes()) {
-                    let value = self.value_of(body, piece);
-                    self.parts.push(Part { start: self.pieces.pieces[piece].start, value });
-                }
-                let loaded = Gather { body, block, insts: &mut self.insts }.read(&self.parts, start, inst.ty);
-                self.aliases.replace(value, loaded);
-            }
-            _ => {}
+        let stored = stored.map(|stored| self.aliases.resolve(stored));
+        match (self.pieces.whole(slot, body.ty(stored.unwrap_or(value))), stored) {
+            _ if pointer == value => {}
+            (Some(piece), Some(stored)) => self.define(block, piece, stored),
+            (Some(piece), None) => self.aliases.replace(value, self.value_of(body, piece)),
+            (None, _) => self.rewrite_in_parts(body, value, (slot, start), stored),
         }
     }
 
+    /// For an access that is not just what one piece holds.
+    fn rewrite_in_parts(&mut self, body: &mut Body, value: Value, (slot, start): (Slot, u32), stored: Option<Value>) {
+        let (block, ty) = (body[value].block.unwrap(), body.ty(stored.unwrap_or(value)));
+        body.position = body[value].position;
+        if let Some(stored) = stored {
+            for piece in self.pieces.within(slot, start, ty.bytes()) {
+                let data = &self.pieces.pieces[piece];
+                let mut gather = Gather { body, block, insts: &mut self.insts };
+                let value = gather.read(&[Part { start, value: stored }], data.start, data.ty);
+                self.define(block, piece, value);
+            }
+            return;
+        }
+        self.parts.clear();
+        for piece in self.pieces.within(slot, start, ty.bytes()) {
+            let value = self.value_of(body, piece);
+            self.parts.push(Part { start: self.pieces.pieces[piece].start, value });
+        }
+        let loaded = Gather { body, block, insts: &mut self.insts }.read(&self.parts, start, ty);
+        self.aliases.replace(value, loaded);
+    }
+
+    #[inline]
     fn define(&mut self, block: Block, piece: Piece, value: Value) {
         self.undo.push((block, piece, std::mem::replace(&mut self.current[piece], value.into())));
     }
 
+    #[inline]
     fn value_of(&self, body: &mut Body, piece: Piece) -> Value {
         self.current[piece].expand().unwrap_or_else(|| body.undef(self.pieces.pieces[piece].ty))
     }

@@ -1,8 +1,9 @@
 //! Finds the slots that can be promoted, and cuts them into pieces that every access covers whole.
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityList, EntityRef, ListPool, PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 
+use super::chains::{Chain, Chains};
 use super::indexed::{MAX_SELECTS, MAX_SELECTS_PER_ACCESS, possible_offsets};
 use crate::cfg::Cfg;
 use crate::{Access, AddressSpace, Block, Body, Op, Slot, Type, Value, Width};
@@ -20,7 +21,7 @@ pub(super) struct PieceData {
     /// Whether `ty` is that of an access of just this piece.
     is_typed: bool,
     /// The blocks that store to it.
-    pub stores: EntityList<Block>,
+    pub stores: Chain,
     /// Whether some block loads it before storing to it.
     pub is_live_in: bool,
     /// A block with a store that dominates every other access.
@@ -60,7 +61,7 @@ struct SlotAccess {
 #[derive(Default)]
 pub(super) struct Pieces {
     pub pieces: PrimaryMap<Piece, PieceData>,
-    pub store_lists: ListPool<Block>,
+    pub store_lists: Chains,
     /// Whether the address of a slot was stored in a slot.
     pub address_was_stored: bool,
     /// Whether a slot that is used stays in memory.
@@ -80,6 +81,7 @@ impl Pieces {
         self.addresses.clear();
         self.addresses.resize(body.insts.len());
         self.slots.clear();
+        self.slots.resize(body.slots.len());
         self.accesses.clear();
         self.cuts.clear();
         self.indexed.clear();
@@ -104,14 +106,28 @@ impl Pieces {
         slot.expand().filter(|&slot| !self.slots[slot].escapes).map(|slot| (slot, offset))
     }
 
+    /// A slot's only piece, if it has this type.
+    #[inline]
+    pub fn whole(&self, slot: Slot, ty: Type) -> Option<Piece> {
+        let SlotState { first_piece, end_piece, .. } = self.slots[slot];
+        Some(Piece(first_piece)).filter(|&piece| end_piece == first_piece + 1 && self.pieces[piece].ty == ty)
+    }
+
     /// The pieces that make up an access.
+    #[inline]
     pub fn within(&self, slot: Slot, start: u32, size: u32) -> impl Iterator<Item = Piece> + use<> {
         let SlotState { first_piece, end_piece, .. } = self.slots[slot];
         let pieces = &self.pieces.as_values_slice()[first_piece as usize..end_piece as usize];
         let place = |offset| first_piece as usize + pieces.partition_point(|piece| piece.start < offset);
-        (place(start)..place(start + size)).map(Piece::new)
+        let places = if pieces.len() == 1 {
+            first_piece as usize..end_piece as usize
+        } else {
+            place(start)..place(start + size)
+        };
+        places.map(Piece::new)
     }
 
+    #[inline]
     fn visit(&mut self, body: &Body, value: Value) {
         let ty = body.ty(value);
         match body.view(value) {
@@ -186,7 +202,7 @@ impl Pieces {
                     size: end - start,
                     ty: Type::VOID,
                     is_typed: false,
-                    stores: EntityList::new(),
+                    stores: Chain::default(),
                     is_live_in: false,
                     scope: None.into(),
                 });
@@ -206,13 +222,13 @@ impl Pieces {
                 } else if data.scope.expand().is_some_and(|scope| !cfg.dominates(scope, block)) {
                     data.scope = None.into();
                 }
-                if data.size == ty.bytes() && (!data.is_typed || is_better_type(ty, data.ty)) {
+                if data.size == ty.bytes() && (!data.is_typed || ty != data.ty && is_better_type(ty, data.ty)) {
                     (data.ty, data.is_typed) = (ty, true);
                 }
                 self.slots[slot].escapes |= data.ty == Type::VOID;
-                if data.stores.as_slice(&self.store_lists).last() != Some(&block) {
+                if !self.store_lists.ends_with(data.stores, block) {
                     if is_store {
-                        data.stores.push(block, &mut self.store_lists);
+                        self.store_lists.push(&mut data.stores, block);
                     } else {
                         data.is_live_in = true;
                     }
