@@ -86,9 +86,7 @@ impl DeadCode {
         let Function { blocks, operands, .. } = function;
         let is_needed = |param: Operand| is_live(&self.live, param);
         for unneeded in self.unneeded.chunk_by(|a, b| a.0 == b.0) {
-            let mut places = unneeded.iter().rev().map(|&(_, place)| place).peekable();
-            let mut all = 0..;
-            blocks[unneeded[0].0].insts.retain(|_| places.next_if_eq(&all.next().unwrap_or_default()).is_none());
+            remove_at(&mut blocks[unneeded[0].0].insts, unneeded.iter().rev().map(|&(_, place)| place as usize));
         }
         for block in blocks.keys() {
             for class in [Class::Scalar, Class::Vector] {
@@ -106,6 +104,17 @@ impl DeadCode {
             }
         }
     }
+}
+
+/// Removes the instructions at some places, which must be in order.
+pub fn remove_at(insts: &mut Vec<Inst>, places: impl IntoIterator<Item = usize>) {
+    let (mut places, mut removed) = (places.into_iter().peekable(), 0);
+    while let Some(place) = places.next() {
+        let next = places.peek().copied().unwrap_or(insts.len());
+        insts.copy_within(place + 1..next, place - removed);
+        removed += 1;
+    }
+    insts.truncate(insts.len() - removed);
 }
 
 /// A physical register always is.

@@ -5,6 +5,8 @@ use wavelift_mc::op::*;
 use wavelift_mc::{Flags, Format, Opcode};
 use wavelift_mir::{Function, Inst, InstFlags, Op, Operand};
 
+use crate::dead::remove_at;
+
 /// How many unpaired accesses are kept in mind.
 const WINDOW: usize = 8;
 
@@ -21,7 +23,7 @@ pub fn run(function: &mut Function) {
     for block in function.blocks.keys() {
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         let mut open = SmallVec::<[usize; WINDOW]>::new();
-        let mut has_holes = false;
+        let mut joined = SmallVec::<[usize; 64]>::new();
         for index in 0..insts.len() {
             let inst = insts[index];
             if !touches_lds(&inst) {
@@ -38,8 +40,9 @@ pub fn run(function: &mut Function) {
             match found {
                 Some((at, paired)) => {
                     let earlier = open.remove(at);
-                    let (kept, hole) = if is_load(&inst) { (earlier, index) } else { (index, earlier) };
-                    (insts[kept], insts[hole].op, has_holes) = (paired, HOLE, true);
+                    let (kept, gone) = if is_load(&inst) { (earlier, index) } else { (index, earlier) };
+                    insts[kept] = paired;
+                    joined.push(gone);
                 }
                 None => {
                     // Only loads pass each other.
@@ -51,15 +54,11 @@ pub fn run(function: &mut Function) {
                 }
             }
         }
-        if has_holes {
-            insts.retain(|inst| inst.op != HOLE);
-        }
+        joined.sort_unstable();
+        remove_at(&mut insts, joined);
         function.blocks[block].insts = insts;
     }
 }
-
-/// Marks an access that has joined another. Selection makes no such instruction.
-const HOLE: Op = Op::Reload;
 
 /// Whether an instruction reads or writes LDS, or orders those that do.
 fn touches_lds(inst: &Inst) -> bool {

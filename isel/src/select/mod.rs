@@ -9,6 +9,7 @@ mod atomic;
 mod boolean;
 mod control;
 mod division;
+mod edges;
 mod emit;
 mod float;
 mod inputs;
@@ -20,6 +21,7 @@ mod packed;
 mod sync;
 mod tags;
 mod val;
+mod valu;
 mod wave;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
@@ -67,6 +69,7 @@ pub struct State {
     inputs: inputs::Inputs,
     moves: moves::Moves,
     control: control::Control,
+    edges: edges::Edges,
 }
 
 struct Selection<'a> {
@@ -106,7 +109,8 @@ pub fn select(
     state.parts.clear();
     state.fused.clear();
     state.moves.clear();
-    state.control.clear(input.legal.body.blocks.len());
+    state.control.clear();
+    state.edges.clear(input.legal.body.blocks.len());
     let mut selection = Selection {
         body: &input.legal.body,
         cfg: input.cfg,
