@@ -8,9 +8,9 @@ use cranelift_entity::EntityRef;
 use wavelift_mc::{Reg, op};
 use wavelift_mir::{Block, Class, Edge, Exit, Inst, Op, Operand, Operands, VReg};
 
-use super::{Assigner, Place};
+use super::{Assigner, Moment, Place, State};
 use crate::moves::{Loc, Move};
-use crate::regset::{CLASSES, RegSet, class_of, index_of};
+use crate::regset::{CLASSES, RegSet, index_of};
 
 /// What is kept of an [`Op::Leave`].
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub struct Leave {
 
 #[derive(Default)]
 pub struct Edges {
-    /// All that each edge of the current block carries, whether or not it moves.
+    /// What each edge of the current block carries. Not all of it moves.
     carried: [Vec<Move>; 2],
     /// For each location, the last search that met it.
     marks: Vec<u32>,
@@ -88,14 +88,13 @@ impl Assigner<'_> {
         if moving == [false; 2] {
             return;
         }
-        let mut spare = CLASSES.map(|other| if other == class { self.file(class).preferred } else { RegSet::EMPTY });
-        for step in self.state.edges.carried.iter().flatten() {
-            for loc in [step.to, step.from] {
-                if let Loc::Reg(reg) = loc {
-                    spare[class_of(reg) as usize].remove(index_of(reg));
-                }
+        let mut free = self.file(class).preferred - self.state.blocks[self.block.index()].taken[class as usize];
+        self.state.edges.carried.iter().flatten().for_each(|step| {
+            if let Loc::Reg(reg) = step.to {
+                free.remove(index_of(reg));
             }
-        }
+        });
+        let spare = CLASSES.map(|other| if other == class { free } else { RegSet::EMPTY });
         let leave = self.state.blocks[self.block.index()].leave.filter(|_| class == Class::Vector);
         let parting = leave.filter(|leave| leave.mask.len != 0);
 
@@ -125,10 +124,12 @@ impl Assigner<'_> {
 
     /// A quick test for the usual case, that everything is already where the successors expect it.
     #[inline(never)]
-    fn edges_agree(&self, class: Class) -> bool {
-        let (places, exit) = (&self.state.places, self.state.blocks[self.block.index()].exit[class as usize]);
-        self.function.blocks[self.block][class].succs.iter().all(|edge| {
-            let Some(entry) = self.state.blocks[edge.target.index()].entry[class as usize] else { return true };
+    fn edges_agree(&mut self, class: Class) -> bool {
+        let exit = self.state.blocks[self.block.index()].exit[class as usize];
+        for number in 0..self.function.blocks[self.block][class].succs.len() {
+            let Edge { target, args } = self.function.blocks[self.block][class].succs[number];
+            let Some(entry) = self.state.blocks[target.index()].entry[class as usize] else { continue };
+            let places = &self.state.places;
             let is_in_place = |(&arg, &param): (&Operand, &Operand)| {
                 let place = places.of_operand(class, param, entry);
                 // A parameter's slot may differ from its argument's.
@@ -136,10 +137,34 @@ impl Assigner<'_> {
                     || place == Place::NOWHERE
                     || place == places.of_operand(class, arg, exit) && !place.is_stored()
             };
-            let params = || &self.function[self.function.blocks[edge.target][class].params];
-            (edge.args.len == 0 || self.function[edge.args].iter().zip(params()).all(is_in_place))
-                && places.agree(class, [exit, entry], edge.target, self.liveness)
-        })
+            let params = || &self.function[self.function.blocks[target][class].params];
+            if args.len != 0 && !self.function[args].iter().zip(params()).all(is_in_place) {
+                return false;
+            }
+            if exit != entry {
+                self.list_movers(class, [exit, entry], target);
+                if !self.state.moved.is_empty() {
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    /// Lists as moved the values that are live on entry to `target` and need a move on the way there.
+    #[inline(never)]
+    fn list_movers(&mut self, class: Class, [exit, entry]: [Moment; 2], target: Block) {
+        if !self.list_moved(class, [exit, entry], target) {
+            self.state.moved.clear();
+            self.state.moved.extend(self.liveness.live_in(target, class));
+        }
+        let State { places, moved, .. } = self.state;
+        moved.retain(|&value| {
+            self.liveness.is_live_in(target, class, value) && {
+                let (from, to) = (places.at(class, value, exit), places.at(class, value, entry));
+                to.reg().is_some() && to.reg() != from.reg() || to.is_stored() && !from.is_stored()
+            }
+        });
     }
 
     /// Whether moves above a uniform branch would run in every round of a loop but serve only the last.
@@ -149,22 +174,29 @@ impl Assigner<'_> {
         succs.len() == 2 && self.function.blocks[succs[edge].target].loop_depth < data.loop_depth
     }
 
+    /// Of the values that stay where they are, only those matter that the moves of another edge could harm.
     fn list_carried(&mut self, class: Class, number: usize) {
         let mut carried = std::mem::take(&mut self.state.edges.carried[number]);
         carried.clear();
-        if let Some(&Edge { target, args }) = self.function.blocks[self.block][class].succs.get(number) {
-            let (places, exit) = (&self.state.places, self.state.blocks[self.block.index()].exit[class as usize]);
+        let succs = &self.function.blocks[self.block][class].succs;
+        if let Some(&Edge { target, args }) = succs.get(number) {
+            let exit = self.state.blocks[self.block.index()].exit[class as usize];
             let entry = self.state.blocks[target.index()].entry[class as usize].unwrap_or(exit);
-            let mut carry = |source: Operand, value: VReg| {
-                let (from, to) = (places.of_operand(class, source, exit), places.at(class, value, entry));
-                self.carry(class, (source, from), (value, to), &mut carried);
-            };
-            self.liveness.live_in(target, class).for_each(|value| carry(Operand::Virt(value), value));
-            for (param, &arg) in
-                self.function[self.function.blocks[target][class].params].iter().zip(&self.function[args])
-            {
-                param.vreg().into_iter().for_each(|param| carry(arg, param));
+            if succs.len() == 1 {
+                self.list_movers(class, [exit, entry], target);
+            } else {
+                self.state.moved.clear();
+                self.state.moved.extend(self.liveness.live_in(target, class));
             }
+            let params = self.function[self.function.blocks[target][class].params].iter().map(|param| param.vreg());
+            let values = self.state.moved.iter().map(|&value| (Some(value), Operand::Virt(value)));
+            values.chain(params.zip(self.function[args].iter().copied())).for_each(|(value, source)| {
+                if let Some(value) = value {
+                    let places = &self.state.places;
+                    let (from, to) = (places.of_operand(class, source, exit), places.at(class, value, entry));
+                    self.carry(class, (source, from), (value, to), &mut carried);
+                }
+            });
         }
         self.state.edges.carried[number] = carried;
     }

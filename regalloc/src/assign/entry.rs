@@ -27,10 +27,14 @@ impl Assigner<'_> {
         let first = self.state.blocks[first.index()].exit[class as usize];
         self.state.files[class as usize].start_block();
         let previous = self.state.previous[class as usize].replace(self.block).filter(|block| preds.contains(block));
-        let moments = [first, self.state.places.now(class)];
-        match previous.filter(|_| self.state.places.agree(class, moments, self.block, self.liveness)) {
-            Some(previous) => self.carry_on_from(previous, class),
-            None => self.restore(class, first),
+        let now = self.state.places.now(class);
+        match previous {
+            Some(previous) if first == now => self.carry_on_from(previous, class),
+            Some(previous) if self.list_moved(class, [first, now], self.block) => {
+                self.carry_on_from(previous, class);
+                self.undo_moves(class, first);
+            }
+            _ => self.restore(class, first),
         }
         if !is_join && params.len == 0 {
             return Ok(());
@@ -77,26 +81,45 @@ impl Assigner<'_> {
     /// Puts the live values where the first edge, which was left at the moment `first`, has them.
     #[inline(never)]
     fn restore(&mut self, class: Class, first: Moment) {
-        self.state.arrivals.clear();
         if self.state.uses.is_ready {
             self.find_arrivals(class);
         }
-        let is_join = self.function.blocks[self.block][class].preds.len() > 1;
-        let State { places, arrivals, files, .. } = self.state;
-        let file = &mut files[class as usize];
-        file.taken = RegSet::EMPTY;
+        self.state.files[class as usize].taken = RegSet::EMPTY;
         for value in self.liveness.live_in(self.block, class) {
-            let mut place = places.at(class, value, first);
-            if place.is_stored() && is_join && place.reg().is_some() {
-                // Spare the other edges a reload, or else a store.
-                let mut others = arrivals[1..].iter().map(|&(moment, _)| places.at(class, value, moment));
-                let is_spilled = others.clone().any(|other| other.reg().is_none());
-                place = if is_spilled { place.with_reg(None) } else { place.with_stored(others.all(Place::is_stored)) };
-            }
-            places.set(class, value, place);
-            if let Some(reg) = place.reg() {
-                file.take(index_of(reg), value);
-            }
+            self.arrive(class, value, self.state.places.at(class, value, first));
+        }
+    }
+
+    /// The same for just the values that are listed as moved.
+    #[inline(never)]
+    fn undo_moves(&mut self, class: Class, first: Moment) {
+        let mut moved = std::mem::take(&mut self.state.moved);
+        let is_live = |&value: &VReg| self.liveness.is_live_in(self.block, class, value);
+        for reg in moved.iter().filter(|value| is_live(value)).filter_map(|&value| self.state.places.of(value).reg()) {
+            self.state.files[class as usize].taken.remove(index_of(reg));
+        }
+        self.state.places.undo(class, first, &moved);
+        moved.retain(is_live);
+        self.find_arrivals(class);
+        for &value in &moved {
+            self.arrive(class, value, self.state.places.of(value));
+        }
+        self.state.moved = moved;
+    }
+
+    /// Lets a value enter in the place that the first edge has it in.
+    #[inline(always)]
+    fn arrive(&mut self, class: Class, value: VReg, mut place: Place) {
+        let State { places, arrivals, files, .. } = self.state;
+        if place.is_stored() && place.reg().is_some() && arrivals.len() > 1 {
+            // Spare the other edges a reload, or else a store.
+            let mut others = arrivals[1..].iter().map(|&(moment, _)| places.at(class, value, moment));
+            let is_spilled = others.clone().any(|other| other.reg().is_none());
+            place = if is_spilled { place.with_reg(None) } else { place.with_stored(others.all(Place::is_stored)) };
+        }
+        places.set(class, value, place);
+        if let Some(reg) = place.reg() {
+            files[class as usize].take(index_of(reg), value);
         }
     }
 

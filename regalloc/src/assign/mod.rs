@@ -32,6 +32,8 @@ struct Borders {
     /// `None` if the block simply carries on from its only predecessor.
     entry: [Option<Moment>; 2],
     exit: [Moment; 2],
+    /// The registers that values had at the end.
+    taken: [RegSet; 2],
     leave: Option<edges::Leave>,
 }
 
@@ -83,6 +85,8 @@ pub struct State {
     has_just_read: bool,
     /// On entry to a block: the edges from earlier blocks, each with the moment at which it was left.
     arrivals: Vec<(Moment, Operands)>,
+    /// The result of [`Assigner::list_moved`].
+    moved: Vec<VReg>,
     /// On entry to a loop: values with the distances to their first uses.
     entering: Vec<(u32, VReg)>,
 
@@ -201,7 +205,9 @@ impl Assigner<'_> {
             self.enter(class)?;
         }
         self.assign_insts()?;
-        self.state.blocks[self.block.index()].exit = CLASSES.map(|class| self.state.places.now(class));
+        let borders = &mut self.state.blocks[self.block.index()];
+        borders.exit = CLASSES.map(|class| self.state.places.now(class));
+        borders.taken = self.state.files.each_ref().map(|file| file.taken);
         Ok(())
     }
 
@@ -259,6 +265,13 @@ impl Assigner<'_> {
     #[inline]
     fn constant(&self, value: VReg) -> Option<u32> {
         *self.state.constants.get(value.index())?
+    }
+
+    /// Lists the values that may have been in different places at two moments. Returns false instead if it is quicker
+    /// to look at all that are live on entry to `block`.
+    fn list_moved(&mut self, class: Class, moments: [Moment; 2], block: Block) -> bool {
+        let most = 4 * self.liveness.count(block, class) + 64;
+        self.state.places.list_moved(class, moments, most, &mut self.state.moved)
     }
 
     /// The index of the current instruction in its block.

@@ -1,13 +1,13 @@
 //! Where each value is, and where it was at any earlier moment of the walk.
 //!
 //! Few values ever leave the place of their birth, so only those changes are noted. A border of a block is then no
-//! more than a moment, however many values cross it.
+//! more than a moment, however many values cross it. Changes that have been undone are passed over, so the borders of
+//! a nest differ by little however much happens inside it.
 
 use cranelift_entity::{EntityList, EntityRef, ListPool, entity_impl};
 use wavelift_mc::Reg;
-use wavelift_mir::{Block, Class, Operand, VReg};
+use wavelift_mir::{Class, Operand, VReg};
 
-use crate::liveness::Liveness;
 use crate::reset;
 
 /// Where a value is: its register, if it has one, and whether its slot holds it.
@@ -55,6 +55,8 @@ entity_impl!(Moment);
 struct Change {
     value: VReg,
     before: Place,
+    /// An earlier moment at which all values were where they are after this change, if one is known.
+    returns_to: Option<Moment>,
 }
 
 #[derive(Default)]
@@ -94,7 +96,7 @@ impl Places {
     pub fn set(&mut self, class: Class, value: VReg, place: Place) {
         let before = std::mem::replace(&mut self.current[value.index()], place);
         if before != place {
-            self.note_change(class, Change { value, before });
+            self.note_change(class, Change { value, before, returns_to: None });
         }
     }
 
@@ -110,7 +112,7 @@ impl Places {
     #[inline]
     pub fn at(&self, class: Class, value: VReg, moment: Moment) -> Place {
         let history = match self.histories.get(value.index()) {
-            Some(history) if !history.is_empty() => history.as_slice(&self.pool),
+            Some(history) if !history.is_empty() && moment != self.now(class) => history.as_slice(&self.pool),
             _ => return self.of(value),
         };
         let next = history.get(history.partition_point(|&change| change < moment));
@@ -122,24 +124,32 @@ impl Places {
         operand.vreg().map_or(Place::NOWHERE, |value| self.at(class, value, moment))
     }
 
-    /// Whether the values that are live on entry to `block` were in the same places at two moments.
-    #[inline]
-    pub fn agree(&self, class: Class, moments: [Moment; 2], block: Block, liveness: &Liveness) -> bool {
-        moments[0] == moments[1] || self.agree_despite_changes(class, moments, block, liveness)
+    /// Lists the values that may have been in different places at two moments, unless they are more than `most`.
+    pub fn list_moved(&self, class: Class, [one, other]: [Moment; 2], most: usize, moved: &mut Vec<VReg>) -> bool {
+        let (start, mut end) = (one.min(other), one.max(other));
+        moved.clear();
+        while end > start {
+            let change = self.changes[class as usize][end.index() - 1];
+            end = change.returns_to.filter(|&moment| moment >= start).unwrap_or_else(|| {
+                moved.push(change.value);
+                Moment::new(end.index() - 1)
+            });
+            if moved.len() > most {
+                return false;
+            }
+        }
+        moved.sort_unstable();
+        moved.dedup();
+        true
     }
 
-    fn agree_despite_changes(
-        &self,
-        class: Class,
-        [one, other]: [Moment; 2],
-        block: Block,
-        liveness: &Liveness,
-    ) -> bool {
-        let is_same = |value| self.at(class, value, one) == self.at(class, value, other);
-        let changes = &self.changes[class as usize][one.min(other).index()..one.max(other).index()];
-        if changes.len() > liveness.count(block, class) {
-            return liveness.live_in(block, class).all(is_same);
+    /// Goes back to an earlier moment. `moved` lists the values that have moved since.
+    pub fn undo(&mut self, class: Class, moment: Moment, moved: &[VReg]) {
+        for &value in moved {
+            self.set(class, value, self.at(class, value, moment));
         }
-        changes.iter().all(|change| !liveness.is_live_in(block, class, change.value) || is_same(change.value))
+        if let Some(last) = self.changes[class as usize][moment.index()..].last_mut() {
+            last.returns_to = Some(moment);
+        }
     }
 }
