@@ -42,6 +42,7 @@ static BELOW: [u64; REGISTER_ENDS] = {
 
 impl Footprint {
     pub const EMPTY: Footprint = Footprint(0);
+    pub const VECTORS: Footprint = Footprint(!Footprint::SCALARS.0);
     pub const SCALARS: Footprint = Footprint(u64::MAX << 40);
     pub const EXEC: Footprint = Footprint(3 << 62);
 
@@ -57,6 +58,11 @@ impl Footprint {
             Operand::Reg(first, count) => all | Footprint::of_tuple(first, count),
             _ => all,
         })
+    }
+
+    #[inline(always)]
+    pub fn within(self, other: Footprint) -> Footprint {
+        Footprint(self.0 & other.0)
     }
 
     #[inline(always)]

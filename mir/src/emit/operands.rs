@@ -79,8 +79,18 @@ pub(super) fn is_vector(operand: Operand) -> bool {
 /// The registers up to EXEC among some operands, a bit for each.
 #[inline]
 pub(super) fn scalar_bits(operands: &[Operand]) -> u128 {
+    static BELOW: [u128; 129] = {
+        let (mut table, mut number) = ([0; 129], 0);
+        while number < 128 {
+            table[number + 1] = table[number] | 1 << number;
+            number += 1;
+        }
+        table
+    };
     operands.iter().fold(0, |bits, operand| match *operand {
-        Operand::Reg(Reg(first @ ..128), count) => bits | u128::from((1_u64 << count) - 1) << first,
+        Operand::Reg(Reg(first @ ..128), count) => {
+            bits | BELOW[usize::from(first + u16::from(count)).min(128)] ^ BELOW[usize::from(first)]
+        }
         _ => bits,
     })
 }

@@ -132,7 +132,7 @@ impl InFlight {
     }
 
     /// Counts an access.
-    #[inline(always)]
+    #[inline(never)]
     fn start(&mut self, counter: Counter, latency: i32, registers: Operand, kinds: Access) {
         self.issued[counter as usize] += 1;
         if matches!(registers, Operand::Reg(..)) {
@@ -223,12 +223,15 @@ impl Counters {
         // A fence and the instruction after it share one wait.
         let mut wait = [NO_WAIT; COUNTERS];
         let mut must_wait = false;
-        for (place, item) in program.items_of(block) {
-            let is_touching = state.footprint.meets(item.touches());
-            if item.is(Kind::PURE) && !is_touching && !must_wait {
-                state.clock += 1;
-                continue;
+        let range = program.blocks[block].items.clone();
+        let (items, mut next) = (&program.items[..range.end], range.start);
+        loop {
+            if !must_wait {
+                let skipped = count_unaffected(&items[next..], state.footprint);
+                (next, state.clock) = (next + skipped, state.clock + skipped as i32);
             }
+            let (place, Some(item)) = (next, items.get(next)) else { break };
+            next += 1;
             if item.is(Kind::DRAIN) {
                 let kinds = Access::from_bits_retain(item.mods.imm as u8);
                 state.require(&mut wait, |pending| pending.latest.intersects(kinds));
@@ -239,7 +242,7 @@ impl Counters {
             if self.drains(item) {
                 state.require(&mut wait, |_| true);
                 must_wait = true;
-            } else if is_touching {
+            } else if state.footprint.meets(item.touches()) {
                 self.require_operands(item, state, &mut wait);
                 must_wait = true;
             }
@@ -347,7 +350,7 @@ impl Counters {
     }
 
     fn insert(&self, mut wait: Wait, place: usize, state: &mut InFlight, edits: &mut Vec<Edit>) {
-        if wait == [NO_WAIT; COUNTERS] {
+        if wait.iter().fold(NO_WAIT, |all, count| all & count) == NO_WAIT {
             return;
         }
         self.widen(&mut wait, state);
@@ -407,6 +410,12 @@ impl Counters {
         }
         self.insert(wait, place, state, edits);
     }
+}
+
+/// How many of these instructions come before one that may wait or be waited for.
+#[inline]
+fn count_unaffected(items: &[Item], in_flight: Footprint) -> usize {
+    items.iter().position(|item| !item.is(Kind::PURE) || in_flight.meets(item.touches())).unwrap_or(items.len())
 }
 
 pub(super) fn wait_for_stores(count: u8) -> Item {

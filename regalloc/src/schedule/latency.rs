@@ -210,7 +210,9 @@ impl Sequence {
         let (passed, growth) = (&mut self.pressure[cursor..rank], change.signed());
         let room =
             Counts::new([0, 1].map(|class| if growth[class] > 0 { cap[class] - growth[class] } else { 1 << 30 }));
-        if let Some(at) = passed.iter().rposition(|pressure| pressure.exceeds(room)) {
+        if Counts::any_exceeds(passed, room)
+            && let Some(at) = passed.iter().rposition(|pressure| pressure.exceeds(room))
+        {
             return Err(cursor + at + 1);
         }
         passed.iter_mut().for_each(|pressure| *pressure += change);

@@ -14,19 +14,18 @@ use crate::emit::waits::wait_for_stores;
 /// `sa_sdst`
 pub(in crate::emit) const SALU_RESULTS: u16 = 1;
 /// `va_vcc`
-const VALU_VCC: u16 = 1 << 1;
+pub(super) const VALU_VCC: u16 = 1 << 1;
 /// `vm_vsrc`
 pub(in crate::emit) const MEMORY_SOURCES: u16 = 7 << 2;
 /// `va_sdst`
-const VALU_SCALAR_RESULTS: u16 = 7 << 9;
+pub(super) const VALU_SCALAR_RESULTS: u16 = 7 << 9;
 /// `va_vdst`
 const VALU_RESULTS: u16 = 15 << 12;
 
-const VCC_BITS: u128 = 3 << Reg::VCC.0;
+pub(super) const VCC_BITS: u128 = 3 << Reg::VCC.0;
 const EXEC_BITS: u128 = 3 << Reg::EXEC.0;
 /// The SGPRs, VCC and the trap temporaries.
-const SGPR_BITS: u128 = (1 << Reg::M0.0) - 1;
-const EVEN_BITS: u128 = u128::MAX / 3;
+pub(super) const SGPR_BITS: u128 = (1 << Reg::M0.0) - 1;
 
 /// The VALU operations after which a transcendental result is safe, as it is after two more transcendentals.
 const TRANSCENDENTAL_REACH: u8 = 6;
@@ -39,7 +38,6 @@ const HANDLED: Hazards = Hazards::LATE_SCALAR_READ
     .union(Hazards::TRANSCENDENTAL_USE)
     .union(Hazards::PARTIAL_FORWARDING)
     .union(Hazards::MASK_WRITE)
-    .union(Hazards::SGPR_READ)
     .union(Hazards::WMMA_SOURCE);
 
 /// An `s_waitcnt_depctr` that waits until these fields are zero.
@@ -80,12 +78,20 @@ impl Vgprs {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Fading {
     vgprs: Vgprs,
+    /// At least that of `vgprs`.
+    footprint: Footprint,
     remaining: u8,
 }
 
 impl Fading {
-    fn touches(&self, operands: &[Operand]) -> bool {
-        self.remaining > 0 && self.vgprs.touches(operands)
+    fn result_of(item: &Item, remaining: u8) -> Fading {
+        Fading { vgprs: Vgprs::of(item.dst[0]), footprint: item.writes, remaining }
+    }
+
+    /// Whether any is among the first `sources` of an instruction.
+    #[inline]
+    fn feeds(&self, item: &Item, sources: usize) -> bool {
+        self.remaining > 0 && self.footprint.meets(item.reads) && self.vgprs.touches(&item.src[..sources])
     }
 
     fn fade(&mut self) {
@@ -97,7 +103,11 @@ impl Fading {
     }
 
     fn union(self, other: Fading) -> Fading {
-        Fading { vgprs: self.vgprs.union(other.vgprs), remaining: self.remaining.max(other.remaining) }
+        Fading {
+            vgprs: self.vgprs.union(other.vgprs),
+            footprint: self.footprint | other.footprint,
+            remaining: self.remaining.max(other.remaining),
+        }
     }
 }
 
@@ -118,10 +128,8 @@ pub(in crate::emit) struct Open {
     seen: Seen,
     read_by_vector_memory: u128,
     read_by_scalar_memory: u128,
-    /// What a VALU has read: lane masks for [`Hazards::MASK_WRITE`], whole pairs for [`Hazards::SGPR_READ`].
+    /// As lane masks.
     read_by_valu: u128,
-    written_by_salu: u128,
-    written_by_valu: u128,
     /// The results of the last two transcendentals, latest first.
     transcendentals: [Fading; 2],
     /// The results of the last three VALU operations, latest first.
@@ -146,8 +154,6 @@ impl State for Open {
             read_by_vector_memory: self.read_by_vector_memory | other.read_by_vector_memory,
             read_by_scalar_memory: self.read_by_scalar_memory | other.read_by_scalar_memory,
             read_by_valu: self.read_by_valu | other.read_by_valu,
-            written_by_salu: self.written_by_salu | other.written_by_salu,
-            written_by_valu: self.written_by_valu | other.written_by_valu,
             transcendentals: [0, 1].map(|age| self.transcendentals[age].union(other.transcendentals[age])),
             latest_results: [0, 1, 2].map(|age| self.latest_results[age].union(other.latest_results[age])),
             before_exec_change: self.before_exec_change.union(other.before_exec_change),
@@ -185,7 +191,7 @@ impl Step<'_> {
 }
 
 /// The wait that makes writes of these scalar registers by the VALU safe.
-fn valu_writes_wait(registers: u128) -> u16 {
+pub(super) fn valu_writes_wait(registers: u128) -> u16 {
     (if registers & VCC_BITS != 0 { VALU_VCC } else { 0 })
         | (if registers & !VCC_BITS != 0 { VALU_SCALAR_RESULTS } else { 0 })
 }
@@ -249,13 +255,13 @@ impl Open {
     fn adjacent_valu(&mut self, step: &mut Step) {
         let inst = step.inst;
         if self.wmma_result.remaining > 0 {
-            if step.flags.contains(Flags::WMMA) && self.wmma_result.touches(&inst.src[..wmma_inputs(inst)]) {
+            if step.flags.contains(Flags::WMMA) && self.wmma_result.feeds(inst, wmma_inputs(inst)) {
                 step.separator = Some(Inst::new(op::V_NOP));
             }
             self.wmma_result = Fading::default();
         }
         if step.flags.contains(Flags::WMMA) {
-            self.wmma_result = Fading { vgprs: Vgprs::of(inst.dst[0]), remaining: 1 };
+            self.wmma_result = Fading::result_of(inst, 1);
         }
         if self.seen.contains(Seen::CMPX) && inst.opcode != op::V_NOP {
             let is_lane_access =
@@ -281,7 +287,7 @@ impl Open {
     }
 
     fn transcendental_use(&mut self, step: &mut Step) {
-        if self.transcendentals.iter().any(|results| results.touches(&step.inst.src)) {
+        if self.transcendentals.iter().any(|results| results.feeds(step.inst, 4)) {
             step.wait_before |= VALU_RESULTS;
             self.settle();
         }
@@ -289,7 +295,7 @@ impl Open {
             self.transcendentals.iter_mut().for_each(Fading::fade);
         }
         if step.flags.contains(Flags::TRANSCENDENTAL) {
-            let latest = Fading { vgprs: Vgprs::of(step.inst.dst[0]), remaining: TRANSCENDENTAL_REACH };
+            let latest = Fading::result_of(step.inst, TRANSCENDENTAL_REACH);
             self.transcendentals = [latest, self.transcendentals[0]];
         }
     }
@@ -298,9 +304,9 @@ impl Open {
         let inst = step.inst;
         if step.format.is_salu() && step.scalar_results() & EXEC_BITS != 0 {
             let vgprs = self.latest_results.into_iter().fold(self.before_exec_change.vgprs, Vgprs::union);
-            self.before_exec_change = Fading { vgprs, remaining: FORWARDING_REACH };
+            self.before_exec_change = Fading { vgprs, footprint: Footprint::VECTORS, remaining: FORWARDING_REACH };
         } else if step.format.is_valu() {
-            if self.before_exec_change.touches(&inst.src) && self.after_exec_change.touches(&inst.src) {
+            if self.before_exec_change.feeds(inst, 4) && self.after_exec_change.touches(&inst.src) {
                 step.wait_before |= VALU_RESULTS;
                 // The instruction's own transcendental result is noted already, and comes after the wait.
                 self.settle_forwarding();
@@ -325,28 +331,6 @@ impl Open {
             step.wait_after |= SALU_RESULTS;
         } else if written != 0 && step.format.is_valu() {
             step.wait_after |= valu_writes_wait(written);
-        }
-    }
-
-    fn sgpr_read(&mut self, step: &mut Step) {
-        let is_valu = step.format.is_valu();
-        if matches!(step.format, Format::Smem | Format::Mubuf) {
-            (self.written_by_salu, self.written_by_valu) = (0, 0);
-        } else if is_valu || step.format.is_salu() {
-            let read = scalar_bits(&step.inst.src) & SGPR_BITS;
-            if read & self.written_by_salu != 0 {
-                step.wait_before |= SALU_RESULTS;
-                self.written_by_salu = 0;
-            }
-            if is_valu && read != 0 {
-                let wait = valu_writes_wait(read & self.written_by_valu);
-                step.wait_before |= wait;
-                self.written_by_valu &= if wait & VALU_VCC != 0 { !VCC_BITS } else { !0 };
-                self.written_by_valu &= if wait & VALU_SCALAR_RESULTS != 0 { VCC_BITS } else { !0 };
-                self.read_by_valu |= ((read | read >> 1) & EVEN_BITS) * 3;
-            }
-            let written = scalar_bits(&step.inst.dst) & self.read_by_valu;
-            *(if is_valu { &mut self.written_by_valu } else { &mut self.written_by_salu }) |= written;
         }
     }
 
@@ -379,9 +363,6 @@ impl Open {
         if hazards.contains(Hazards::MASK_WRITE) {
             self.mask_write(step);
         }
-        if hazards.contains(Hazards::SGPR_READ) {
-            self.sgpr_read(step);
-        }
     }
 }
 
@@ -394,19 +375,17 @@ fn wmma_inputs(inst: &Inst) -> usize {
 pub(super) fn resolve(program: &mut Program, flow: &mut Flow<Open>) {
     let (target, hazards) = (program.target, program.target.hazards());
     let handled = hazards & HANDLED;
-    // These hazards start only at a few kinds of operation, and that of SGPRs only at an instruction that names one.
+    // These hazards start only at a few kinds of operation.
     let rare = Hazards::TRANSCENDENTAL_USE | Hazards::WMMA_SOURCE | Hazards::CMPX_PERMLANE;
-    let mut starts = if (rare | Hazards::SGPR_READ).contains(handled) { Kind::ADJACENT } else { Kind::ANY };
+    let mut starts = if rare.contains(handled) { Kind::ADJACENT } else { Kind::ANY };
     starts.set(Kind::TRANSCENDENTAL, hazards.contains(Hazards::TRANSCENDENTAL_USE));
     if handled.is_empty() || rare.contains(handled) && !program.kinds.intersects(starts) {
         return;
     }
-    starts |= Kind::WRITES_EXEC;
-    let watched = if hazards.contains(Hazards::SGPR_READ) { Footprint::SCALARS } else { Footprint::EXEC };
     flow.run(program, |program, block, open, edits| {
         let mut is_quiet = open.is_quiet();
         for (place, inst) in program.items_of(block) {
-            if is_quiet && !inst.is(starts) && !inst.touches().meets(watched) {
+            if is_quiet && !inst.is(starts) && !inst.writes_exec() {
                 continue;
             }
             let info = inst.opcode.info();

@@ -5,6 +5,7 @@
 
 mod dependencies;
 mod replay;
+mod sgpr_read;
 mod spacing;
 
 use super::flow::Flow;
@@ -14,12 +15,14 @@ use super::program::Program;
 pub(super) struct Avoider {
     recent: Flow<spacing::Recent>,
     open: Flow<dependencies::Open>,
+    sgprs: Flow<sgpr_read::Sgprs>,
 }
 
 impl Avoider {
     pub fn run(&mut self, program: &mut Program) {
         replay::break_runs(program);
         dependencies::resolve(program, &mut self.open);
+        sgpr_read::resolve(program, &mut self.sgprs);
         spacing::pad(program, &mut self.recent);
     }
 }

@@ -29,6 +29,7 @@ impl Run {
     }
 }
 
+#[inline(never)]
 pub(super) fn break_runs(program: &mut Program) {
     let mut replayed = Kind::empty();
     replayed.set(Kind::SMEM, program.target.hazards().contains(Hazards::REPLAYS_SCALAR_RUNS));

@@ -5,7 +5,7 @@ use wavelift_mc::target::Hazards;
 use wavelift_mc::{Format, Operand, Reg, Target, op};
 
 use crate::emit::flow::{Flow, State};
-use crate::emit::item::Item;
+use crate::emit::item::{Footprint, Item};
 use crate::emit::kinds::Kind;
 use crate::emit::operands::{any_overlap, is_vector, one, overlap};
 use crate::emit::program::{Edit, Program};
@@ -73,6 +73,15 @@ static RULES: &[Rule] = rules! {
     ATOMIC_DENORM_MODE: ATOMIC           => DENORM_MODE,      Fixed(3),   |_, _| true;
 };
 
+const HANDLED: Hazards = {
+    let (mut all, mut index) = (Hazards::empty(), 0);
+    while index < RULES.len() {
+        all = all.union(RULES[index].on);
+        index += 1;
+    }
+    all
+};
+
 /// Whether `second` reads a result of `first`.
 fn feeds(first: &Item, second: &Item) -> bool {
     first.feeds(second)
@@ -130,6 +139,8 @@ pub(in crate::emit) struct Recent {
     list: Vec<Near>,
     /// Counts wait states. It is zero between blocks.
     clock: i32,
+    /// The clock at which all of `list` is out of reach, at the latest.
+    horizon: i32,
 }
 
 impl State for Recent {
@@ -192,12 +203,32 @@ impl Recent {
     }
 }
 
+/// Whether a VALU may write EXEC, or any scalar register that vector memory reads. Every GCN kernel has the two
+/// kinds of instruction, but few have this.
+fn valu_feeds_memory(program: &Program) -> bool {
+    let (mut written, mut read) = (Footprint::EMPTY, Footprint::EXEC);
+    for item in &program.items {
+        if item.is(Kind::VALU_TO_SCALAR) {
+            written |= if item.is(Kind::WRITES_EXEC) { Footprint::EXEC } else { item.writes };
+        } else if item.is(Kind::VMEM) {
+            read |= item.reads;
+        }
+    }
+    written.within(Footprint::SCALARS).meets(read)
+}
+
+#[inline(never)]
 pub(super) fn pad(program: &mut Program, flow: &mut Flow<Recent>) {
     let (hazards, present) = (program.target.hazards(), program.kinds);
+    if !hazards.intersects(HANDLED) {
+        return;
+    }
     let mut rules = SmallVec::<[&Rule; 32]>::new();
     let (mut firsts, mut seconds) = (Kind::empty(), Kind::empty());
     for rule in RULES {
-        if hazards.contains(rule.on) && present.intersects(rule.first) && present.intersects(rule.second) {
+        let is_present = hazards.contains(rule.on) && present.intersects(rule.first) && present.intersects(rule.second);
+        if is_present && (rule.first != Kind::VALU_TO_SCALAR || rule.second != Kind::VMEM || valu_feeds_memory(program))
+        {
             rules.push(rule);
             (firsts, seconds) = (firsts | rule.first, seconds | rule.second);
         }
@@ -209,19 +240,23 @@ pub(super) fn pad(program: &mut Program, flow: &mut Flow<Recent>) {
     flow.run(program, |program, block, recent, edits| {
         let range = program.blocks[block].items.clone();
         let mut next = range.start;
+        recent.horizon = recent.list.iter().map(|near| near.at + near.reach).fold(0, i32::max);
         loop {
             let watched = if recent.list.is_empty() { firsts } else { firsts | seconds };
             let skipped = program.items[next..range.end].iter().take_while(|item| !item.is(watched)).count();
             let place = next + skipped;
             recent.clock += skipped as i32;
             let Some(item) = program.items[..range.end].get(place) else { break };
-            if item.is(seconds) && !recent.list.is_empty() {
+            if recent.clock >= recent.horizon {
+                recent.list.clear();
+            } else if item.is(seconds) {
                 recent.make_room(program, rules, place, edits);
             }
             (next, recent.clock) = (place + 1, recent.clock + 1);
             if item.is(firsts) {
                 let reach = if item.is(Kind::MFMA) { MATRIX_REACH } else { REACH };
                 recent.list.push(Near { place, at: recent.clock, reach });
+                recent.horizon = recent.horizon.max(recent.clock + reach);
             }
         }
         recent.clock += i32::from(!recent.list.is_empty() && program.ends_in_branch(block));
