@@ -40,10 +40,8 @@ pub(super) fn vector(inst: &mut Inst, variant: Variant, is_plain: bool, target: 
     if inst.opcode == op::V_MOV_B32 && matches!(inst.src[0], Operand::Literal) {
         move_constant(inst, [op::V_BFREV_B32, op::V_NOT_B32], target);
     }
-    if !fits_short(inst, is_plain, target)
-        && !(is_vector(inst.src[0]) && commute_to_fit(inst, target))
-        && !variant.forms.contains(Forms::SHORT)
-    {
+    let fits = fits_short(inst, is_plain, target) || is_vector(inst.src[0]) && commute_to_fit(inst, target);
+    if !fits && !variant.forms.contains(Forms::SHORT) {
         inst.encoding = Encoding::Vop3;
     }
 }
