@@ -109,9 +109,12 @@ impl Compiler {
         {
             total.merge(&report?.ok()?);
         }
-        // Variables that are used before their definitions are numbered in the order of those uses.
-        let agree = |pair: &[Front]| pair[0].module.globals.values().eq(pair[1].module.globals.values());
-        fronts.windows(2).all(agree).then_some((count, total))
+        // Kernels may name a target, and variables that are used before their definitions are numbered by those uses.
+        let agree = |[a, b]: &[Front; 2]| {
+            let (a, b) = (&a.module, &b.module);
+            (&a.processor, a.wave_size) == (&b.processor, b.wave_size) && a.globals.values().eq(b.globals.values())
+        };
+        fronts.array_windows().all(agree).then_some((count, total))
     }
 }
 
@@ -155,7 +158,7 @@ struct Back {
 }
 
 impl Back {
-    /// `shares` differ only in which kernels have their bodies.
+    /// `shares` differ only in which kernels are stand-ins.
     fn compile(&mut self, options: &Options, shares: &[&Module], mut report: Report) -> Result<Compiled, Error> {
         let Back { pipelines, symbols, object } = self;
         let mut runner = Runner { options, report: &mut report };
@@ -188,7 +191,7 @@ impl Back {
     }
 }
 
-/// Each kernel, in the share that has its body.
+/// Each kernel, in the share that has it.
 fn kernels<'a>(shares: &[&'a Module]) -> SmallVec<[(&'a Module, Func); 4]> {
     let mut kernels = SmallVec::new();
     for (index, &module) in shares.iter().enumerate() {

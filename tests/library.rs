@@ -57,10 +57,22 @@ fn long_texts_give_the_same_on_any_number_of_threads() {
         ["", "%y = load { i32\n}, ptr addrspace(1) %p"],
         ["", "call void asm \"s_nop 0\", \"\"()"],
         ["%y = add i32 %x, %z", "frob"],
+        [
+            "ret void\n}\ndefine amdgpu_kernel void @w(ptr addrspace(1) %p, i32 %x) \"target-features\"=\"+wavefrontsize32\" {",
+            "",
+        ],
         ["%y = fadd i32 %x, %x", "%y = zext i32 %x to i8"],
     ];
-    let wir_extras =
-        [["", ""], ["call @k9(%p)", ""], ["", "return }\nfunction @f(%p: ptr.global) {"], ["jump nowhere", "frob"]];
+    let wir_extras = [
+        ["", ""],
+        ["call @k9(%p)", ""],
+        ["", "return }\nfunction @f(%p: ptr.global) {"],
+        ["jump nowhere", "frob"],
+        [
+            "return\n}\nkernel @a(%p: ptr.global) [name \"z\"] {",
+            "return\n}\nkernel @c() {\nreturn\n}\nkernel @b(%p: ptr.global) [name \"z\"] {",
+        ],
+    ];
     let text = |kernel: &dyn Fn(usize, &str) -> String, [first, second]: [&str; 2]| -> String {
         (0..52).map(|n| kernel(n, [first, second].get(n.wrapping_sub(3)).unwrap_or(&""))).collect()
     };

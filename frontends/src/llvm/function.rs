@@ -117,7 +117,7 @@ impl Parser<'_> {
             Some(_) => fail!(name.position(), "`@{}` clashes with an earlier definition", name.of(source)),
         };
         if self.module.functions[func].kernel.is_some() {
-            self.share.check_call_of_kernel()?;
+            self.share.require_whole()?;
         }
         self.symbols.insert(source, name, Symbol::Function { func, defined: defined || is_definition });
         Ok(func)
@@ -134,7 +134,13 @@ impl Parser<'_> {
         let known = self.module.functions.next_key();
         let func = self.function_named(name, true)?;
         if is_kernel && func < known {
-            self.share.check_call_of_kernel()?;
+            self.share.require_whole()?;
+        }
+        let (source, start) = (self.text.source, self.text.position());
+        self.kernels += usize::from(is_kernel);
+        if is_kernel && !self.share.takes(self.kernels - 1) {
+            self.text.seek(Share::step_over(&mut self.module.functions[func], source, start)?);
+            return self.text.expect(b'}');
         }
 
         self.out = Emitter::default();
@@ -163,16 +169,10 @@ impl Parser<'_> {
             }
         }
 
-        let (source, start) = (self.text.source, self.text.position());
         self.text.expect(b'{')?;
-        if kernel_index.is_none_or(|index| self.share.takes(index)) {
-            self.block(func, Some(Block::ENTRY))?;
-            while self.text.peek() != b'}' {
-                self.block(func, None)?;
-            }
-        } else {
-            self.out.end(Exit::Unreachable, &[]);
-            self.text.seek(Share::guess_end(source, start)?);
+        self.block(func, Some(Block::ENTRY))?;
+        while self.text.peek() != b'}' {
+            self.block(func, None)?;
         }
         if is_kernel {
             self.share.check_end(source, start, self.text.position())?;

@@ -117,6 +117,7 @@ impl Reader {
             metadata,
             depth: 0,
             share,
+            kernels: 0,
             values_left: MAX_VALUES / share.count,
             data_bytes: 0,
         };
@@ -137,6 +138,8 @@ struct Parser<'a> {
     metadata: &'a mut metadata::Metadata,
     depth: u32,
     share: Share,
+    /// How many there have been.
+    kernels: usize,
     /// What earlier functions have left of [`MAX_VALUES`].
     values_left: usize,
     data_bytes: u64,

@@ -102,7 +102,14 @@ impl<'a> Parser<'a, '_> {
         let func = self.module.add_function("");
         let function = &mut self.module.functions[func];
         function.position = keyword.position;
-        function.kernel = (keyword.text == "kernel").then(Kernel::default);
+        let (is_kernel, text, start) = (keyword.text == "kernel", bodies.cursor.source, bodies.cursor.position());
+        self.kernels += usize::from(is_kernel);
+        if is_kernel && !self.share.takes(self.kernels - 1) {
+            bodies.cursor.seek(Share::step_over(function, text, start)?);
+            function.name = label;
+            return bodies.cursor.expect_mark(b'}', "`}`");
+        }
+        function.kernel = is_kernel.then(Kernel::default);
         bodies.signature(function)?;
         Reader::read(&mut bodies.cursor, |v| {
             v.string("name", &mut function.name, &label);
@@ -110,16 +117,12 @@ impl<'a> Parser<'a, '_> {
                 attributes::kernel(v, kernel);
             }
         })?;
-        let (text, start) = (bodies.cursor.source, bodies.cursor.position());
-        if function.kernel.is_none() || self.share.takes(self.kernels) {
-            bodies.body(function, &mut self.module.asms)?;
-        } else {
-            function.body[Block::ENTRY].exit = Exit::Unreachable;
-            bodies.cursor.seek(Share::guess_end(text, start)?);
-        }
-        if function.kernel.is_some() {
+        bodies.body(function, &mut self.module.asms)?;
+        if is_kernel {
             self.share.check_end(text, start, bodies.cursor.position())?;
-            self.kernels += 1;
+            if function.name != label {
+                self.share.require_whole()?;
+            }
         }
         bodies.cursor.expect_mark(b'}', "`}`")?;
         self.references.extend(bodies.symbols.drain(..).map(|(name, value)| (name, Reference::Inst(func, value))));
@@ -161,7 +164,7 @@ impl<'a> Parser<'a, '_> {
             let symbol = self.symbols.get(&name.unquoted()?);
             let symbol = *symbol.ok_or_else(|| name.error(format!("{} is not defined", name.text)))?;
             if matches!(symbol, Symbol::Func(func) if self.module.functions[func].kernel.is_some()) {
-                self.share.check_call_of_kernel()?;
+                self.share.require_whole()?;
             }
             let target = match reference {
                 Reference::Pointer(global, index) => &mut self.module.globals[global].pointers[index].target,
