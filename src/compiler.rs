@@ -172,6 +172,7 @@ impl Back {
             finished.map_err(|error| error.in_kernel(&module.functions[func].name))
         };
         let mut kernels = Vec::with_capacity(work.len());
+        object.start_kernels(work.len());
         let add = |finished: Result<Finished, Error>| {
             let Finished { mut info, descriptor, code, report } = finished?;
             runner.report.merge(&report);
@@ -183,7 +184,7 @@ impl Back {
 
         let mut bytes = Vec::new();
         let written = runner.time(Pass::Object, || {
-            object.end_kernels(&target, &kernels);
+            object.end_kernels(&target);
             object.write(&target, &mut bytes)
         });
         written.map_err(Error::general)?;

@@ -102,6 +102,16 @@ fn many_inputs_each_get_the_target_that_they_name() {
 }
 
 #[test]
+fn a_large_file_gives_the_same_on_two_threads() {
+    let folder = Folder::new();
+    folder.write("large.wir", &format!("{SQUARE};{}\n{}", " ".repeat(600_000), SQUARE.replace("sq ", "second ")));
+    for jobs in [1, 2] {
+        folder.call(&format!("compile large.wir --mcpu gfx900 --jobs {jobs} -o {jobs}.hsaco"), 0);
+    }
+    assert_eq!(folder.read("1.hsaco"), folder.read("2.hsaco"));
+}
+
+#[test]
 fn shows_its_work() {
     let folder = Folder::new();
     let expect = |flags: &str, wanted| folder.expect(&format!("compile square.wir --mcpu gfx700 {flags}"), 0, wanted);

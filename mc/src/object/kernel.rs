@@ -60,7 +60,12 @@ impl Object {
         self.relocations.push(Relocation { section, offset: start + offset, kind, symbol, addend });
     }
 
-    /// Adds a kernel's code and descriptor. The sizes in `info` complete the descriptor, and the registers of the code
+    /// Before the first kernel: says how many there will be.
+    pub fn start_kernels(&mut self, count: usize) {
+        metadata::start(&mut self.metadata, count);
+    }
+
+    /// Adds a kernel's code, descriptor and metadata. The sizes in `info` complete the descriptor, and the registers of the code
     /// complete both.
     pub fn add_kernel(
         &mut self,
@@ -79,6 +84,7 @@ impl Object {
         info.vgprs = registers.vector_total();
         info.agprs = registers.agprs;
         info.wave_size = target.wave_size();
+        metadata::add(&mut self.metadata, target, info);
 
         let entry = self.align(Section::Text, ENTRY_ALIGNMENT)?;
         self.bytes(Section::Text).extend_from_slice(&code.bytes);
@@ -119,14 +125,14 @@ impl Object {
         self.add_suffixed_symbol(name, DESCRIPTOR_SUFFIX, symbol)
     }
 
-    /// After the last kernel: pads the code against prefetch, and writes the metadata of all kernels.
-    pub fn end_kernels(&mut self, target: &Target, kernels: &[KernelInfo]) {
+    /// After the last kernel: pads the code against prefetch, and ends the metadata.
+    pub fn end_kernels(&mut self, target: &Target) {
         if let Some((alignment, count, word)) = target.text_padding() {
             let text = self.bytes(Section::Text);
             let start = text.len();
             text.resize(start.next_multiple_of(alignment) + count, 0);
             text[start..].as_chunks_mut().0.fill(word.to_le_bytes());
         }
-        self.metadata = metadata::encode(target, kernels, std::mem::take(&mut self.metadata));
+        metadata::end(&mut self.metadata, target);
     }
 }

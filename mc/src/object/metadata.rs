@@ -258,16 +258,29 @@ pub(super) fn full_target_id(target: &Target) -> String {
     id
 }
 
-/// The document for these kernels, in the allocation of `buffer`. Keys are sorted, as LLVM writes them.
-pub(super) fn encode(target: &Target, kernels: &[KernelInfo], mut buffer: Vec<u8>) -> Vec<u8> {
-    buffer.clear();
-    let mut packer = Packer(ByteBuf::from_vec(buffer));
-    packer.map(3, &[]);
-    packer.string("amdhsa.kernels").array(kernels.len());
-    kernels.iter().for_each(|kernel| packer.kernel(target, kernel));
-    packer.string("amdhsa.target").string(&full_target_id(target));
-    packer.string("amdhsa.version").numbers(&[1, 2]);
-    packer.0.into_vec()
+fn append(document: &mut Vec<u8>, write: impl FnOnce(&mut Packer)) {
+    let mut packer = Packer(ByteBuf::from_vec(std::mem::take(document)));
+    write(&mut packer);
+    *document = packer.0.into_vec();
+}
+
+/// Starts the document for so many kernels. Keys are sorted, as LLVM writes them.
+pub(super) fn start(document: &mut Vec<u8>, kernels: usize) {
+    append(document, |packer| {
+        packer.map(3, &[]);
+        packer.string("amdhsa.kernels").array(kernels);
+    });
+}
+
+pub(super) fn add(document: &mut Vec<u8>, target: &Target, kernel: &KernelInfo) {
+    append(document, |packer| packer.kernel(target, kernel));
+}
+
+pub(super) fn end(document: &mut Vec<u8>, target: &Target) {
+    append(document, |packer| {
+        packer.string("amdhsa.target").string(&full_target_id(target));
+        packer.string("amdhsa.version").numbers(&[1, 2]);
+    });
 }
 
 pub(super) fn decode(mut bytes: &[u8]) -> Result<Value, ObjectError> {
