@@ -60,7 +60,8 @@ pub struct Divergence {
     waiting: BinaryHeap<Reverse<u32>>,
     /// Something that the walk has already passed was found out too late.
     stale: bool,
-    has_divergent_loop: bool,
+    /// The place in the order after the divergent loop that ends first. No value can escape before it.
+    first_loop_end: u32,
 }
 
 impl Divergence {
@@ -70,7 +71,7 @@ impl Divergence {
         self.blocks.clear();
         self.blocks.resize(body.blocks.len());
         self.waiting.clear();
-        self.has_divergent_loop = false;
+        self.first_loop_end = u32::MAX;
         self.find_exits(body, cfg);
         let mut start = 0;
         while let Some(&first) = cfg.order().get(start) {
@@ -100,7 +101,7 @@ impl Divergence {
     /// Whether a use in `block` comes after a loop that defines `value` and that lanes leave at different times.
     #[inline]
     pub(crate) fn has_escaped(&self, body: &Body, cfg: &Cfg, value: Value, block: Block) -> bool {
-        if !self.has_divergent_loop {
+        if self.first_loop_end == u32::MAX {
             return false;
         }
         let Some(home) = body[value].block.expand().filter(|&home| home != block) else { return false };
@@ -142,7 +143,7 @@ impl Divergence {
                 self.values[param] |= Spread::DIVERGENT;
             }
         }
-        if self.has_divergent_loop {
+        if cfg.index(block) >= self.first_loop_end {
             for &value in body.insts(block) {
                 let args =
                     body.args(value).iter().fold(Spread::empty(), |all, &it| all | self.read(body, cfg, it, block));
@@ -168,7 +169,7 @@ impl Divergence {
             divergent_loop = if block != cfg[around].header {
                 self.blocks[cfg[around].header].divergent_loop.expand()
             } else if divergent {
-                self.has_divergent_loop = true;
+                self.first_loop_end = self.first_loop_end.min(cfg[around].end);
                 // Lanes that left in an earlier iteration are waiting already.
                 first_exit.into_iter().for_each(|exit| self.wait_for(cfg.order()[exit as usize], cfg));
                 Some(around)

@@ -183,6 +183,21 @@ impl Memory<'_> {
             Some(AddressSpace::Private) => Objects::PRIVATE,
             Some(AddressSpace::Flat) | None => return (Objects::ALL, false),
         };
+        for _ in 0..MAX_STEPS {
+            match body.view(pointer) {
+                (Op::PtrAdd, &[base, _]) => pointer = base,
+                (Op::Kernarg(_) | Op::GlobalAddr(_) | Op::SlotAddr(_), _) => {
+                    return self.object_at(body, pointer, space);
+                }
+                _ => return self.search(body, pointer, space),
+            }
+        }
+        (space, false)
+    }
+
+    /// As [`Memory::objects`], through casts, choices and parameters too.
+    #[inline(never)]
+    fn search(&self, body: &Body, mut pointer: Value, space: Objects) -> (Objects, bool) {
         // The other pointers that it may come from, of which `followed` have been.
         let (mut others, mut followed) = (SmallVec::<[Value; MAX_SOURCES]>::new(), 0);
         let (mut objects, mut is_read_only) = (Objects::NONE, true);
@@ -216,6 +231,7 @@ impl Memory<'_> {
     }
 
     /// As [`Memory::objects`], for a pointer that comes from no other.
+    #[inline(never)]
     fn object_at(&self, body: &Body, root: Value, space: Objects) -> (Objects, bool) {
         let objects = match body[root].op {
             Op::SlotAddr(slot) => space.own(slot.as_u32()),

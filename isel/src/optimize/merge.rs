@@ -330,13 +330,14 @@ fn widest_piece(body: &Body, run: &[Member], limits: AccessLimits) -> (usize, u3
 
 /// The alignment of the first of a run, which any of its members may show.
 fn alignment(body: &Body, run: &[Member]) -> u32 {
-    let shown = run.iter().take(16).map(|member| match body[member.value].op {
+    let mut shown = run.iter().take(16).map(|member| match body[member.value].op {
         Op::Load(access) | Op::Store(access) => {
             u32::from(access.align_log2).min((member.extent.start - run[0].extent.start).trailing_zeros())
         }
         _ => 0,
     });
-    1 << shown.max().unwrap_or(0)
+    // No access needs more than 16 bytes.
+    1 << shown.try_fold(0, |best, log2| Some(best.max(log2)).filter(|&best| best < 4)).unwrap_or(4)
 }
 
 fn limits(pointer: Type, target: Target) -> Option<AccessLimits> {

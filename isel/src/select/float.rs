@@ -10,7 +10,8 @@ use super::{Selection, Val, are_scalar};
 impl Selection<'_> {
     /// The one of an `f16`, an `f32` and an `f64` thing that suits a value.
     pub(super) fn by_float_type<T: Copy>(&self, value: Value, things: [T; 3]) -> T {
-        things[self.body.ty(value).lane_bits() as usize / 32]
+        let scalar = self.body.ty(value).scalar;
+        things[if scalar == Scalar::F64 { 2 } else { usize::from(scalar != Scalar::F16) }]
     }
 
     /// A float operand, with the negations and absolute values around it as modifiers.
