@@ -241,7 +241,9 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn keyword<T: Copy, const N: usize>(&mut self, table: &Keywords<T, N>) -> Option<T> {
         let (meaning, length) = match self.window().and_then(|window| table.at(window)) {
-            Some((&meaning, length)) if self.rest().get(length) == Some(&b' ') => (meaning, length),
+            Some((&meaning, length)) if self.rest().get(length).is_some_and(|&next| !is(NAME, next)) => {
+                (meaning, length)
+            }
             _ => (table.get(self.peek_word())?, self.peek_word().len()),
         };
         self.advance(length);

@@ -1,6 +1,6 @@
 //! Tables of keywords, which a perfect hash finds without a branch for each letter.
 
-use wavelift_ir::{Flags, FloatCond, IntCond, Op};
+use wavelift_ir::{Flags, FloatCond, IntCond, Op, Ordering};
 
 use super::scan;
 
@@ -200,6 +200,15 @@ pub static FLAGS: Keywords<Flags, 14> = Keywords::new([
     ("contract", Flags::CONTRACT),
     ("reassoc", Flags::REASSOCIATE),
     ("fast", FAST),
+]);
+
+pub static ORDERINGS: Keywords<Ordering, 6> = Keywords::new([
+    ("unordered", Ordering::Relaxed),
+    ("monotonic", Ordering::Relaxed),
+    ("acquire", Ordering::Acquire),
+    ("release", Ordering::Release),
+    ("acq_rel", Ordering::AcqRel),
+    ("seq_cst", Ordering::SeqCst),
 ]);
 
 pub static INT_CONDITIONS: Keywords<Op, 10> = Keywords::new([

@@ -6,6 +6,7 @@ use wavelift_ir::{
     Value,
 };
 
+use super::keywords::ORDERINGS;
 use super::parts::{Operand, Parts};
 use super::types::{Shape, Ty};
 use super::{MAX_DATA, Parser, Result, fail};
@@ -187,17 +188,8 @@ impl Parser<'_> {
     }
 
     fn ordering(&mut self) -> Result<Ordering> {
-        let word = self.text.peek_word();
-        let ordering = match word {
-            "unordered" | "monotonic" => Ordering::Relaxed,
-            "acquire" => Ordering::Acquire,
-            "release" => Ordering::Release,
-            "acq_rel" => Ordering::AcqRel,
-            "seq_cst" => Ordering::SeqCst,
-            _ => return Err(self.text.expected("an ordering, such as `monotonic` or `seq_cst`")),
-        };
-        self.text.advance(word.len());
-        Ok(ordering)
+        let ordering = self.text.keyword(&ORDERINGS);
+        ordering.ok_or_else(|| self.text.expected("an ordering, such as `monotonic` or `seq_cst`"))
     }
 
     /// What follows the operands of a memory instruction: the scope and ordering of an atomic one, and the alignment.

@@ -2,12 +2,13 @@
 //!
 //! It makes one pass over the bytes, with no tokens or syntax tree between them and the IR. A value whose type the IR
 //! lacks (an aggregate, an integer of more than 64 bits, a vector of more than 16 lanes) becomes several values, its
-//! *parts*. What the verifier checks (dominance, the types that an operation takes) is left to it.
+//! *parts*. Most lines are taken by the fast path in `usual`. What the verifier checks (dominance, the types that an operation takes) is left to it.
 
 mod aggregate;
 mod amdgcn;
 mod arithmetic;
 mod attributes;
+mod block;
 mod call;
 mod constant;
 mod copy;
@@ -80,7 +81,7 @@ pub struct Reader {
     types: types::Types,
     locals: names::Locals,
     symbols: names::Symbols,
-    flow: function::Flow,
+    flow: block::Flow,
     groups: attributes::Groups,
     metadata: metadata::Metadata,
 }
@@ -133,7 +134,7 @@ struct Parser<'a> {
     types: &'a mut types::Types,
     locals: &'a mut names::Locals,
     symbols: &'a mut names::Symbols,
-    flow: &'a mut function::Flow,
+    flow: &'a mut block::Flow,
     groups: &'a mut attributes::Groups,
     metadata: &'a mut metadata::Metadata,
     depth: u32,

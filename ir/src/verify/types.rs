@@ -45,7 +45,9 @@ pub(super) fn check(module: &Module, body: &Body, inst: &Inst, ty: Code, args: &
         Abs | Clz | Ctz | Popcount | BitReverse => {
             rule(ty.is_int() && is(args, [ty]), "takes an integer of the result's type")
         }
-        ByteSwap => rule(ty.is_int() && ty.lane_bits() % 8 == 0 && is(args, [ty]), "takes and gives whole bytes"),
+        ByteSwap => {
+            rule(ty.is_int() && ty.lane_bits().is_multiple_of(8) && is(args, [ty]), "takes and gives whole bytes")
+        }
         FunnelShl | FunnelShr => rule(ty.is_int() && is(args, [ty; 3]), "takes three integers of the result's type"),
         UBitField | SBitField | BytePermute => rule(ty == ints && is(args, [ty; 3]), "is (i32, i32, i32) -> i32"),
         ICmp(_) => rule(

@@ -135,7 +135,8 @@ impl Parser<'_> {
     fn usual_value(&mut self, line: &mut Line, ty: Usual) -> Option<Value> {
         let mut after = *line;
         if after.eat(b"%")
-            && let Some(value) = after.number().and_then(|number| self.locals.known_value(number, ty.code))
+            && let Some(number) = after.number()
+            && let Some(value) = self.locals.known_value(number, ty.code)
         {
             line.seek(after.matched());
             return Some(value);
