@@ -2,11 +2,10 @@
 
 use crate::{Error, Exit, Function, Kernel, Position};
 
-/// The kernels that one of `count` readers takes. In its module, each other kernel is a stand-in with only a
-/// name.
+/// The kernels that one of `count` readers takes. In its module, each other kernel is a stand-in with only a name.
 ///
-/// A kernel is stepped over on a guess: that it ends at the first `}` that starts a line. The reader that takes it checks
-/// the guess. So the shares mean something only if all succeed, and an error is a reason to read the text whole.
+/// A kernel is stepped over on a guess: that it ends at the first `}` that starts a line. The reader that takes it
+/// checks the guess. So the shares mean something only if all succeed, and an error is a reason to read the text whole.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Share {

@@ -118,7 +118,8 @@ impl<'a> Parser<'a> {
                 }
                 lanes.push(parser.usual_number(line, ty.lane())?);
             }
-            ((!ty.is_vector() || line.eat(b">")) && line.peek() == b',' && ty.lane_bits() % 8 == 0).then_some(lanes)
+            ((!ty.is_vector() || line.eat(b">")) && line.peek() == b',' && ty.lane_bits().is_multiple_of(8))
+                .then_some(lanes)
         })
     }
 
