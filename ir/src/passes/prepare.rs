@@ -5,7 +5,6 @@
 use super::loops::Outlook;
 use super::repeats::Repeats;
 use super::{Forwarder, Inliner, Memory, Promoter, Rotator, SpaceInference, Tidy, Unroller};
-use crate::cfg::Cfg;
 use crate::fold::Simplifier;
 use crate::{AddressSpace, Block, Body, Edge, Error, Exit, Func, Inst, Kernel, Module, Op, Value};
 
@@ -75,18 +74,17 @@ impl Preparer {
 
     fn optimize(&mut self, module: &Module, kernel: &Kernel) {
         let Preparer { body, tidy, unroller, .. } = self;
-        let is_tidy = has_needless_blocks(body, tidy.cfg());
-        if is_tidy {
-            tidy.run(body);
-        }
+        tidy.prune(body);
         let mut budget = UNROLLING_BUDGET + body.insts.len() as u64;
         let outlook = unroller.outlook(body, tidy.cfg());
         if outlook == Outlook::Everything && unroller.run(body, tidy.cfg(), false, &mut budget) {
             tidy.analyse(body);
         }
         let cfg = tidy.cfg();
-        let needs_folding =
-            outlook == Outlook::Unsure || self.promoter.left_slots() || self.repeats.are_likely(body, cfg);
+        let needs_folding = outlook == Outlook::Unsure
+            || !cfg.is_reducible()
+            || self.promoter.left_slots()
+            || self.repeats.are_likely(body, cfg);
         let jumps_back = |&latch: &Block| matches!(body[latch].exit, Exit::Jump);
         let unrotated = cfg.loops().filter(|&id| cfg.preds(cfg[id].header).last().is_some_and(jumps_back)).count();
         let may_rotate_more = self.rotator.run(body, cfg) < unrotated;
@@ -96,7 +94,7 @@ impl Preparer {
                 self.simplify(kernel);
             }
             self.unroll_and_forward(module, kernel, budget);
-        } else if may_rotate_more && !is_tidy {
+        } else if may_rotate_more {
             // A header that is several blocks, as `&&` makes it, may become one.
             tidy.run(body);
             self.rotator.run(body, tidy.cfg());
@@ -138,11 +136,6 @@ impl Preparer {
             self.promoter.run(&mut self.body, cfg);
         }
     }
-}
-
-/// Whether some block is only the continuation of another.
-fn has_needless_blocks(body: &Body, cfg: &Cfg) -> bool {
-    cfg.order().iter().any(|&block| matches!(*cfg.preds(block), [pred] if matches!(body[pred].exit, Exit::Jump)))
 }
 
 fn is_flat(inst: &Inst) -> bool {

@@ -28,10 +28,8 @@ pub(super) struct Repeats {
 
 impl Repeats {
     pub fn are_likely(&mut self, body: &Body, cfg: &Cfg) -> bool {
-        // Folding merges invariant loads by itself.
-        let may_change = |op| matches!(op, Op::Load(access) if !access.hints.contains(Hints::INVARIANT));
         let values = || cfg.order().iter().flat_map(|&block| body.insts(block));
-        if !values().any(|&value| may_change(body[value].op)) {
+        if !values().any(|&value| matches!(body[value].op, Op::Load(_)) && may_change(body, value)) {
             return false;
         }
         self.hashes.clear();
@@ -40,9 +38,7 @@ impl Repeats {
         self.reached.shrink_to(body.insts.len().max(1024));
         let mut barriers = 0u32;
         values().any(|&value| match body.view(value) {
-            (op @ (Op::Load(access) | Op::Store(access)), &[pointer, ..])
-                if access.is_plain() && !access.hints.contains(Hints::INVARIANT) =>
-            {
+            (op @ (Op::Load(_) | Op::Store(_)), &[pointer, ..]) if may_change(body, value) => {
                 let epoch = if body.ty(pointer).space() == Some(AddressSpace::Local) { barriers } else { 0 };
                 let is_new = self.reached_first(body, cfg, pointer, epoch);
                 matches!(op, Op::Load(_)) && (!is_new || is_copied_by_rotation(body, cfg, value))
@@ -88,6 +84,15 @@ impl Repeats {
             (op, args) => args.iter().fold(mix(op), |all, &arg| mix((all, hash(arg)))),
         })
     }
+}
+
+/// Whether an access is a plain one to memory that can be written. Legalization merges the other loads by itself.
+#[inline]
+fn may_change(body: &Body, value: Value) -> bool {
+    let (Op::Load(access) | Op::Store(access), &[pointer, ..]) = body.view(value) else { return false };
+    let is_constant =
+        access.hints.contains(Hints::INVARIANT) || body.ty(pointer).space() == Some(AddressSpace::Constant);
+    access.is_plain() && !is_constant
 }
 
 /// Whether an instruction is part of the test at the top of a loop.

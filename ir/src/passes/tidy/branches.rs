@@ -124,7 +124,7 @@ impl Tidy {
         Edge { target: second.target, args }
     }
 
-    fn absorb_successor(&mut self, body: &mut Body, block: Block) {
+    pub(super) fn absorb_successor(&mut self, body: &mut Body, block: Block) {
         let Edge { target, args } = body[block].edges[0];
         for (&param, &arg) in body.params(target).iter().zip(body.list(args)) {
             self.aliases.replace(param, arg);

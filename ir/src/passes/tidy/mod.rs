@@ -15,6 +15,7 @@
 mod branches;
 mod dead;
 mod flatten;
+mod prune;
 mod shape;
 mod switch;
 
@@ -35,6 +36,10 @@ pub struct Tidy {
     aliases: Aliases,
     /// The number of edges into each block, kept right while `cfg` goes stale.
     entries: SecondaryMap<Block, u32>,
+    /// The source of the last of those edges.
+    sources: Vec<Block>,
+    /// The blocks to keep, in their new order.
+    blocks: Vec<Block>,
     /// Each parameter's place among those of its block.
     param_places: SecondaryMap<Value, u32>,
     rounds_left: u32,

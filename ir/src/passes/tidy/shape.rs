@@ -33,10 +33,19 @@ impl Tidy {
 
     /// Drops the unreachable blocks, and numbers the others in order.
     pub(in crate::passes) fn renumber_blocks(&mut self, body: &mut Body) {
+        self.blocks.clear();
+        self.blocks.extend(self.cfg.order());
+        self.keep_blocks(body);
+    }
+
+    /// Drops all but `blocks`, which no edge leaves, and gives those their places as numbers. `cfg` becomes current.
+    pub(super) fn keep_blocks(&mut self, body: &mut Body) {
+        let numbers = &mut self.entries;
+        self.blocks.iter().zip(0..).for_each(|(&block, number)| numbers[block] = number);
         self.spare_blocks.clear();
-        for &old in self.cfg.order() {
+        for &old in &self.blocks {
             let (mut data, new) = (std::mem::take(&mut body[old]), self.spare_blocks.next_key());
-            data.edges.iter_mut().for_each(|edge| edge.target = Block::from_u32(self.cfg.index(edge.target)));
+            data.edges.iter_mut().for_each(|edge| edge.target = Block::from_u32(numbers[edge.target]));
             for list in [data.params, data.insts] {
                 list.as_slice(&body.lists).iter().for_each(|&value| body.insts[value].block = new.into());
             }
