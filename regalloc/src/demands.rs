@@ -27,6 +27,8 @@ bitflags::bitflags! {
         const MATRIX = 1 << 12;
         /// Some of its forms have a tied source.
         const MAY_TIE = 1 << 13;
+        /// Of its results, just the carry is dead, and that is best in VCC.
+        const UNUSED_CARRY = 1 << 14;
     }
 }
 

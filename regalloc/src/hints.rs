@@ -23,14 +23,15 @@ const NEVER: u32 = u32::MAX;
 
 /// A dword of a source slot that has several.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct TuplePlace {
     start: u32,
     /// The position of the instruction.
     pub time: u32,
     /// Zero for no place at all.
     pub len: u8,
-    pub offset: u8,
     loop_depth: u8,
+    pub offset: u8,
 }
 
 impl TuplePlace {
@@ -39,7 +40,8 @@ impl TuplePlace {
     /// Takes the other place if missing it would cost more.
     #[inline]
     fn consider(&mut self, other: TuplePlace) {
-        if (other.loop_depth, other.len) > (self.loop_depth, self.len) {
+        let cost = |place: &TuplePlace| u16::from_le_bytes([place.len, place.loop_depth]);
+        if cost(&other) > cost(self) {
             *self = other;
         }
     }
@@ -402,7 +404,16 @@ impl Walk<'_> {
             if demands.is(Traits::IRREGULAR) {
                 self.note_fixed(inst);
             }
-            if defined.get()[Class::Scalar as usize] != 0 && demands.is(Traits::LIKES_VCC_RESULT | Traits::IRREGULAR) {
+            if traits.contains(Traits::LIKES_VCC_RESULT | Traits::DEAD_RESULTS)
+                && !demands.is(Traits::IRREGULAR)
+                && inst.dst(0).len == 1
+                && unused == Counts::new([inst.dst(1).len as i32, 0])
+            {
+                demands.traits |= Traits::UNUSED_CARRY;
+                self.next_vcc_def = now;
+            } else if defined.get()[Class::Scalar as usize] != 0
+                && demands.is(Traits::LIKES_VCC_RESULT | Traits::IRREGULAR)
+            {
                 self.offer_vcc(inst, demands);
             }
             if demands.is(ties | Traits::EARLY_CLOBBER | Traits::MOVE | Traits::LIKES_VCC_SOURCE) {

@@ -67,7 +67,7 @@ impl Encoder {
     fn encode_blocks(&mut self, program: &Program) -> Result<(), EmitError> {
         self.code.bytes.clear();
         self.code.references.clear();
-        self.code.registers = program.named.registers();
+        self.code.registers = program.registers;
         self.block_starts.clear();
         self.fixups.clear();
         let packer = Packer::new(program.target);

@@ -5,7 +5,7 @@ use wavelift_mc::{Encoding, Operand, op};
 
 use super::item::{Footprint, Hint, Item};
 use super::kinds::Kind;
-use super::operands::{is_vector, overlap};
+use super::operands::any_overlap;
 use super::program::Program;
 
 /// The furthest that the second instruction of an `s_delay_alu` can be from its first.
@@ -16,7 +16,8 @@ pub(super) fn add_hints(program: &mut Program) {
         return;
     }
     let delayed = if program.target.has(op::S_DELAY_ALU) { Kind::VECTOR_ALU } else { Kind::empty() };
-    let mut delays = Delays::default();
+    let mut delays =
+        Delays { is_exact: program.registers.vector_total() <= Footprint::VECTORS.len(), ..Delays::default() };
     for block in &program.blocks {
         let items = &mut program.items[block.items.clone()];
         let (mut place, mut step) = (0, 0);
@@ -72,11 +73,10 @@ impl<const REACH: usize> Default for Pipe<REACH> {
 impl<const REACH: usize> Pipe<REACH> {
     /// Waits for the latest result that these instructions read, and returns how many operations have followed it.
     #[inline(always)]
-    fn settle(&mut self, items: &[Item], reads: Footprint) -> Option<u16> {
+    fn settle(&mut self, items: &[Item], reads: Footprint, is_exact: bool) -> Option<u16> {
         let back = (0..self.unsettled).find(|back| {
             let Results { footprint, vgprs } = &self.results[(self.issued - back) % 4];
-            let is_read = |source: &Operand| overlap(vgprs[0], *source) || overlap(vgprs[1], *source);
-            footprint.meets(reads) && items.iter().any(|item| item.src.iter().any(is_read))
+            footprint.meets(reads) && (is_exact || items.iter().any(|item| any_overlap(vgprs, &item.src)))
         })?;
         self.unsettled = back;
         Some(back as u16)
@@ -97,6 +97,8 @@ struct Delays {
     transcendental: Pipe<3>,
     /// The place and the step of the last `s_delay_alu`, if it has room for a second delay.
     open: Option<(usize, usize)>,
+    /// Whether no two VGPRs of the program share a bit of a footprint.
+    is_exact: bool,
 }
 
 impl Delays {
@@ -108,10 +110,10 @@ impl Delays {
         let own = &items[place..place + count];
         let (first, last) = (&own[0], &own[count - 1]);
         let reads = first.reads | last.reads;
-        let ordinary = self.ordinary.settle(own, reads);
-        let transcendental = self.transcendental.settle(own, reads);
+        let ordinary = self.ordinary.settle(own, reads, self.is_exact);
+        let transcendental = self.transcendental.settle(own, reads, self.is_exact);
         // Lane masks are forwarded at once.
-        let footprint = if is_vector(first.dst[0]) { first.writes | last.writes } else { Footprint::EMPTY };
+        let footprint = (first.writes | last.writes).within(Footprint::VECTORS);
         let results = Results { footprint, vgprs: [first.dst[0], last.dst[0]] };
         if first.is(Kind::TRANSCENDENTAL) {
             self.transcendental.issue(results)

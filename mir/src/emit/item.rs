@@ -60,6 +60,10 @@ impl Footprint {
         })
     }
 
+    pub const fn len(self) -> u32 {
+        self.0.count_ones()
+    }
+
     #[inline(always)]
     pub fn within(self, other: Footprint) -> Footprint {
         Footprint(self.0 & other.0)

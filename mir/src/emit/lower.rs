@@ -40,6 +40,7 @@ pub(super) fn lower(function: &Function, target: Target, program: &mut Program) 
         program.blocks.push(Block { items: start..program.items.len(), exit });
         start = program.items.len();
     }
+    program.registers = program.named.registers();
     if program.blocks.is_empty() { Err(error("the function", "it has no blocks")) } else { Ok(()) }
 }
 

@@ -158,6 +158,8 @@ pub(super) struct Program {
     /// The kinds of all instructions together.
     pub kinds: Kind,
     pub named: Named,
+    /// What `named` comes to, once all is lowered.
+    pub registers: RegisterUse,
     pub has_assembly: bool,
     edits: Edits,
     edited: Vec<Item>,
@@ -173,6 +175,7 @@ impl Default for Program {
             spare_pair: None,
             kinds: Kind::empty(),
             named: Named::NONE,
+            registers: RegisterUse::default(),
             has_assembly: false,
             edits: Edits::default(),
             edited: Vec::new(),

@@ -76,11 +76,12 @@ impl Assigner<'_> {
     #[inline(never)]
     fn choose_run(&mut self, class: Class, slot: Operands, barred: &RegSet) -> Option<usize> {
         let len = slot.len as usize;
-        let (mut end, mut in_tuple) = (0, None);
+        let (mut end, mut in_tuple, mut refused) = (0, None, None);
         for (offset, operand) in self.function[slot].iter().enumerate() {
             let Some(value) = operand.vreg() else { continue };
             let web = self.hints.web(value);
             if let Some(first) = web.reg.and_then(|reg| index_of(reg).checked_sub(offset))
+                && refused.replace(first) != Some(first)
                 && self.may_start_at(class, first, len)
                 && (first..first + len).all(|index| self.file(class).is_available(index, barred))
             {
@@ -138,6 +139,7 @@ impl Assigner<'_> {
     }
 
     /// Finds room for a whole tuple, of which `len` dwords from `offset` on are born now, and reserves the rest.
+    #[inline(never)]
     fn choose_in_tuple(
         &mut self,
         class: Class,
@@ -152,10 +154,18 @@ impl Assigner<'_> {
         let fits = |base: usize| base & (whole - 1) == 0 && self.has_room_for(class, tuple, base);
         let free = file.preferred - unavailable;
         let search = |free: RegSet| free.find_run(len, part, |first| first >= offset && fits(first - offset));
-        let base = (members.iter().enumerate())
-            .filter_map(|(at, member)| self.planned(class, member.vreg()?)?.checked_sub(at))
-            .find(|&base| (base + offset) & (part - 1) == 0 && free.contains_run(base + offset, len) && fits(base))
-            .or_else(|| Some(search(free - file.just_read - file.dead_loads).or_else(|| search(free))? - offset))?;
+        let mut base = None;
+        for (at, member) in members.iter().enumerate() {
+            let Some(planned) = member.vreg().and_then(|member| self.planned(class, member)?.checked_sub(at)) else {
+                continue;
+            };
+            if (planned + offset) & (part - 1) == 0 && free.contains_run(planned + offset, len) && fits(planned) {
+                base = Some(planned);
+                break;
+            }
+        }
+        let sets = || [free - file.just_read - file.dead_loads, free].into_iter();
+        let base = base.or_else(|| Some(sets().find_map(search)? - offset))?;
 
         for (at, index) in tuple.members().range().zip(base..) {
             let Some(member) = self.function.operands[at].vreg() else { continue };

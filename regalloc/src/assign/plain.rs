@@ -4,10 +4,13 @@ use cranelift_entity::EntityRef;
 use wavelift_mc::Reg;
 use wavelift_mir::{Class, Inst, Op, Operand, Operands, VReg};
 
-use super::Assigner;
+use super::{Assigner, File, Places};
 use crate::AllocError;
 use crate::demands::{Demands, Traits};
+use crate::hints::Hints;
 use crate::regset::{RegSet, class_of, index_of, reg_at};
+
+const VCC: usize = Reg::VCC.0 as usize;
 
 impl Assigner<'_> {
     /// Gives registers to the instructions of the current block.
@@ -114,24 +117,19 @@ impl Assigner<'_> {
     /// Finishes an instruction whose first result has its registers. The second, if there is one, is a lane mask.
     #[inline(never)]
     fn place_carry(&mut self, inst: &Inst, demands: Demands, barred: &RegSet) -> Result<(), AllocError> {
-        let slot = inst.dst(1);
+        let (slot, file) = (inst.dst(1), &mut self.state.files[Class::Scalar as usize]);
+        if demands.is(Traits::UNUSED_CARRY) && file.available_word(VCC / 64, barred) >> (VCC % 64) & 3 == 3 {
+            for (half, index) in self.function[slot].iter_mut().zip(VCC..) {
+                *half = Operand::Phys(reg_at(Class::Scalar, index));
+                file.copies.remove(index);
+            }
+            self.forget_reads();
+            return Ok(());
+        }
         if slot.len != 0 && matches!(self.function.operands[slot.start as usize], Operand::Virt(_)) {
             let Some(first) = self.choose(Class::Scalar, slot, barred, None) else {
                 return self.place_results_with_moves(inst, demands, 1);
             };
-            if let ([false, carry @ ..], [_, halves @ ..]) =
-                (&self.hints.dies[inst.defs().range()], &mut self.function[inst.defs()])
-                && matches!(carry, [true] | [true, true])
-                && slot.len as usize == carry.len()
-            {
-                // Most carries are unused, and need no home.
-                for (half, index) in halves.iter_mut().zip(first..) {
-                    *half = Operand::Phys(reg_at(Class::Scalar, index));
-                    self.state.files[Class::Scalar as usize].copies.remove(index);
-                }
-                self.forget_reads();
-                return Ok(());
-            }
             self.occupy(Class::Scalar, slot, first);
         }
         self.finish(inst, demands);
@@ -209,26 +207,22 @@ impl Assigner<'_> {
     }
 
     /// Gives the values of a result slot the registers from `first` on, which are free.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn occupy(&mut self, class: Class, slot: Operands, first: usize) {
-        for (at, index) in slot.range().zip(first..) {
-            let operand = std::mem::replace(&mut self.function.operands[at], Operand::Phys(reg_at(class, index)));
-            self.state.files[class as usize].copies.remove(index);
-            if let Some(value) = operand.vreg() {
-                self.give_birth(class, index, value);
+        let (file, places) = (&mut self.state.files[class as usize], &mut self.state.places);
+        for (operand, index) in self.function[slot].iter_mut().zip(first..) {
+            let reg = reg_at(class, index);
+            file.copies.remove(index);
+            if let Some(value) = std::mem::replace(operand, Operand::Phys(reg)).vreg() {
+                note_birth(file, places, self.hints, value, reg, self.now);
             }
         }
     }
 
-    /// Gives a new value its register, and asks for the same one for the next member of its web.
     #[inline(always)]
     pub(super) fn give_birth(&mut self, class: Class, index: usize, value: VReg) {
-        let (reg, file) = (reg_at(class, index), &mut self.state.files[class as usize]);
-        file.take(index, value);
-        self.state.places.note_birth(value, reg);
-        if let Some((web_reg, next_def)) = self.hints.note_birth(value, reg) {
-            file.reserve(index_of(web_reg), self.now, next_def);
-        }
+        let file = &mut self.state.files[class as usize];
+        note_birth(file, &mut self.state.places, self.hints, value, reg_at(class, index), self.now);
     }
 
     pub(super) fn remember_reads(&mut self, inst: &Inst) {
@@ -269,5 +263,15 @@ impl Assigner<'_> {
                 }
             }
         }
+    }
+}
+
+/// Gives a new value its register, and asks for the same one for the next member of its web.
+#[inline(always)]
+fn note_birth(file: &mut File, places: &mut Places, hints: &mut Hints, value: VReg, reg: Reg, now: u32) {
+    file.take(index_of(reg), value);
+    places.note_birth(value, reg);
+    if let Some((web_reg, next_def)) = hints.note_birth(value, reg) {
+        file.reserve(index_of(web_reg), now, next_def);
     }
 }
