@@ -167,3 +167,25 @@ fn gfx90a_allocates_the_vgpr_after_a_shift_amount() {
     let vgprs = |name| encode("v[0:1] = v_lshlrev_b64 v7, v[2:3]", target(name)).registers.vgprs;
     assert_eq!((vgprs("gfx90a"), vgprs("gfx942")), (9, 8));
 }
+
+#[test]
+fn what_came_from_assembly_is_always_checked() {
+    let mut function = function("v0 = v_add3_u32 s0, s1, s2").unwrap();
+    for (has_assembly, check) in [(true, false), (false, true)] {
+        function.has_assembly = has_assembly;
+        let mut emitter = Emitter::default();
+        emitter.lower(&function, &target("gfx900")).unwrap();
+        assert!(emitter.encode(check).unwrap_err().reason.contains("constant bus"));
+    }
+}
+
+#[test]
+fn only_so_many_loads_stay_in_flight_from_block_to_block() {
+    let waits = |count: usize| {
+        let loads: String = (1..=count).map(|number| format!("v{number} = ds_read_b32 v0\n")).collect();
+        let text = run(&format!("block0:\n{loads}jump block1\nblock1:\ns0 = s_mov_b32 0"), "gfx1100 waits").unwrap();
+        text.lines().filter(|line| line.contains("s_waitcnt")).map(|line| line.trim().to_owned()).collect::<Vec<_>>()
+    };
+    // The limit is 32, and a wait also covers the result that arrives while it issues.
+    assert_eq!((waits(40), waits(60)), (vec![], vec!["s_waitcnt lgkmcnt(31)".to_owned()]));
+}

@@ -20,7 +20,7 @@ use encoder::Encoder;
 pub use pack::Packer;
 pub(crate) use vector::{DPP_CONTROLS, DppControl};
 
-use crate::{Encoding, Extension, Family, Flags, Format, Inst, Operand, Slot, Target};
+use crate::{Encoding, Flags, Inst, Operand, Slot, Target};
 
 /// Why an instruction has no encoding on a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -159,22 +159,6 @@ pub fn decode(bytes: &[u8], target: Target) -> Result<Decoded, DecodeError> {
 }
 
 impl Inst {
-    /// The size in bytes of an instruction that has an encoding. Half a VOPD pair counts 4, and 4 more if it has the
-    /// literal, which a pair holds only once.
-    #[inline]
-    pub fn size(&self, target: Target) -> u32 {
-        let format = self.opcode.on(target).map_or(self.opcode.info().format, |variant| variant.format);
-        let tail = self.has_literal() || !matches!(self.mods.extension, Extension::None);
-        let words = match format {
-            Format::Smem if target.family() <= Family::Gfx7 => 1 + u32::from(memory::needs_literal(self.mods.imm)),
-            Format::Smem | Format::Ds => 2,
-            _ if format.is_vmem() => 2 + u32::from(target.family() >= Family::Gfx12),
-            Format::Vop3 | Format::Vop3p => 2 + u32::from(tail),
-            _ => 1 + u32::from(self.encoding == Encoding::Vop3) + u32::from(tail),
-        };
-        4 * words
-    }
-
     /// Whether the instruction has an encoding in the operation's own format, as opposed to VOP3 alone.
     pub fn fits_native(&self, target: Target) -> bool {
         Inst { encoding: Encoding::Native, ..*self }.check(target).is_ok()

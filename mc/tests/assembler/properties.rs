@@ -62,7 +62,7 @@ fn encoding_printing_parsing_and_decoding_agree() {
             decoded.print(target, None, &mut text);
             assert_eq!(decode(&bytes, target), Ok(decoded), "{text} on {target}");
             assert_eq!(assemble_code(&text, target).as_ref(), Ok(&bytes), "{text} on {target}");
-            assert!(decoded.dual.is_some() || decoded.inst.size(target) as usize == bytes.len(), "{text} on {target}");
+            assert_eq!(decoded.size, bytes.len(), "{text} on {target}");
             assert!(decode(&bytes[..rng.usize(..bytes.len())], target).is_err(), "{text} on {target}");
             formats.insert(decoded.inst.opcode.info().format);
         }

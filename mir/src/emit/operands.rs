@@ -94,36 +94,3 @@ pub(super) fn scalar_bits(operands: &[Operand]) -> u128 {
         _ => bits,
     })
 }
-
-/// A set of registers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct RegSet([u32; Reg::COUNT / 32 + 1]);
-
-impl RegSet {
-    /// A tuple's first word in the set, and its bits in that word and the next.
-    #[inline]
-    fn locate(first: Reg, count: u8) -> (usize, u64) {
-        (usize::from(first.0 / 32).min(Reg::COUNT / 32 - 1), ((1 << count) - 1) << (first.0 % 32))
-    }
-
-    #[inline]
-    pub fn insert(&mut self, operand: Operand) {
-        if let Operand::Reg(first, count) = operand {
-            let (word, bits) = RegSet::locate(first, count);
-            self.0[word] |= bits as u32;
-            self.0[word + 1] |= (bits >> 32) as u32;
-        }
-    }
-
-    #[inline]
-    pub fn touches(&self, operand: Operand) -> bool {
-        let Operand::Reg(first, count) = operand else { return false };
-        let (word, bits) = RegSet::locate(first, count);
-        (u64::from(self.0[word]) | u64::from(self.0[word + 1]) << 32) & bits != 0
-    }
-
-    #[inline]
-    pub fn touches_any(&self, operands: &[Operand]) -> bool {
-        operands.iter().any(|&operand| self.touches(operand))
-    }
-}

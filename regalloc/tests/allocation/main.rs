@@ -85,3 +85,14 @@ fn too_small_a_budget_is_an_error() {
     allocator.prepare(&function, &target, Budget { sgprs: 40, vgprs: 3 });
     assert_eq!(allocator.assign(&mut function), Err(AllocError::TooFewRegisters(Class::Vector)));
 }
+
+#[test]
+fn a_value_with_no_definition_is_an_error() {
+    let (mut function, target) = case(0);
+    let stray = function.classes.push(Class::Vector);
+    let store = function.new_inst(Op::Real(op::DS_WRITE_B32), &[], &[&[Operand::Virt(stray)], &[Operand::Virt(stray)]]);
+    function.blocks[function.layout[0]].insts.insert(1, store);
+    let mut allocator = Allocator::default();
+    allocator.prepare(&function, &target, Budget::default());
+    assert_eq!(allocator.assign(&mut function), Err(AllocError::Undefined(stray)));
+}

@@ -7,8 +7,6 @@ mod smem;
 
 use std::mem::take;
 
-pub(super) use smem::needs_literal;
-
 use crate::Slot::{Dst0, Src0, Src1};
 use crate::codec::decoder::{self, Decoder};
 use crate::codec::encoder::{AGPR, Encoder, NOT_ON_GPU, NOT_ON_INSTRUCTION, VGPR};

@@ -74,7 +74,7 @@ impl Smem {
 }
 
 /// Whether a scalar offset in bytes is beyond the eight bits of gfx6 and gfx7.
-pub(in crate::codec) fn needs_literal(offset: i32) -> bool {
+fn needs_literal(offset: i32) -> bool {
     offset as u32 / 4 > 0xff
 }
 

@@ -2,12 +2,44 @@
 //! any of them reads, and a store may not follow a load. An `s_nop` ends a run.
 
 use wavelift_mc::target::Hazards;
-use wavelift_mc::{Flags, op};
+use wavelift_mc::{Flags, Operand, Reg, op};
 
 use crate::emit::item::Item;
 use crate::emit::kinds::Kind;
-use crate::emit::operands::RegSet;
 use crate::emit::program::{Edit, Program};
+
+/// A set of registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct RegSet([u32; Reg::COUNT / 32 + 1]);
+
+impl RegSet {
+    /// A tuple's first word in the set, and its bits in that word and the next.
+    #[inline]
+    fn locate(first: Reg, count: u8) -> (usize, u64) {
+        (usize::from(first.0 / 32).min(Reg::COUNT / 32 - 1), ((1 << count) - 1) << (first.0 % 32))
+    }
+
+    #[inline]
+    fn insert(&mut self, operand: Operand) {
+        if let Operand::Reg(first, count) = operand {
+            let (word, bits) = RegSet::locate(first, count);
+            self.0[word] |= bits as u32;
+            self.0[word + 1] |= (bits >> 32) as u32;
+        }
+    }
+
+    #[inline]
+    fn touches(&self, operand: Operand) -> bool {
+        let Operand::Reg(first, count) = operand else { return false };
+        let (word, bits) = RegSet::locate(first, count);
+        (u64::from(self.0[word]) | u64::from(self.0[word + 1]) << 32) & bits != 0
+    }
+
+    #[inline]
+    fn touches_any(&self, operands: &[Operand]) -> bool {
+        operands.iter().any(|&operand| self.touches(operand))
+    }
+}
 
 struct Run {
     /// Which of the two kinds of run it is.
@@ -29,21 +61,27 @@ impl Run {
     }
 }
 
-#[inline(never)]
 pub(super) fn break_runs(program: &mut Program) {
     let mut replayed = Kind::empty();
     replayed.set(Kind::SMEM, program.target.hazards().contains(Hazards::REPLAYS_SCALAR_RUNS));
     replayed.set(Kind::VMEM, program.target.hazards().contains(Hazards::REPLAYS_VECTOR_RUNS));
-    if replayed.is_empty() {
-        return;
+    if !replayed.is_empty() {
+        break_runs_of(replayed, program);
     }
+}
+
+#[inline(never)]
+fn break_runs_of(replayed: Kind, program: &mut Program) {
     program.edit(|program, edits| {
         let mut run: Option<Run> = None;
         for block in 0..program.blocks.len() {
             edits.record(block, |edits| {
+                let end = program.blocks[block].items.end;
                 for (place, inst) in program.items_of(block) {
                     let kind = inst.kind & replayed;
-                    if kind.is_empty() {
+                    // Most accesses are alone, and need no record.
+                    let is_alone = || run.is_none() && place + 1 < end && !program.items[place + 1].is(kind);
+                    if kind.is_empty() || is_alone() {
                         run = None;
                         continue;
                     }
