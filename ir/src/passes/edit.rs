@@ -179,14 +179,6 @@ impl Body {
     }
 }
 
-/// What each edge passes to a parameter, unless that is slow to find. The function's own have no edges.
-pub(super) fn incoming<'a>(body: &'a Body, cfg: &'a Cfg, param: Value) -> Option<impl Iterator<Item = Value> + 'a> {
-    const MAX_PARAMS: usize = 256;
-    let block = body[param].block.unwrap();
-    let place = body.params(block).iter().take(MAX_PARAMS).position(|&other| other == param)?;
-    Some(cfg.preds(block).iter().map(move |&pred| body.list(body.edge(pred, block).args)[place]))
-}
-
 /// Copies instructions within a body, giving each copy the latest copies of its operands.
 #[derive(Default)]
 pub(super) struct Copier {

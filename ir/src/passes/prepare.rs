@@ -73,61 +73,79 @@ impl Preparer {
     }
 
     fn optimize(&mut self, module: &Module, kernel: &Kernel) {
-        let Preparer { body, tidy, unroller, .. } = self;
-        tidy.prune(body);
-        let mut budget = UNROLLING_BUDGET + body.insts.len() as u64;
-        let outlook = unroller.outlook(body, tidy.cfg());
-        if outlook == Outlook::Everything && unroller.run(body, tidy.cfg(), false, &mut budget) {
-            tidy.analyse(body);
-        }
-        let cfg = tidy.cfg();
-        let needs_folding = outlook == Outlook::Unsure
-            || !cfg.is_reducible()
-            || self.promoter.left_slots()
-            || self.repeats.are_likely(body, cfg);
-        let jumps_back = |&latch: &Block| matches!(body[latch].exit, Exit::Jump);
-        let unrotated = cfg.loops().filter(|&id| cfg.preds(cfg[id].header).last().is_some_and(jumps_back)).count();
-        let may_rotate_more = self.rotator.run(body, cfg) < unrotated;
-        if needs_folding {
-            self.simplify(kernel);
-            if may_rotate_more && self.rotator.run(&mut self.body, self.tidy.cfg()) > 0 {
-                self.simplify(kernel);
+        self.tidy.prune(&mut self.body);
+        let mut budget = UNROLLING_BUDGET + self.body.insts.len() as u64;
+        let (mut level, mut is_folded) = (0, false);
+        loop {
+            let (body, cfg) = (&mut self.body, self.tidy.cfg());
+            let outlook = if level < UNROLLED_LEVELS { self.unroller.outlook(body, cfg) } else { Outlook::Nothing };
+            let may_unroll = outlook == Outlook::Short || (outlook == Outlook::Unsure && is_folded);
+            // A loop around one that was unrolled already has several loads in flight.
+            if may_unroll && self.unroller.run(body, cfg, level == 0 && is_folded, &mut budget) {
+                (level, is_folded) = (level + 1, false);
+                self.tidy.analyse(body);
+                self.tidy.prune(body);
+                self.promote();
+            } else if is_folded {
+                return self.forward(module, kernel);
+            } else if outlook == Outlook::Unsure
+                || self.promoter.left_slots()
+                || !cfg.is_reducible()
+                || self.repeats.are_likely(body, cfg)
+            {
+                self.rotate_and_fold(kernel);
+                is_folded = true;
+            } else {
+                break;
             }
-            self.unroll_and_forward(module, kernel, budget);
-        } else if may_rotate_more {
-            // A header that is several blocks, as `&&` makes it, may become one.
-            tidy.run(body);
-            self.rotator.run(body, tidy.cfg());
+        }
+        // A header that is several blocks, as `&&` makes it, may become one.
+        if !self.rotate() {
+            self.tidy.run(&mut self.body);
+            self.rotate();
         }
     }
 
-    /// Takes a body that is folded and tidy.
-    fn unroll_and_forward(&mut self, module: &Module, kernel: &Kernel, mut budget: u64) {
-        for level in 0..UNROLLED_LEVELS {
-            // A loop around one that was unrolled already has several loads in flight.
-            if !self.unroller.run(&mut self.body, self.tidy.cfg(), level == 0, &mut budget) {
-                break;
-            }
-            self.simplify(kernel);
+    /// Returns whether every loop now ends in a test. The graph may be out of date afterwards.
+    fn rotate(&mut self) -> bool {
+        let (body, cfg) = (&mut self.body, self.tidy.cfg());
+        let jumps_back = |&latch: &Block| matches!(body[latch].exit, Exit::Jump);
+        let unrotated = cfg.loops().filter(|&id| cfg.preds(cfg[id].header).last().is_some_and(jumps_back)).count();
+        self.rotator.run(body, cfg) == unrotated
+    }
+
+    /// Folding removes the test in front of a loop that always runs.
+    fn rotate_and_fold(&mut self, kernel: &Kernel) {
+        let is_rotated = self.rotate();
+        self.fold(kernel);
+        // It may have made offsets constant.
+        if self.promote() {
+            self.fold(kernel);
         }
+        if !is_rotated && self.rotator.run(&mut self.body, self.tidy.cfg()) > 0 {
+            self.fold(kernel);
+        }
+    }
+
+    fn fold(&mut self, kernel: &Kernel) {
+        self.simplifier.simplify(&mut self.body, kernel.float_mode());
+        self.tidy.run(&mut self.body);
+    }
+
+    /// Tries again with the slots that are left. Returns whether any went.
+    fn promote(&mut self) -> bool {
+        let promoted = self.promoter.left_slots() && self.promoter.run(&mut self.body, self.tidy.cfg());
+        // Pointers that were in memory have come into sight.
+        if promoted && self.body.insts.values().any(is_flat) {
+            self.spaces.run(&mut self.body, self.tidy.cfg());
+        }
+        promoted
+    }
+
+    fn forward(&mut self, module: &Module, kernel: &Kernel) {
         let argument =
             &|body: &Body, value: Value| body.params(Block::ENTRY).iter().take(64).position(|&param| param == value);
         self.forwarder.run(&mut self.body, &Memory { module, kernel, cfg: self.tidy.cfg(), argument });
-    }
-
-    /// Folds and tidies, and promotes the slots whose offsets that makes constant.
-    fn simplify(&mut self, kernel: &Kernel) {
-        let body = &mut self.body;
-        self.simplifier.simplify(body, kernel.float_mode());
-        self.tidy.run(body);
-        if self.promoter.left_slots() && self.promoter.run(body, self.tidy.cfg()) {
-            // Pointers that were in memory have come into sight.
-            if body.insts.values().any(is_flat) {
-                self.spaces.run(body, self.tidy.cfg());
-            }
-            self.simplifier.simplify(body, kernel.float_mode());
-            self.tidy.run(body);
-        }
     }
 
     fn promote_arrays(&mut self) {

@@ -10,15 +10,11 @@ use cranelift_entity::EntityRef;
 use foldhash::fast::FixedState;
 use hashbrown::HashSet;
 
-use super::edit::incoming;
 use crate::cfg::Cfg;
-use crate::eval::{FloatMode, eval};
-use crate::{AddressSpace, Body, Hints, Op, Type, Value};
+use crate::{AddressSpace, Body, Hints, Op, Value};
 
 /// How many instructions are followed back from an address.
 const MAX_DEPTH: u32 = 32;
-/// A hash below this is taken for the number itself.
-const SMALL: u32 = 1 << 12;
 
 #[derive(Default)]
 pub(super) struct Repeats {
@@ -40,7 +36,7 @@ impl Repeats {
         values().any(|&value| match body.view(value) {
             (op @ (Op::Load(_) | Op::Store(_)), &[pointer, ..]) if may_change(body, value) => {
                 let epoch = if body.ty(pointer).space() == Some(AddressSpace::Local) { barriers } else { 0 };
-                let is_new = self.reached_first(body, cfg, pointer, epoch);
+                let is_new = self.reached_first(body, pointer, epoch);
                 matches!(op, Op::Load(_)) && (!is_new || is_copied_by_rotation(body, cfg, value))
             }
             (Op::Barrier, _) => {
@@ -51,21 +47,21 @@ impl Repeats {
         })
     }
 
-    fn reached_first(&mut self, body: &Body, cfg: &Cfg, pointer: Value, epoch: u32) -> bool {
-        let address = self.hash(body, cfg, pointer, MAX_DEPTH);
+    fn reached_first(&mut self, body: &Body, pointer: Value, epoch: u32) -> bool {
+        let address = self.hash(body, pointer, MAX_DEPTH);
         self.reached.insert(address ^ epoch)
     }
 
     #[inline]
-    fn hash(&mut self, body: &Body, cfg: &Cfg, value: Value, depth: u32) -> u32 {
+    fn hash(&mut self, body: &Body, value: Value, depth: u32) -> u32 {
         body.as_const(value).map(|bits| bits as u32).or(self.hashes[value.index()]).unwrap_or_else(|| {
-            let hash = depth.checked_sub(1).and_then(|depth| self.hash_of_parts(body, cfg, value, depth));
+            let hash = depth.checked_sub(1).and_then(|depth| self.hash_of_parts(body, value, depth));
             *self.hashes[value.index()].insert(hash.unwrap_or_else(|| mix(value.as_u32())))
         })
     }
 
-    fn hash_of_parts(&mut self, body: &Body, cfg: &Cfg, value: Value, depth: u32) -> Option<u32> {
-        let mut hash = |arg| self.hash(body, cfg, arg, depth);
+    fn hash_of_parts(&mut self, body: &Body, value: Value, depth: u32) -> Option<u32> {
+        let mut hash = |arg| self.hash(body, arg, depth);
         Some(match body.view(value) {
             (Op::Add | Op::PtrAdd, &[a, b]) => hash(a).wrapping_add(hash(b)),
             (Op::Sub, &[a, b]) => hash(a).wrapping_sub(hash(b)),
@@ -73,13 +69,7 @@ impl Repeats {
             (Op::Shl, &[a, b]) if hash(b) < 32 => hash(a) << hash(b),
             // A minimum is most likely a guard that does nothing.
             (Op::ZExt | Op::SExt | Op::Trunc | Op::Bitcast | Op::SpaceCast | Op::UMin, &[a, ..]) => hash(a),
-            (Op::Param, _) => {
-                let mut args = incoming(body, cfg, value)?;
-                hash(args.next().filter(|_| args.next().is_none())?)
-            }
-            (op, &[a, b]) if op.is_pure() && body.ty(a).is_int() && hash(a) < SMALL && hash(b) < SMALL => {
-                eval(op, Type::I32, &[Type::I32; 2], &[hash(a).into(), hash(b).into()], FloatMode::default())? as u32
-            }
+            (Op::Param, _) => return None,
             (Op::Load(_), &[pointer]) => mix(hash(pointer)),
             (op, args) => args.iter().fold(mix(op), |all, &arg| mix((all, hash(arg)))),
         })

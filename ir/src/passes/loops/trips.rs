@@ -5,7 +5,6 @@ use smallvec::SmallVec;
 use super::ends;
 use crate::cfg::{Cfg, Loop};
 use crate::eval::{FloatMode, eval, mask, sign_extend};
-use crate::passes::edit::incoming;
 use crate::{Block, Body, Exit, IntCond, Op, Value};
 
 /// A counter that does more than add a constant is followed for this many rounds.
@@ -35,6 +34,14 @@ pub(super) fn depends_only_on_constants(body: &Body, cfg: &Cfg, value: Value) ->
         }
     }
     true
+}
+
+/// What each edge passes to a parameter, unless that is slow to find.
+fn incoming<'a>(body: &'a Body, cfg: &'a Cfg, param: Value) -> Option<impl Iterator<Item = Value> + 'a> {
+    const MAX_PARAMS: usize = 256;
+    let block = body[param].block.unwrap();
+    let place = body.params(block).iter().take(MAX_PARAMS).position(|&other| other == param)?;
+    Some(cfg.preds(block).iter().map(move |&pred| body.list(body.edge(pred, block).args)[place]))
 }
 
 /// How often `test` runs, in a loop that is in shape. Each round passes it, and nothing else leaves the loop.

@@ -20,14 +20,16 @@ const MAX_WHOLE_PRIVATE: u64 = 2500;
 /// The most instructions and copies in a loop that stays.
 const MAX_PARTIAL: u64 = 400;
 const MAX_FACTOR: u64 = 16;
+/// More than the test and one other may be a chain of conditions, which tidying should join before it is copied.
+const MAX_UNFOLDED_BRANCHES: usize = 2;
 
-/// What unrolling can do for a body that has not been folded.
+/// What unrolling can do for the innermost loops of a body that has not been folded.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outlook {
     Nothing,
-    /// All that it ever could: each loop that constants decide vanishes as it is.
-    Everything,
-    /// Folding may show a count, or shorten a loop enough.
+    /// Each one that constants decide is short enough to vanish as it is.
+    Short,
+    /// Folding may show a count, or shorten a loop.
     Unsure,
 }
 
@@ -54,19 +56,20 @@ impl Unroller {
     /// Takes any body.
     pub fn outlook(&mut self, body: &Body, cfg: &Cfg) -> Outlook {
         self.stays.clear();
-        for &block in cfg.order().iter().rev() {
+        for id in cfg.loops() {
+            cfg[id].parent.into_iter().for_each(|parent| self.stays[parent] = true);
+        }
+        for &block in cfg.order() {
             let Some(id) = cfg.loop_of(block) else { continue };
             if !self.stays[id] && body.successors(block).any(|target| !cfg.contains(id, target)) {
                 self.stays[id] = !depends_only_on_constants(body, cfg, body.exit_args(block)[0]);
             }
-            if let Some(parent) = cfg[id].parent.filter(|_| self.stays[id]) {
-                self.stays[parent] = true;
-            }
         }
         let mut outlook = Outlook::Nothing;
         for id in cfg.loops().filter(|&id| !self.stays[id]) {
+            let branches = cfg.loop_blocks(id).iter().filter(|&&block| body[block].edges.len() > 1).count();
             match counted(body, cfg, id) {
-                Some(Counted { is_short: true, .. }) => outlook = Outlook::Everything,
+                Some(Counted { is_short: true, .. }) if branches <= MAX_UNFOLDED_BRANCHES => outlook = Outlook::Short,
                 _ => return Outlook::Unsure,
             }
         }
