@@ -58,6 +58,19 @@ fn arguments_come_in_the_documented_order() {
 }
 
 #[test]
+fn initial_values_phis_and_blocks_in_any_order() {
+    let mut binary = file("shaders/unusual.spv");
+    // The second time, the header says that naga wrote it.
+    for comparisons in [1, 3] {
+        let module = read(&mut Reader::default(), &binary).unwrap();
+        assert_eq!((module.functions.len(), module.globals.len()), (2, 1));
+        let results = launch(&module, [2, 1, 1], [2, 1, 1], vec![buffer(&[9; 8])]);
+        assert_eq!(words(&results[0]), [2, 1, 6, 0, 1, 7, comparisons, 0]);
+        binary[8..12].copy_from_slice(&28u32.to_le_bytes());
+    }
+}
+
+#[test]
 fn a_part_of_a_module_is_refused() {
     let (whole, mut reader) = (file("shaders/reduce.spv"), Reader::default());
     for length in 0..whole.len() {
@@ -91,7 +104,7 @@ fn damage_is_refused_with_a_place_or_harmless() {
     let rounds = std::env::var("WAVELIFT_PROGRAMS").map_or(300, |rounds| rounds.parse().unwrap());
     let names = GLSL.into_iter().flat_map(|name| [format!("glsl/{name}.spv"), format!("glsl/{name}.opt.spv")]);
     let (mut reader, mut random) = (Reader::default(), fastrand::Rng::with_seed(1));
-    for name in names.chain(["shaders/mandelbrot.spv".into(), "shaders/matmul16.spv".into()]) {
+    for name in names.chain(["shaders/mandelbrot.spv".into(), "shaders/unusual.spv".into()]) {
         let (whole, mut refusals) = (words(&file(&name)), 0);
         for _ in 0..rounds {
             let mut damaged = whole.clone();

@@ -177,6 +177,7 @@ impl<'a> Decoder<'a> {
         while let Some(number) = next.checked_sub(1) {
             let Note { at, phi, previous } = self.t.notes[number as usize];
             next = previous;
+            self.low.spend(usize::from(phi.is_none()))?;
             let Some(phi) = phi.filter(|phi| frame.phis.contains(phi)) else { continue };
             let (place, item) = (self.phi_place(phi)?, self.item(self.words[at as usize])?);
             self.low.store(place, item)?;

@@ -7,6 +7,10 @@ use super::{Declaration, Decoder, Result};
 use crate::emitter::Values;
 use crate::shader::lower::Item;
 
+/// The word of the header that tells what wrote the module, and naga's.
+const GENERATOR: usize = 2;
+const NAGA: u32 = 28;
+
 /// An instruction that is one operation of the IR, by what its operands and its result are.
 #[derive(Clone, Copy)]
 pub enum Simple {
@@ -87,6 +91,10 @@ impl<'a> Decoder<'a> {
             Some(Simple::Binary(op)) => self.values::<2>(operands).map(|args| self.low.apply(op, &args)),
             Some(Simple::Shift(op)) => self.values(operands).map(|[x, amount]| self.low.shift(op, x, amount)),
             Some(Simple::Ints(cond)) => self.values(operands).map(|[a, b]| self.low.out.compare(cond, a, b)),
+            // naga writes this for WGSL's `!=`, which holds for a NaN.
+            Some(Simple::Floats(_)) if op == Spv::FOrdNotEqual && self.words[GENERATOR] == NAGA => {
+                self.values(operands).map(|[a, b]| self.low.compare_floats(!FloatCond::EQUAL, a, b))
+            }
             Some(Simple::Floats(cond)) => self.values(operands).map(|[a, b]| self.low.compare_floats(cond, a, b)),
             Some(Simple::Conversion(op)) => {
                 let (args, ty) = (self.values::<1>(operands)?, self.ty(ty)?);
