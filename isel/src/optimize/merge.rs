@@ -41,7 +41,7 @@ struct Group {
     span: Extent,
     objects: Objects,
     members: u32,
-    /// How many writes there were before it.
+    /// How many writes stay before it.
     writes: usize,
 }
 
@@ -156,6 +156,12 @@ impl Merger {
                 && since.len() <= MAX_PASSED
                 && near.all(|(_, write)| write.is_some_and(|write| write.is_apart_from(extent)))
         });
+        if is_store && let Some(stores) = found {
+            // The group's earlier stores may sink to here, so a load that moves up must be able to pass them too.
+            for loads in self.open.iter_mut().filter(|other| !other.is_store && other.place > stores.place) {
+                loads.writes = loads.writes.min(stores.writes);
+            }
+        }
         let (span, writes) = (Extent { field: None, ..extent }, self.writes.len());
         let mut group =
             found.unwrap_or(Group { place: member.place, is_store, hints, span, objects, members: 0, writes });
