@@ -31,19 +31,25 @@ pub(crate) fn in_order<S: Send, I: Sync, T: Send, E: Send>(
     if let [only] = states {
         return items.iter().try_for_each(|item| take(work(only, item)));
     }
+    // Many items go in batches, since handing over a result costs as much as a small item takes.
+    let batch_size = (items.len() / (32 * states.len())).clamp(1, 16);
     let next = AtomicUsize::new(0);
-    // How many results have been taken, and those that wait for an earlier one.
+    // How many batches have been taken, and those that wait for an earlier one.
     let queue = Mutex::new((0, BTreeMap::new(), take));
     let outcomes = each(states, |_, state| {
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(result) = items.get(index).map(|item| work(state, item)) else { return Ok(()) };
+            let Some(batch) = items.chunks(batch_size).nth(index) else { return Ok(()) };
+            let results: Vec<T> = batch.iter().map(|item| work(state, item)).collect();
             // Another thread's panic is passed on when it is joined.
             let Ok(mut queue) = queue.lock() else { return Ok(()) };
             let (taken, waiting, take) = &mut *queue;
-            waiting.insert(index, result);
-            while let Some(result) = waiting.remove(taken) {
-                take(result).inspect_err(|_| next.store(items.len(), Ordering::Relaxed))?;
+            waiting.insert(index, results);
+            while let Some(results) = waiting.remove(taken) {
+                results
+                    .into_iter()
+                    .try_for_each(&mut *take)
+                    .inspect_err(|_| next.store(items.len(), Ordering::Relaxed))?;
                 *taken += 1;
             }
         }

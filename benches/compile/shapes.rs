@@ -97,7 +97,8 @@ fn interpreter(size: usize) -> String {
     let cases = steps(size, |n, _| format!(", {n} -> case{n}"));
     let blocks = steps(size, |n, _| {
         let next = if n % 10 == 0 { "out".into() } else { format!("next(%y{n})") };
-        format!("case{n}:\n%y{n}: i32 = add %code, {}\nstore %at, %y{n}\njump {next}", 1 + n % 3)
+        let work = format!("%a{n}: i32 = mul %id, {n}\n%b{n}: i32 = mul %code, {n}\n%c{n}: i32 = xor %a{n}, %b{n}");
+        format!("case{n}:\n{work}\nstore %at, %c{n}\n%y{n}: i32 = add %code, {}\njump {next}", 1 + n % 3)
     });
     kernel(
         "interpreter",

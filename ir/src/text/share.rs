@@ -18,7 +18,9 @@ impl Share {
 
     /// Whether it has the kernel that so many others come before.
     pub fn takes(self, kernel: usize) -> bool {
-        kernel % self.count == self.index
+        // Steps of the golden ratio deal evenly even if every other kernel, or every third, is a large one.
+        let turn = u64::from((kernel as u32).wrapping_mul(0x9e37_79b9));
+        ((turn * self.count as u64) >> 32) as usize == self.index
     }
 
     /// Makes a function a stand-in for a kernel of another share, and gives the place of the kernel's closing brace.

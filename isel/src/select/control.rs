@@ -57,7 +57,7 @@ impl Selection<'_> {
             let preheader = cfg.idom(block).expect("a loop has a preheader");
             let machine_preheader = self.state.edges.machine_block(preheader).expect("the preheader came first");
             let first_reg = self.func.classes.next_key();
-            self.state.moves.loops.push(OpenLoop { id, preheader, machine_preheader, first_reg });
+            self.state.moves.loops.push(OpenLoop { id, preheader, machine_preheader, first_reg, hoisted: 0 });
         }
     }
 

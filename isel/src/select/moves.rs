@@ -10,6 +10,9 @@ use super::{Part, Selection, Val};
 /// How many recent moves are remembered. Forgetting one only costs making it again, and shortens a live range.
 const REMEMBERED: usize = 64;
 
+/// The most moves that leave one loop. Each holds registers throughout it, and more would only be spilled.
+const MAX_HOISTED: u32 = 96;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     Sgprs,
@@ -34,6 +37,7 @@ pub(super) struct OpenLoop {
     pub machine_preheader: mir::Block,
     /// Registers below this one are defined before the loop.
     pub first_reg: VReg,
+    pub hoisted: u32,
 }
 
 #[derive(Default)]
@@ -161,9 +165,11 @@ impl Selection<'_> {
 
     /// Takes the instructions from `start` on out of the loops that do not define `from`. Returns where they are.
     fn hoist(&mut self, start: usize, from: Val) -> Block {
-        let moves = &self.state.moves;
+        let moves = &mut self.state.moves;
         let defining = from.newest().map_or(0, |reg| moves.loops.partition_point(|open| open.first_reg <= reg));
-        let Some(open) = moves.loops.get(defining).filter(|_| !from.is_physical()) else { return self.block };
+        let open = moves.loops.get_mut(defining).filter(|open| !from.is_physical() && open.hoisted < MAX_HOISTED);
+        let Some(open) = open else { return self.block };
+        open.hoisted += 1;
         let preheader = &self.func.blocks[open.machine_preheader].insts;
         let leave = preheader.iter().rposition(|inst| matches!(inst.op, mir::Op::Leave));
         let leave = leave.expect("a preheader has a successor");

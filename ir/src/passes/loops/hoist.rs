@@ -11,6 +11,9 @@ use crate::passes::edit::retain;
 use crate::passes::memory::{Memory, Objects};
 use crate::{Block, Body, Op, Value};
 
+/// The most instructions that leave one nest of loops: more than there are registers to hold them in.
+const MAX_MOVES: usize = 256;
+
 /// The pass, and the memory that it reuses.
 #[derive(Default)]
 pub struct Hoister {
@@ -28,14 +31,19 @@ impl Hoister {
     pub fn run(&mut self, body: &mut Body, memory: &Memory) {
         let cfg = memory.cfg;
         self.written.clear();
+        let mut most_moves = 0;
         for &block in cfg.order() {
             let Some(id) = cfg.loop_of(block) else { continue };
+            if cfg[id].depth == 1 && cfg[id].header == block {
+                most_moves = self.moves.len() + MAX_MOVES;
+            }
             self.nest.truncate(cfg[id].depth as usize - usize::from(cfg[id].header == block));
             self.nest.extend(cfg.loop_headed_by(block));
             for place in 0..body.insts(block).len() {
                 let value = body.insts(block)[place];
                 // Most have an operand in their own block.
                 if body.args(value).iter().all(|&arg| body[arg].block != block.into())
+                    && self.moves.len() < most_moves
                     && let Some(preheader) = self.destination(body, memory, value, block)
                 {
                     body[value].block = preheader.into();
