@@ -1,4 +1,4 @@
-//! The GPUs that Wavelift knows. Passes ask a [`Target`] about a feature; only this module compares families.
+//! The GPUs that Wavelift knows. Passes ask a [`Target`] about a feature; only this crate compares families.
 
 mod abi;
 mod encoding;
