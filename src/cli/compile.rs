@@ -215,7 +215,7 @@ impl Compile {
 
     fn build(&self, compiler: &mut Compiler, input: &Path) -> Result<Product, Failure> {
         let language = self.language.map_or_else(|| language_of(input), Ok)?;
-        let source = if compiler.options.jobs > 1 { files::read_in_halves(input) } else { files::read(input) }?;
+        let source = files::read(input)?;
         let failure = |error: wavelift::Error| source_failure(input, &source, &error);
         if self.emit == Emit::Ir {
             let module = compiler.read(&source, language).map_err(failure)?;
