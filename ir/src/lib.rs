@@ -2,6 +2,7 @@
 
 #![warn(missing_docs)]
 
+mod access;
 mod body;
 mod builder;
 pub mod cfg;
@@ -19,6 +20,7 @@ mod text;
 mod types;
 mod verify;
 
+pub use access::{Access, AtomicOp, BufferAccess, Hints, LocalLoad, Ordering, Scope, Spaces, Width};
 pub use body::{Block, BlockData, Body, Edge, Exit, Inst, Slot, SlotData, Value};
 pub use builder::{Builder, Operand, Variable};
 pub use error::{Error, ErrorKind, Position};
@@ -29,10 +31,7 @@ pub use module::{
     Asm, AsmData, DataPointer, Effects, Func, Function, Global, GlobalData, Kernel, KernelArg, Linkage, Module,
     Qualifiers, Role, Services, Signature,
 };
-pub use op::{
-    Access, AtomicOp, Axis, BufferAccess, Builtin, Dot, Flags, FloatCond, Hints, IntCond, LocalLoad, Math, ModeField,
-    Native, Op, Ordering, Rounding, Scope, Spaces, WaveOp, Width,
-};
+pub use op::{Axis, Builtin, Dot, Flags, FloatCond, IntCond, Math, ModeField, Native, Op, Rounding, WaveOp};
 pub use text::{parse, parse_into};
 pub use types::{AddressSpace, Scalar, Type};
 pub use verify::{Verifier, verify};
