@@ -23,9 +23,10 @@ __all__ = ["disable", "enable"]
 
 _Metadata = dict[str, Any]
 _Stage = Callable[[Any, _Metadata], Any]
+_Handler = Callable[["_Stages", Any], None]
 
-_skipped: ContextVar[list[Any] | None] = ContextVar("skipped", default=None)
-"""While it is a list, calls of LLVM's optimiser are put there instead of made. Triton compiles on several threads."""
+_lowering: ContextVar["_Stages | None"] = ContextVar("lowering", default=None)
+"""The compile whose `llir` stage is running. Triton compiles on several threads."""
 
 
 def enable() -> None:
@@ -43,8 +44,12 @@ def enable() -> None:
     _require(_mentions(amd.HIPBackend.add_stages, hook), f"its AMD back end does not call `{hook}`")
     _require(_mentions(triton.compile, hook), f"its cache does not ask `{hook}` for a key")
     _require(hasattr(amd.llvm, "optimize_module"), "it has no `llvm.optimize_module`")
-    if getattr(amd.llvm.optimize_module, "func", None) is not _optimise_unless_skipped:
-        amd.llvm.optimize_module = partial(_optimise_unless_skipped, amd.llvm.optimize_module)
+    _intercept(amd.llvm, "optimize_module", _Stages.put_off)
+    # MLIR's clean-ups of the lowered code take a tenth of a compile, and Wavelift's own passes do the same.
+    # Only the first is worth its time: it shrinks the input of all that follows.
+    _intercept(amd.passes.common, "add_canonicalizer", _Stages.first_only)
+    _intercept(amd.passes.common, "add_cse", _Stages.drop)
+    _intercept(amd.passes.common, "add_symbol_dce", _Stages.drop)
     if not isinstance(runtime.add_stages_inspection_hook, _Hook):
         runtime.add_stages_inspection_hook = _Hook(runtime.add_stages_inspection_hook)
 
@@ -65,11 +70,19 @@ def _require(holds: bool, otherwise: str) -> None:
         raise RuntimeError(f"Wavelift cannot plug into Triton {triton.__version__}: {otherwise}. Use Triton 3.8 or 3.9")
 
 
-def _optimise_unless_skipped(optimise: Callable[..., None], module: Any, *args: Any, **options: Any) -> None:
-    if (skipped := _skipped.get()) is None:
-        optimise(module, *args, **options)
+def _intercept(owner: Any, name: str, handle: _Handler) -> None:
+    """Within our `llir` stage, calls of this function of Triton's go to `handle`. Other calls are made as before."""
+    function = getattr(owner, name)
+    if getattr(function, "func", None) is not _intercepted:
+        setattr(owner, name, partial(_intercepted, function, handle))
+
+
+def _intercepted(function: Callable[..., None], handle: _Handler, *args: Any, **options: Any) -> None:
+    call = partial(function, *args, **options)
+    if stages := _lowering.get():
+        handle(stages, call)
     else:
-        skipped.append(partial(optimise, module, *args, **options))
+        call()
 
 
 @cache
@@ -105,18 +118,31 @@ class _Stages:
     def __init__(self, theirs: dict[str, _Stage], options: Any) -> None:
         self.theirs, self.options = theirs, options
         self.skipped: list[Any] = []
+        self.called: set[Any] = set()
         self.ir: str | None = None
         self.assembly: str | None = None
         self.binary = b""
 
     def llir(self, module: Any, metadata: _Metadata) -> str:
-        token = _skipped.set(self.skipped)
+        token = _lowering.set(self)
         try:
             ir: str = self.theirs["llir"](module, metadata)
         finally:
-            _skipped.reset(token)
+            _lowering.reset(token)
         self.ir = ir
         return ir
+
+    def put_off(self, call: Any) -> None:
+        """Keeps the call for a kernel that goes to LLVM after all."""
+        self.skipped.append(call)
+
+    def first_only(self, call: Any) -> None:
+        if call.func not in self.called:
+            self.called.add(call.func)
+            call()
+
+    def drop(self, call: Any) -> None:
+        pass
 
     def amdgcn(self, ir: str, metadata: _Metadata) -> Any:
         if triton.knobs.compilation.enable_asan:
@@ -134,7 +160,7 @@ class _Stages:
         return self.binary if assembly == self.assembly else self.theirs["hsaco"](assembly, metadata)
 
     def optimised(self) -> str:
-        """The IR that Triton's own `llir` stage would have given."""
+        """The IR after LLVM's optimiser, as Triton's code generator expects it."""
         for optimise in self.skipped:
             optimise()
         ir = str(self.skipped[-1].args[0])
