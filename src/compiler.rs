@@ -4,11 +4,12 @@ use cranelift_entity::SecondaryMap;
 use wavelift_ir::link::Symbols;
 use wavelift_ir::{AddressSpace, Func, Global, Module, Verifier};
 use wavelift_mc::Target;
-use wavelift_mc::object::{Data, Image, KernelInfo, Object, SymbolId};
+use wavelift_mc::object::{Data, Image, KernelInfo, Object, Section, SymbolId};
 
+use crate::lines::{Lines, Resolver};
 use crate::pipeline::{Finished, Job, Pipeline};
 use crate::runner::Runner;
-use crate::source::Readers;
+use crate::source::{Readers, source_map};
 use crate::{Error, ErrorKind, Language, Options, Pass, Report, library, threads};
 
 /// Compiles modules to code objects.
@@ -35,6 +36,8 @@ pub struct Compiled {
     pub target: Target,
     /// What the passes did.
     pub report: Report,
+    /// Where in the source the code comes from.
+    pub lines: Lines,
 }
 
 impl Compiled {
@@ -69,6 +72,7 @@ impl Compiler {
             return self.back.compile(&self.options, module, report);
         }
         runner.time(Pass::Link, || library::link(module, &Symbols::of(module), &self.options, &mut front.module))?;
+        front.module.source_map.clone_from(&module.source_map);
         verify(&mut front.verifier, &front.module, Pass::Link, runner)?;
         self.back.compile(&self.options, &front.module, report)
     }
@@ -131,6 +135,9 @@ impl Front {
             runner.time(Pass::Link, || library::link(unlinked, &symbols, options, module))?;
             Pass::Link
         };
+        if options.has_lines() {
+            module.source_map = runner.time(Pass::Read, || source_map(source, language, &options.source_path));
+        }
         verify(verifier, module, last, &mut runner)?;
         Ok(report)
     }
@@ -154,8 +161,12 @@ struct Back {
 impl Back {
     fn compile(&mut self, options: &Options, module: &Module, mut report: Report) -> Result<Compiled, Error> {
         let Back { pipelines, symbols, object } = self;
+        let mut resolver = options.has_lines().then(|| Resolver::new(module, &mut report));
         let mut runner = Runner { options, report: &mut report };
         options.check_skips()?;
+        if options.debug_info && !options.has_lines() {
+            return Err(Error::new(ErrorKind::Unsupported, "debug information needs the Cargo feature `debug-info`"));
+        }
         let work = options.kernels_of(module)?;
         let target = options.target_for(module)?;
         object.clear();
@@ -170,12 +181,23 @@ impl Back {
         object.start_kernels(work.len(), !printf_formats.is_empty());
         let mut errors = Vec::new();
         let add = |finished: Result<Finished, Error>| {
-            let Ok(Finished { mut info, descriptor, code, report }) = finished.map_err(|error| errors.push(error))
+            let Ok(Finished { func, mut info, descriptor, code, mut report, positions }) =
+                finished.map_err(|error| errors.push(error))
             else {
                 return Ok(());
             };
             runner.report.merge(&report);
             let added = runner.time(Pass::Object, || object.add_kernel(&target, &mut info, descriptor, &code));
+            if let Some(resolver) = resolver.as_mut().filter(|_| options.has_lines() && added.is_ok()) {
+                let size = code.bytes.len() as u32;
+                resolver.add_function(
+                    func,
+                    object.size(Section::Text) - u64::from(size),
+                    size,
+                    &positions,
+                    &mut report,
+                );
+            }
             kernels.push(info);
             added.map_err(Error::from)
         };
@@ -188,7 +210,8 @@ impl Back {
             object.write(&target, &mut bytes)
         });
         written?;
-        Ok(Compiled { bytes, kernels, target, report })
+        let lines = resolver.map(Resolver::finish).unwrap_or_default();
+        Ok(Compiled { bytes, kernels, target, report, lines })
     }
 }
 

@@ -32,6 +32,7 @@
 //! |---|---|
 //! | `llvm`, `wgsl`, `spirv` | The reader of that language |
 //! | `bitcode` | `llvm`, and LLVM's bitcode |
+//! | `debug-info` | [`Options::debug_info`], and the user's line in errors about LLVM IR and SPIR-V |
 //! | `emulator` | The module `emu` |
 //! | `runtime` | `emu`, and the module `runtime`, which launches on a GPU through HIP |
 //! | `cli` (default) | All of those, and the `wavelift` command |
@@ -49,6 +50,7 @@ mod compiler;
 mod error;
 pub mod ir;
 mod library;
+pub mod lines;
 mod options;
 mod pass;
 mod pipeline;

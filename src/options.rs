@@ -24,6 +24,11 @@ pub struct Options {
     pub kernels: Vec<String>,
     /// Where to find the functions and variables that a module uses and does not define.
     pub libraries: Vec<Library>,
+    /// Keep source lines, as `-g` does: in the object as DWARF, and in [`Compiled::lines`](crate::Compiled::lines).
+    /// It needs the Cargo feature `debug-info`.
+    pub debug_info: bool,
+    /// The path that debug information gives for source text that does not name a file of its own.
+    pub source_path: String,
     /// The most threads that compile the kernels of one module. The default, 1, starts none.
     pub jobs: usize,
     /// Check the compiler's own work after each pass, register allocation included. On in debug builds.
@@ -43,6 +48,8 @@ impl Default for Options {
             skip: Vec::new(),
             kernels: Vec::new(),
             libraries: Vec::new(),
+            debug_info: false,
+            source_path: String::new(),
             jobs: 1,
             self_check: cfg!(debug_assertions),
             print_after: Vec::new(),
@@ -52,6 +59,11 @@ impl Default for Options {
 }
 
 impl Options {
+    /// Whether to keep source lines. Without the feature this is a constant, so that the code for them is left out.
+    pub(crate) fn has_lines(&self) -> bool {
+        cfg!(feature = "debug-info") && self.debug_info
+    }
+
     pub(crate) fn check_skips(&self) -> Result<(), Error> {
         let Some(required) = self.skip.iter().find(|pass| !pass.is_optional()) else { return Ok(()) };
         let optional: Vec<_> = Pass::ALL.iter().filter(|pass| pass.is_optional()).map(|pass| pass.name()).collect();

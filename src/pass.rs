@@ -127,6 +127,8 @@ pub struct Report {
     /// By pass. It stays empty unless passes are timed.
     times: Vec<Duration>,
     pub(crate) listing: String,
+    /// With debug information, each printout again with the position of each line, until those become locations.
+    pub(crate) marked: Vec<(Pass, String)>,
 }
 
 impl Report {

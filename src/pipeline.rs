@@ -15,6 +15,7 @@ use wavelift_opt::fold::Known;
 use wavelift_opt::{Optimizer, Unit, UnrollBudget};
 use wavelift_regalloc::{Allocator, Checker};
 
+use crate::lines::Positions;
 use crate::runner::{KernelRunner, Runner};
 use crate::{Error, ErrorKind, Options, Pass, Report};
 
@@ -32,10 +33,13 @@ pub struct Job<'a> {
 
 /// A kernel that is ready for the code object.
 pub struct Finished {
+    pub func: Func,
     pub info: KernelInfo,
     pub descriptor: Descriptor,
     pub code: Code,
     pub report: Report,
+    /// Empty without debug information.
+    pub positions: Positions,
 }
 
 /// The passes, and the memory that they reuse.
@@ -55,6 +59,21 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn compile(&mut self, job: Job<'_>, func: Func) -> Result<Finished, Error> {
+        if !job.options.has_lines() {
+            return self.run(job, func);
+        }
+        (*self.optimizer.origins(), *self.emitter.positions()) = (Some(Default::default()), Some(Vec::new()));
+        let finished = self.run(job, func);
+        match (finished, self.optimizer.origins().take(), self.emitter.positions().take()) {
+            (Ok(finished), Some(origins), Some(code)) => {
+                Ok(Finished { positions: Positions { origins, code }, ..finished })
+            }
+            // The inliner has replaced the module's positions. Without that, the same error has one of those.
+            _ => self.run(job, func),
+        }
+    }
+
+    fn run(&mut self, job: Job<'_>, func: Func) -> Result<Finished, Error> {
         let Pipeline { optimizer, selector, allocator, emitter, arg_types, legal, machine, .. } = self;
         let Job { module, symbols, target, options } = job;
         let function = &module.functions[func];
@@ -136,7 +155,7 @@ impl Pipeline {
         [info.sgpr_spills, info.vgpr_spills] = machine.spills;
         info.scratch_size = machine.frame.size.next_multiple_of(16);
         descriptor.set(Field::SCRATCH_ENABLE, (info.scratch_size > 0).into());
-        Ok(Finished { info, descriptor, code, report })
+        Ok(Finished { func, info, descriptor, code, report, positions: Positions::default() })
     }
 }
 

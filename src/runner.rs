@@ -31,6 +31,9 @@ impl Runner<'_> {
         if self.options.print_after.contains(&pass) {
             let comment = if pass == Pass::Uniformity { "//" } else { ";" };
             let _ = write!(self.report.listing, "{comment} {} after {}\n{code}", what.escape_debug(), pass.name());
+            if self.options.has_lines() {
+                self.report.marked.push((pass, format!("{code:+}")));
+            }
         }
     }
 }

@@ -4,8 +4,8 @@ use std::path::Path;
 
 #[cfg(feature = "llvm")]
 use wavelift_frontends::llvm;
-use wavelift_ir::Module;
 use wavelift_ir::link::Symbols;
+use wavelift_ir::{Module, SourceMap};
 
 use crate::{Error, ErrorKind};
 
@@ -139,6 +139,15 @@ impl Readers {
         });
         errors.reduce(Error::and).expect("a refusal has an error")
     }
+}
+
+/// What the positions mean that a reader gives for a source. `path` is that of the source itself.
+pub(crate) fn source_map(source: &[u8], language: Language, path: &str) -> SourceMap {
+    let mut map = SourceMap::default();
+    if let Some(text) = text(source).ok().filter(|_| language.is_text()) {
+        map.add_text(if path.is_empty() { "<source>" } else { path }, text);
+    }
+    map
 }
 
 fn text(source: &[u8]) -> Result<&str, Error> {

@@ -73,7 +73,7 @@ pub(crate) fn move_to_agprs(program: &mut Program) {
                 twins.share(item.src[..2].iter().copied().flat_map(vgprs), Holder::Agpr, program);
                 twins.share(vgprs(item.src[2]), Holder::Vgpr, program);
                 twins.overwrite(item.dst[0], Holder::Agpr);
-                program.push(on_twins(item.inst));
+                program.push(on_twins(item.inst)).source = item.source;
                 continue;
             }
             if item.writes_exec() {

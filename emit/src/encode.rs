@@ -3,6 +3,7 @@
 use wavelift_mc::object::{Code, Reference, RelocationKind};
 use wavelift_mc::target::Hazards;
 use wavelift_mc::{EncodeError, Encoding, Inst, Opcode, Operand, Packer, Reg, encode_dual, op};
+use wavelift_mir as mir;
 
 use crate::EmitError;
 use crate::hazards::{MEMORY_SOURCES, SALU_RESULTS, wait_for_alu};
@@ -48,6 +49,8 @@ pub(crate) struct Encoder {
     pc_read_at: usize,
     /// Whether each instruction is checked.
     is_careful: bool,
+    /// If present, it gets offsets in the code, each with the source position of what starts there.
+    pub positions: Option<Vec<(u32, u32)>>,
 }
 
 impl Encoder {
@@ -70,10 +73,13 @@ impl Encoder {
         self.code.registers = program.registers;
         self.block_starts.clear();
         self.fixups.clear();
+        self.positions.iter_mut().for_each(Vec::clear);
         let packer = Packer::new(program.target);
         let needs_care = if self.is_careful { Kind::ANY } else { Kind::SPECIAL };
         for (index, block) in program.blocks.iter().enumerate() {
             self.block_starts.push(self.code.bytes.len());
+            // Where the code starts that has no position yet.
+            let mut start = self.code.bytes.len();
             for (position, item) in program.items_of(index) {
                 if let Some((opcode, immediate)) = item.hint.map(Hint::parts) {
                     packer.pack_control(opcode, immediate, &mut self.code.bytes);
@@ -82,6 +88,14 @@ impl Encoder {
                     self.push_special(&program.items[position..], program)?;
                 } else if let Err(error) = packer.pack(item, &mut self.code.bytes) {
                     return Err(refusal(&program.items[position..], program, error));
+                }
+                if let Some(positions) = &mut self.positions
+                    && item.source != mir::Inst::NO_POSITION
+                    && start < self.code.bytes.len()
+                {
+                    // The first also covers the blocks before it, which have only set things up.
+                    positions.push((if positions.is_empty() { 0 } else { start as u32 }, item.source));
+                    start = self.code.bytes.len();
                 }
             }
             for (opcode, to) in block.exit.branches(index + 1) {

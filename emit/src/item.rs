@@ -3,6 +3,7 @@
 use std::ops::{BitOr, BitOrAssign, Deref, Range};
 
 use wavelift_mc::{Inst, Modifiers, Opcode, Operand, Reg, op};
+use wavelift_mir as mir;
 
 use crate::kinds::Kind;
 use crate::operands::any_overlap;
@@ -107,19 +108,22 @@ pub(crate) struct Item {
     pub kind: Kind,
     pub reads: Footprint,
     pub writes: Footprint,
+    /// As [`mir::Inst::position`].
+    pub source: u32,
 }
 
 impl Item {
     pub fn new(inst: Inst) -> Item {
         let kind = Kind::of(inst.opcode);
         let kind = if inst.mods.is_empty() { kind } else { kind.modified(&inst.mods) };
-        Item { inst, hint: None, kind, reads: Footprint::of(&inst.src), writes: Footprint::of(&inst.dst) }
+        let (reads, writes) = (Footprint::of(&inst.src), Footprint::of(&inst.dst));
+        Item { inst, hint: None, kind, reads, writes, source: mir::Inst::NO_POSITION }
     }
 
     /// An instruction with no operands yet.
     pub fn bare(opcode: Opcode, mods: Modifiers) -> Item {
         let (inst, none) = (Inst { mods, ..Inst::new(opcode) }, Footprint::EMPTY);
-        Item { inst, hint: None, kind: Kind::of(opcode), reads: none, writes: none }
+        Item { inst, hint: None, kind: Kind::of(opcode), reads: none, writes: none, source: mir::Inst::NO_POSITION }
     }
 
     /// An instruction that has only an immediate.

@@ -90,6 +90,12 @@ impl Emitter {
     pub fn encode(&mut self, check: bool) -> Result<&Code, EmitError> {
         self.encoder.run(&self.program, check || self.program.has_assembly)
     }
+
+    /// With a list here, [`Emitter::encode`] fills it with offsets in the code, each with the
+    /// [position](wavelift_mir::Inst::position) of the code from there to the next.
+    pub fn positions(&mut self) -> &mut Option<Vec<(u32, u32)>> {
+        &mut self.encoder.positions
+    }
 }
 
 impl fmt::Display for Emitter {

@@ -156,7 +156,7 @@ fn lower_operation(
     program: &mut Program,
 ) -> Lowered<()> {
     let variant = variants.get(opcode).ok_or("the target lacks this operation")?;
-    let item = program.items.push_mut(Item::bare(opcode, inst.mods));
+    let item = program.items.push_mut(Item { source: inst.position, ..Item::bare(opcode, inst.mods) });
     let mut filler = Filler { operands, ends: &inst.ends, named: &mut program.named, left: 0 };
     let real = &mut item.inst;
     item.writes = filler.fill(real, Slot::Dst0) | filler.fill(real, Slot::Dst1);

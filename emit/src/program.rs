@@ -250,6 +250,7 @@ pub(crate) fn spare_pair(used_sgprs: u32, target: Target) -> Reg {
     Reg::sgpr(used_sgprs.next_multiple_of(2).min(target.addressable_sgprs() - 2) as u16)
 }
 
+/// With `{:+}` each instruction ends in a comment with its position in the source.
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for (index, block) in self.blocks.iter().enumerate() {
@@ -260,13 +261,16 @@ impl fmt::Display for Program {
                 }
                 if item.is(Kind::DRAIN) {
                     let names = Drain::from_bits_retain(item.mods.imm as u8).iter_names().map(|kind| kind.0);
-                    writeln!(f, "    drain {}", names.collect::<Vec<_>>().join(" "))?;
+                    write!(f, "    drain {}", names.collect::<Vec<_>>().join(" "))?;
                 } else if let Some((symbol, addend)) = self.reference(item) {
                     let inst = with_immediate(item.inst, 0);
-                    writeln!(f, "    {} ; symbol {} + {addend}", inst.display(self.target), symbol.0)?;
+                    write!(f, "    {} ; symbol {} + {addend}", inst.display(self.target), symbol.0)?;
                 } else if item.encoding != Encoding::DualY {
-                    writeln!(f, "    {}", text(&self.items[position..], self.target))?;
+                    write!(f, "    {}", text(&self.items[position..], self.target))?;
+                } else {
+                    continue;
                 }
+                if f.sign_plus() { writeln!(f, " ;@{}", item.source) } else { writeln!(f) }?;
             }
             for (opcode, to) in block.exit.branches(index + 1) {
                 writeln!(f, "    {} .L{to}", opcode.mnemonic(self.target))?;

@@ -11,6 +11,7 @@ mod error;
 pub mod eval;
 pub mod interpret;
 pub mod intrinsic;
+mod lines;
 pub mod link;
 mod list;
 mod matrix;
@@ -25,6 +26,7 @@ pub use body::{Block, BlockData, Body, Edge, Exit, Inst, Slot, SlotData, Value};
 pub use builder::{Builder, Operand, Variable};
 pub use error::{Error, ErrorKind, Position};
 pub use intrinsic::Intrinsic;
+pub use lines::{FileId, Loc, LocData, SourceFile, SourceMap};
 pub use list::{Args, ValueList, ValuePool};
 pub use matrix::{Element, Matrix};
 pub use module::{

@@ -5,7 +5,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use smol_str::SmolStr;
 
 use crate::eval::FloatMode;
-use crate::{AddressSpace, Body, Position, SlotData, Type};
+use crate::{AddressSpace, Body, Position, SlotData, SourceMap, Type};
 
 /// A function of a module.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -43,6 +43,9 @@ pub struct Module {
     pub printf_formats: Vec<String>,
     /// The code comes straight from a front end, so it is optimised even if it shows no sign of that.
     pub unoptimised: bool,
+    /// The source lines that its positions stand for.
+    #[doc(hidden)]
+    pub source_map: SourceMap,
     /// Emptied bodies, kept for their allocations.
     spare_bodies: Vec<Body>,
 }
@@ -60,6 +63,13 @@ impl Module {
         self.printf_formats.clear();
         (self.processor, self.wave_size, self.unoptimised) = (None, None, false);
         (self.xnack, self.sramecc) = (None, None);
+        self.source_map = SourceMap::default();
+    }
+
+    /// Adds a source file, for debug information and errors to name. Byte N of it has the position that is returned,
+    /// plus N. That of the first file is 0.
+    pub fn add_source(&mut self, path: &str, text: &str) -> Position {
+        self.source_map.add_text(path, text)
     }
 
     /// Adds a function that has no parameters, results or blocks yet.

@@ -84,5 +84,5 @@ fn pair(function: &mut Function, first: &Inst, second: &Inst) -> Option<Inst> {
     results.extend_from_slice(&function[high.defs()]);
     let mut paired = function.new_inst(Op::Real(opcode), &[&results], &[&address, &data[0], &data[1]]);
     (paired.mods.imm, paired.object) = ((offsets[0] / unit) | ((offsets[1] / unit) << 8), first.object);
-    Some(paired)
+    Some(Inst { position: first.position, ..paired })
 }

@@ -155,17 +155,22 @@ pub struct Inst {
     pub ends: [u8; 6],
     /// The modifiers, as the real instruction has them.
     pub mods: Modifiers,
+    /// The position of the IR instruction that it comes from, or [`Inst::NO_POSITION`].
+    pub position: u32,
 }
 
 impl Inst {
     /// How many of the slots are results.
     pub const RESULT_SLOTS: usize = 2;
+    /// For a move, spill or wait that only serves its neighbours. In the end it counts as the next instruction.
+    pub const NO_POSITION: u32 = u32::MAX;
 
     /// An instruction without flags or modifiers. `start` and the `ends` of its slots are indices in the operand pool.
     pub fn new(op: Op, start: usize, ends: [usize; 6]) -> Inst {
         let end = |slot: usize| (ends[slot] - start) as u8;
         let ends = [end(0), end(1), end(2), end(3), end(4), end(5)];
-        Inst { op, flags: InstFlags::empty(), object: 0, start: start as u32, ends, mods: Modifiers::default() }
+        let (flags, mods) = (InstFlags::empty(), Modifiers::default());
+        Inst { op, flags, object: 0, start: start as u32, ends, mods, position: Inst::NO_POSITION }
     }
 
     /// Slots `first..end`.

@@ -7,7 +7,10 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 use super::edit::Aliases;
-use wavelift_ir::{Args, Block, Body, Edge, Error, Exit, Func, Linkage, Module, Op, Slot, SlotData, Value, ValueList};
+use crate::Origins;
+use wavelift_ir::{
+    Args, Block, Body, Edge, Error, Exit, Func, Linkage, Module, Op, Position, Slot, SlotData, Value, ValueList,
+};
 
 /// The most instructions, constants, blocks and edges that inlining may add to a kernel.
 const MAX_INLINED_SIZE: u64 = 2_000_000;
@@ -39,6 +42,8 @@ struct Frame {
     /// What is added to the numbers of its values, and of its blocks other than the entry.
     values: usize,
     blocks: usize,
+    /// Its first position, if it gets new ones.
+    positions: Option<u32>,
     /// The next instruction to copy.
     block: Block,
     place: usize,
@@ -61,6 +66,8 @@ pub struct Inliner {
     origins: PrimaryMap<Slot, u32>,
     packed: Vec<PackedOption<Slot>>,
     spare_slots: PrimaryMap<Slot, SlotData>,
+    /// If present, the copy gets new positions, which this explains.
+    pub tracked: Option<Origins>,
 }
 
 impl Inliner {
@@ -199,6 +206,11 @@ impl Inliner {
             }
             out.insts.push(inst);
         }
+        let call_position = call.map_or(Position::UNKNOWN, |call| out[call].position);
+        let positions = self.tracked.as_mut().map(|origins| origins.add(module, func, call_position));
+        if let Some(first) = positions {
+            out.insts.values_mut().skip(values).zip(first..).for_each(|(inst, new)| inst.position = Position(new));
+        }
         for data in source.blocks.values().skip(1) {
             let block = out.add_block();
             out[block].params = shifted(source.list(data.params), values, &mut out.lists);
@@ -216,7 +228,16 @@ impl Inliner {
                 resume = Some(block);
             }
         }
-        Frame { func, values, blocks, block: Block::ENTRY, place: 0, call: call.into(), resume: resume.into() }
+        Frame {
+            func,
+            values,
+            blocks,
+            positions,
+            block: Block::ENTRY,
+            place: 0,
+            call: call.into(),
+            resume: resume.into(),
+        }
     }
 
     /// Places the rest of the frame's block in `current`, or stops after a call and returns it.
@@ -253,7 +274,8 @@ fn copy_exit(source: &Body, frame: &mut Frame, current: Block, out: &mut Body) {
         |edge: &Edge| Edge { target: Block::new(edge.target.index() + frame.blocks), args: copy_list(edge.args) };
     let edges = data.edges.iter().map(copy_edge).collect();
     let copy = &mut out[current];
-    (copy.exit, copy.edges, copy.position) = (exit, edges, data.position);
+    let new_position = |first| Position(first + source.insts.len() as u32 + frame.block.as_u32());
+    (copy.exit, copy.edges, copy.position) = (exit, edges, frame.positions.map_or(data.position, new_position));
     if let (Exit::Return(results), Some(call)) = (exit, frame.call.expand()) {
         match frame.resume.expand() {
             Some(resume) => out.set_jump(current, Edge { target: resume, args: results }),

@@ -13,7 +13,7 @@ use crate::masked::MaskedAccesses;
 use crate::pair_floats::FloatPairer;
 use crate::promote::Promoter;
 use crate::simplify_cfg::CfgSimplifier;
-use crate::{AliasAnalysis, ParamNumber, UniformAtomic, UnrollBudget, entry_param_number};
+use crate::{AliasAnalysis, Origins, ParamNumber, UniformAtomic, UnrollBudget, entry_param_number};
 
 /// The memory that the passes reuse from one function to the next.
 #[derive(Default)]
@@ -35,6 +35,11 @@ pub struct Optimizer {
 }
 
 impl Optimizer {
+    /// With a table here, [`Unit::inline`] gives the body new positions and notes in it what they mean.
+    pub fn origins(&mut self) -> &mut Option<Origins> {
+        &mut self.inliner.tracked
+    }
+
     /// The graph of the last unit's body.
     pub fn cfg(&self) -> &Cfg {
         self.cfg_simplifier.cfg()

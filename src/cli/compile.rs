@@ -53,6 +53,9 @@ pub struct Compile {
     /// Use waves of 64 lanes on a GPU that also has waves of 32
     #[arg(long)]
     wave64: bool,
+    /// Keep source lines in the object, as DWARF; the code stays the same
+    #[arg(short = 'g', long)]
+    debug_info: bool,
     /// How many threads to use [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -166,6 +169,7 @@ impl Compile {
         let options = Options {
             target: target(self.mcpu.as_deref())?,
             wave64: self.wave64,
+            debug_info: self.debug_info,
             jobs: if self.inputs.len() == 1 { jobs } else { 1 },
             self_check: self.self_check || Options::default().self_check,
             print_after: self.emit.pass().map_or_else(|| self.print_after.clone(), |pass| vec![pass]),
@@ -240,6 +244,7 @@ impl Compile {
     fn build(&self, compiler: &mut Compiler, input: &Path) -> Result<Product, Failure> {
         let language = self.language.map_or_else(|| language_of(input), Ok)?;
         let source = files::read(input)?;
+        compiler.options.source_path = files::name(input);
         let failure = |error: crate::Error| source_failure(input, &source, &error);
         if self.emit == Emit::Ir {
             let module = compiler.read(&source, language).map_err(failure)?;

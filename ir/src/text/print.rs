@@ -1,6 +1,7 @@
 //! Writes `.wir` text. It copes with invalid bodies, so that a broken pass's work can be seen.
 //!
-//! Values are numbered in order of appearance. With `{:#}` they keep their own numbers instead.
+//! Values are numbered in order of appearance. With `{:#}` they keep their own numbers instead. With `{:+}`
+//! each instruction ends in a comment with its position.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -170,6 +171,10 @@ fn result_types(types: &[Type]) -> impl Display {
     })
 }
 
+fn write_position(f: &mut Formatter<'_>, position: Position) -> fmt::Result {
+    if f.sign_plus() { write!(f, " ;@{}", position.0) } else { Ok(()) }
+}
+
 fn separator(index: usize) -> &'static str {
     if index == 0 { "" } else { ", " }
 }
@@ -291,6 +296,7 @@ impl<'a> Printer<'a> {
             f.write_str("    ")?;
             if self.body.insts.is_valid(value) {
                 self.instruction(f, value, own_results)?;
+                write_position(f, self.body[value].position)?;
             } else {
                 self.operand(f, value, None)?;
             }
@@ -298,6 +304,7 @@ impl<'a> Printer<'a> {
         }
         f.write_str("    ")?;
         self.exit(f, block, results)?;
+        write_position(f, self.body[block].position)?;
         writeln!(f)
     }
 

@@ -11,7 +11,9 @@ impl Selection<'_> {
     pub(super) fn push_with(&mut self, op: mir::Op, fill: impl FnOnce(&mut Self) -> [usize; 6]) -> &mut mir::Inst {
         let start = self.func.operands.len();
         let ends = fill(self);
-        self.func.blocks[self.current].insts.push_mut(mir::Inst::new(op, start, ends))
+        self.func.blocks[self.current]
+            .insts
+            .push_mut(mir::Inst { position: self.position.0, ..mir::Inst::new(op, start, ends) })
     }
 
     #[inline(always)]

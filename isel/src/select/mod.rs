@@ -35,7 +35,7 @@ mod wave;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_ir::cfg::Cfg;
-use wavelift_ir::{Block, Body, Error, Flags, Kernel, Op, Type, Value};
+use wavelift_ir::{Block, Body, Error, Flags, Kernel, Op, Position, Type, Value};
 use wavelift_mc::Target;
 use wavelift_mir::{self as mir, Operands};
 use wavelift_opt::fold::Known;
@@ -89,6 +89,8 @@ struct Selection<'a> {
     block: Block,
     /// The machine block that instructions go to.
     current: mir::Block,
+    /// Given to each new instruction.
+    position: Position,
     /// The uniform `i1` that SCC holds.
     scc: Option<Value>,
     /// The second result of the latest vector instruction.
@@ -130,6 +132,7 @@ pub fn select(
         func,
         block: Block::ENTRY,
         current: mir::Block::from_u32(0),
+        position: Position::UNKNOWN,
         scc: None,
         carry: MachineValue::NONE,
         has_racing_scalar_load: false,
@@ -137,6 +140,7 @@ pub fn select(
         fresh_loads: SmallVec::new(),
     };
     for &block in input.cfg.order() {
+        selection.position = Position::UNKNOWN;
         selection.enter(block);
         if block == Block::ENTRY {
             selection.receive_inputs(abi);
@@ -146,6 +150,7 @@ pub fn select(
         }
         // What DPP reads depends on EXEC.
         selection.state.offers.clear();
+        selection.position = selection.body[block].position;
         selection.leave();
     }
     Ok(())
@@ -157,6 +162,7 @@ impl<'a> Selection<'a> {
         let body = self.body;
         let (op, args) = body.view(value);
         let ty = body.ty(value);
+        self.position = body[value].position;
         if !self.fresh_loads.is_empty() && op.has_effect() {
             self.fresh_loads.clear();
         }

@@ -1,4 +1,4 @@
-//! Prints a function, valid or not.
+//! Prints a function, valid or not. With `{:+}` each instruction ends in a comment with its position.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -205,7 +205,8 @@ impl Display for Function {
                 }
             }
             for inst in &data.insts {
-                writeln!(f, "    {}", InstText(self, inst))?;
+                write!(f, "    {}", InstText(self, inst))?;
+                if f.sign_plus() { writeln!(f, " ;@{}", inst.position) } else { writeln!(f) }?;
             }
             if !data[Class::Vector].succs.is_empty() {
                 self.write_edges(f, "logical", &data[Class::Vector].succs)?;
