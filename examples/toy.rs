@@ -91,6 +91,8 @@ struct Translator<'a> {
 
 fn translate(source: &str) -> Result<Module, Error> {
     let (mut module, mut tokens) = (Module::default(), Tokens { source, at: 0 });
+    // Positions are then offsets in this text, from which `debug_info` makes lines.
+    module.add_source("kernel.toy", source);
     tokens.expect("kernel")?;
     let builder = Builder::kernel(&mut module, tokens.next());
     let mut translator = Translator { tokens, builder, scope: Vec::new() };
@@ -135,6 +137,7 @@ impl Translator<'_> {
     }
 
     fn statement(&mut self) -> Result<(), Error> {
+        self.builder.set_position(self.tokens.position());
         if self.tokens.eat("if") {
             let condition = self.expression(0)?;
             self.builder.begin_if(condition);
@@ -174,6 +177,7 @@ impl Translator<'_> {
                 if self.builder.ty(value) != ty {
                     return Err(Error::new(position, format!("this array holds {ty}")));
                 }
+                self.builder.set_position(position);
                 self.builder.store_element(array, index, value);
             }
         }
@@ -219,7 +223,8 @@ impl Translator<'_> {
     }
 
     fn operand(&mut self) -> Result<Value, Error> {
-        let token = self.tokens.peek();
+        let (position, token) = (self.tokens.position(), self.tokens.peek());
+        self.builder.set_position(position);
         Ok(if let Ok(integer) = token.parse::<i32>() {
             self.tokens.next();
             self.builder.value(Type::I32, integer)
@@ -238,6 +243,7 @@ impl Translator<'_> {
                 Binding::Variable(variable) => self.builder.get(variable),
                 Binding::Array(array, ty) => {
                     let index = self.index()?;
+                    self.builder.set_position(position);
                     self.builder.load_element(ty, array, index)
                 }
             }
@@ -278,4 +284,15 @@ fn a_type_error_points_at_its_operator() {
         Err(error) => error.position,
     };
     assert_eq!(position.0 as usize, source.find('+').unwrap());
+}
+
+#[cfg(feature = "debug-info")]
+#[test]
+fn a_stray_store_is_reported_at_its_line() {
+    let module = translate("kernel k(out: *int) {\n  out[id] = 1;\n  out[id + 9] =\n 2 * id;\n}").unwrap();
+    let mut compiler = Compiler::new(Target::parse("gfx1100").unwrap());
+    compiler.options.debug_info = true;
+    let object = compiler.compile(&module).unwrap().bytes;
+    let fault = Launch::new("k", &[4], &[4]).run(&object, &mut [Arg::buffer(&[0i32; 4])]).unwrap_err().to_string();
+    assert!(fault.contains("from kernel.toy:3:3, in k\n        out[id + 9] =\n"), "{fault}");
 }

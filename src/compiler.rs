@@ -41,7 +41,7 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// The whole object as assembly text, from which an assembler makes the same object again.
+    /// The whole object as assembly text, from which an assembler makes the same object again, less any DWARF.
     pub fn assembly(&self) -> Result<String, Error> {
         Image::read(&self.bytes).map(|image| image.assembly().to_string()).map_err(Error::from)
     }
@@ -65,6 +65,10 @@ impl Compiler {
 
     /// Compiles the kernels of a module: all, or those in [`Options::kernels`].
     pub fn compile(&mut self, module: &Module) -> Result<Compiled, Error> {
+        self.compile_module(module).map_err(|error| error.with_lines(&module.source_map))
+    }
+
+    fn compile_module(&mut self, module: &Module) -> Result<Compiled, Error> {
         let mut report = Report::default();
         let (front, runner) = (&mut self.front, &mut Runner { options: &self.options, report: &mut report });
         verify(&mut front.verifier, module, Pass::Read, runner)?;
@@ -72,7 +76,9 @@ impl Compiler {
             return self.back.compile(&self.options, module, report);
         }
         runner.time(Pass::Link, || library::link(module, &Symbols::of(module), &self.options, &mut front.module))?;
-        front.module.source_map.clone_from(&module.source_map);
+        if self.options.has_lines() {
+            front.module.source_map.clone_from(&module.source_map);
+        }
         verify(&mut front.verifier, &front.module, Pass::Link, runner)?;
         self.back.compile(&self.options, &front.module, report)
     }
@@ -204,13 +210,12 @@ impl Back {
         threads::in_order(at_least(pipelines, options.jobs.min(work.len()).max(1)), &work, compile, add)?;
         errors.into_iter().reduce(Error::and).map_or(Ok(()), Err)?;
 
-        let mut bytes = Vec::new();
+        let (mut bytes, lines) = (Vec::new(), resolver.map(Resolver::finish).unwrap_or_default());
         let written = runner.time(Pass::Object, || {
             object.end_kernels(&target, printf_formats);
-            object.write(&target, &mut bytes)
+            object.write_with(&target, &mut bytes, &|text| lines.sections(text))
         });
         written?;
-        let lines = resolver.map(Resolver::finish).unwrap_or_default();
         Ok(Compiled { bytes, kernels, target, report, lines })
     }
 }

@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use wavelift_ir::{ErrorKind, Position};
+use wavelift_ir::{ErrorKind, Position, SourceMap};
 
-use wavelift_mc::object::ObjectError;
+use wavelift_mc::object::{ObjectError, SourceLine};
 use wavelift_mc::target::TargetError;
 use wavelift_regalloc::AllocError;
 
 use crate::Language;
+use crate::lines::MAX_DEPTH;
+use crate::source::embedded_lines;
 
 /// Why a compilation failed. If several kernels fail, this is the first error, and [`Error::all`] has every one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +19,7 @@ pub struct Error {
     message: String,
     position: Position,
     location: Option<Location>,
+    source_lines: Box<[SourceLine]>,
     kernel: Option<Box<str>>,
     others: Vec<Error>,
 }
@@ -38,6 +41,7 @@ impl Error {
             message: message.to_string(),
             position: Position::UNKNOWN,
             location: None,
+            source_lines: Box::default(),
             kernel: None,
             others: Vec::new(),
         }
@@ -67,6 +71,14 @@ impl Error {
         self.location
     }
 
+    /// The line of the user's code that the input was made from, and then the calls that it was inlined at.
+    ///
+    /// They come from `!dbg`, `OpLine` or [`Module::add_source`](crate::ir::Module::add_source), with the Cargo feature
+    /// `debug-info`.
+    pub fn source_lines(&self) -> &[SourceLine] {
+        &self.source_lines
+    }
+
     /// The kernel that failed, unless the fault is the whole module's.
     pub fn kernel(&self) -> Option<&str> {
         self.kernel.as_deref()
@@ -87,8 +99,29 @@ impl Error {
         Error { message: format!("in @{name}: {}", self.message), kernel: Some(name.into()), ..self }
     }
 
-    /// Finds the line and column of each error, in one walk over the text.
+    /// Gives each error its source lines.
+    pub(crate) fn with_lines(mut self, map: &SourceMap) -> Error {
+        if cfg!(feature = "debug-info") {
+            let others = self.others.iter_mut().map(|other| (other.position, &mut other.source_lines));
+            for (position, lines) in others.chain([(self.position, &mut self.source_lines)]) {
+                let frames =
+                    std::iter::successors(map.locate(position), |it| Some(map.locations[it.inlined_at?].clone()));
+                let frames = frames.take(MAX_DEPTH as usize).map(|frame| {
+                    let file = &map.files[frame.file];
+                    let text = file.text.as_deref().map(str::as_bytes);
+                    SourceLine::new(&file.path, frame.line, frame.column, &frame.function, text)
+                });
+                *lines = frames.collect();
+            }
+        }
+        self
+    }
+
+    /// Finds the line and column of each error, in one walk over the text, and its source lines.
     pub(crate) fn in_source(mut self, source: &[u8], language: Language) -> Error {
+        if cfg!(feature = "debug-info") && self.all().any(|error| error.position().is_some()) {
+            self = self.with_lines(&embedded_lines(source, language));
+        }
         let Some(text) = str::from_utf8(source).ok().filter(|_| language.is_text()) else { return self };
         let others = self.others.iter_mut().map(|other| (other.position, &mut other.location));
         let mut places: Vec<_> = others.chain([(self.position, &mut self.location)]).collect();
@@ -147,6 +180,9 @@ impl fmt::Display for Error {
             write!(formatter, "{line}:{column}: ")?;
         }
         formatter.write_str(&self.message)?;
+        if cfg!(feature = "debug-info") {
+            self.source_lines.iter().try_for_each(|line| write!(formatter, "; from {line}"))?;
+        }
         self.others.iter().try_for_each(|other| write!(formatter, "\n{other}"))
     }
 }

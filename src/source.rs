@@ -143,11 +143,23 @@ impl Readers {
 
 /// What the positions mean that a reader gives for a source. `path` is that of the source itself.
 pub(crate) fn source_map(source: &[u8], language: Language, path: &str) -> SourceMap {
-    let mut map = SourceMap::default();
-    if let Some(text) = text(source).ok().filter(|_| language.is_text()) {
+    let mut map = embedded_lines(source, language);
+    if let Some(text) = text(source).ok().filter(|_| map.is_empty() && language.is_text()) {
         map.add_text(if path.is_empty() { "<source>" } else { path }, text);
     }
     map
+}
+
+/// The lines that a source gives of the code that it was made from.
+#[cfg_attr(not(any(feature = "llvm", feature = "spirv")), allow(unused_variables))]
+pub(crate) fn embedded_lines(source: &[u8], language: Language) -> SourceMap {
+    match language {
+        #[cfg(feature = "llvm")]
+        Language::Llvm | Language::Bitcode => llvm_input(source, language).map(llvm::source_map).unwrap_or_default(),
+        #[cfg(feature = "spirv")]
+        Language::Spirv => wavelift_frontends::shader::spirv_source_map(source),
+        _ => SourceMap::default(),
+    }
 }
 
 fn text(source: &[u8]) -> Result<&str, Error> {

@@ -97,6 +97,23 @@ pub unsafe extern "C" fn wavelift_compiler_select_kernel(compiler: &mut Wavelift
     }
 }
 
+/// Sets whether later compilations keep source lines in the object, as `-g` does. They fail as unsupported unless the
+/// library was built with the feature `debug-info`. `path` is the name for a source that names no file itself, or null.
+///
+/// # Safety
+///
+/// `compiler` came from `wavelift_compiler_new`, and no other thread is using it. `path` is null or ends in a zero byte.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavelift_compiler_debug_info(
+    compiler: &mut WaveliftCompiler,
+    is_on: bool,
+    path: *const c_char,
+) {
+    // SAFETY: the caller vouches for the path.
+    let path = if path.is_null() { c"" } else { unsafe { CStr::from_ptr(path) } };
+    (compiler.0.options.debug_info, compiler.0.options.source_path) = (is_on, path.to_string_lossy().into_owned());
+}
+
 /// Reads `size` bytes of source as a library, with which later compilations are linked. `language` is as for
 /// `wavelift_compile`, and `name` is what messages call it. The bytes are not needed afterwards.
 ///

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use wavelift_mc::object::SourceLine;
+
 use crate::printed::Printed;
 
 /// Why a kernel could not be loaded or run to its end.
@@ -60,8 +62,12 @@ pub struct Finding {
     pub address: u64,
     /// The instruction as assembly text.
     pub instruction: String,
+    /// If the code object has DWARF: the instruction's line, and then the calls that it was inlined at.
+    pub source: Vec<SourceLine>,
     /// The address and text of an earlier instruction that has a part in it.
     pub earlier: Option<(u64, String)>,
+    /// The lines of that instruction.
+    pub earlier_source: Vec<SourceLine>,
     /// The work-group's id.
     pub group: [u32; 3],
     /// The wave's position in its work-group.
@@ -76,8 +82,9 @@ impl Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let [x, y, z] = self.group;
         write!(f, "{}\n     at {:#x}: {}", self.message, self.address, self.instruction)?;
+        SourceLine::trace(&self.source).fmt(f)?;
         if let Some((address, text)) = &self.earlier {
-            write!(f, "\n  after {address:#x}: {text}")?;
+            write!(f, "\n  after {address:#x}: {text}{}", SourceLine::trace(&self.earlier_source))?;
         }
         write!(f, "\n     in work-group ({x}, {y}, {z}), wave {}", self.wave)?;
         self.lane.map_or(Ok(()), |lane| write!(f, ", lane {lane}"))

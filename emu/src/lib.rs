@@ -41,6 +41,7 @@ mod run;
 mod scalar;
 mod scratch;
 mod small_float;
+mod source;
 mod vector;
 mod wave;
 
@@ -51,3 +52,4 @@ pub use observer::Observer;
 pub use packet::{Packet, Queue};
 pub use plan::Plan;
 pub use printed::Printed;
+pub use wavelift_mc::object::SourceLine;

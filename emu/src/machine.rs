@@ -176,6 +176,8 @@ impl<'a> Machine<'a> {
             address: pc - program.base,
             instruction: program.text(pc),
             earlier: problem.earlier.map(|pc| (pc - program.base, program.text(pc))),
+            source: Vec::new(),
+            earlier_source: Vec::new(),
             group: self.group,
             wave: wave.index as u32,
             lane: problem.lane.or(lanes_of(wave.exec()).next()).map(|lane| lane as u32),

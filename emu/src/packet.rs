@@ -1,10 +1,10 @@
 //! Runs a dispatch that a real runtime has put on a queue, in that runtime's memory.
 
 use wavelift_mc::Target;
-use wavelift_mc::object::Field;
+use wavelift_mc::object::{Field, Image};
 
 use crate::abi::{Dispatch, UserData};
-use crate::error::{Checked, Error};
+use crate::error::{Checked, Error, Finding};
 use crate::host::Host;
 use crate::launch::{Launch, Report};
 use crate::machine::Machine;
@@ -13,6 +13,7 @@ use crate::plan::Plan;
 use crate::program::Program;
 use crate::resident::Resident;
 use crate::scratch::Scratch;
+use crate::source::add_source_lines;
 
 /// What a dispatch takes from its queue.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +64,19 @@ impl Packet {
     /// The scratch memory that the packet asks for, in bytes for each lane.
     pub fn private_bytes(&self) -> u32 {
         self.private_bytes
+    }
+
+    /// Where the kernel's code object is loaded.
+    pub fn image_address(&self) -> u64 {
+        self.resident.base
+    }
+
+    /// Gives the findings of a run their source lines, if this is the file that the kernel was loaded from.
+    pub fn add_source_lines(&self, findings: &mut [Finding], code_object: &[u8]) {
+        let code = self.resident.code();
+        if Image::read(code_object).is_ok_and(|image| image.bytes_at(code.address) == Some(code.bytes)) {
+            add_source_lines(findings, code_object);
+        }
     }
 
     /// Runs the kernel. What it prints goes to the runtime, not into the report.

@@ -10,6 +10,7 @@ use crate::machine::Machine;
 use crate::memory::Global;
 use crate::observer::Observer;
 use crate::program::Program;
+use crate::source::add_source_lines;
 
 impl Launch {
     /// Loads a code object afresh and runs the kernel. The buffers of `args` keep what it wrote, even if it faults.
@@ -53,11 +54,13 @@ impl Launch {
             }
         }
         let (warnings, printed) = (loaded.warnings, loaded.runtime.printed);
-        match outcome {
+        let mut outcome = match outcome {
             Ok(report) => Ok(Report { warnings, printed, ..report }),
             Err(Error::Fault(finding)) => Err(Error::Fault(Box::new(Finding { printed, ..*finding }))),
             Err(error) => Err(error),
-        }
+        };
+        add_source_lines(findings(&mut outcome), code_object);
+        outcome
     }
 
     pub(crate) fn find_kernel<'a>(&self, image: &'a Image<'a>) -> Result<&'a LoadedKernel<'a>, Error> {
@@ -73,6 +76,15 @@ impl Launch {
                 name => format!("there is no kernel `{name}`, only {}", names.join(", ")),
             })
         })
+    }
+}
+
+/// The warnings or the fault of a run.
+fn findings(outcome: &mut Result<Report, Error>) -> &mut [Finding] {
+    match outcome {
+        Ok(report) => &mut report.warnings,
+        Err(Error::Fault(finding)) => std::slice::from_mut(finding),
+        Err(_) => &mut [],
     }
 }
 

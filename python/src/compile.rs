@@ -48,13 +48,16 @@ pub fn compile(
     kernels: Vec<String>,
     libraries: Vec<Bound<'_, Library>>,
     jobs: usize,
+    debug_info: bool,
 ) -> PyResult<Vec<u8>> {
     let libraries = libraries.iter().map(|library| library.get().0.clone()).collect();
     detached(py, || {
         let language = language_of(source, file, language)?;
         let target = target.map(Target::parse).transpose()?;
         let mut compiler = COMPILER.take().unwrap_or_default();
-        compiler.options = Options { target, wave64, kernels, libraries, jobs, ..Options::default() };
+        let source_path = file.unwrap_or_default().into();
+        compiler.options =
+            Options { target, wave64, kernels, libraries, jobs, debug_info, source_path, ..Options::default() };
         let compiled = compiler.compile_source(source, language);
         compiler.options.libraries.clear();
         COMPILER.set(Some(compiler));

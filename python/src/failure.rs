@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
-use wavelift::ErrorKind;
+use wavelift::{ErrorKind, SourceLine};
 use wavelift_mc::object::ObjectError;
 use wavelift_mc::target::TargetError;
 
@@ -19,6 +19,7 @@ pub struct Problem {
     /// In bytes from the start of the source.
     pub position: Option<usize>,
     pub kernel: Option<String>,
+    pub source_lines: Vec<(String, u32, u32)>,
 }
 
 impl Problem {
@@ -38,7 +39,9 @@ impl Problem {
             _ => "InternalError",
         };
         let (position, kernel) = (error.position(), error.kernel().map(str::to_owned));
-        Problem { position, kernel, ..Problem::new(class, error.message()) }
+        let place = |line: &SourceLine| (line.file.clone(), line.line, line.column);
+        let source_lines = error.source_lines().iter().map(place).collect();
+        Problem { position, kernel, source_lines, ..Problem::new(class, error.message()) }
     }
 }
 

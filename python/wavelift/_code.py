@@ -212,6 +212,7 @@ def compile(
     link: Sequence[Library] = (),
     wave64: bool = False,
     jobs: int = 1,
+    debug_info: bool = False,
 ) -> Code:
     """Compiles kernels to a code object, without holding the GIL.
 
@@ -223,6 +224,7 @@ def compile(
         link: Where to find what the source uses and does not define.
         wave64: Use waves of 64 lanes on a GPU that also has waves of 32.
         jobs: The most threads for the kernels of this source.
+        debug_info: Keep source lines in the object, as `-g` does, for faults and profilers to name.
 
     Raises:
         Error: `InvalidError`, `UnsupportedError`, `LimitError` or `InternalError`, with the place in the source.
@@ -232,7 +234,7 @@ def compile(
         raise TypeError("`link` takes a list of `wavelift.Library`")
     libraries = [library._native for library in link]
     try:
-        return Code(_native.compile(data, file, language, target, wave64, kernels, libraries, jobs))
+        return Code(_native.compile(data, file, language, target, wave64, kernels, libraries, jobs, debug_info))
     except _native.Failure as failure:
         error = _exception(failure, data, file)
     if isinstance(source, str) and os.path.isfile(source):

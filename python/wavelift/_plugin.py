@@ -11,9 +11,12 @@ def fall_back(reason: str) -> None:
 
 
 def try_compile(ir: str, target: str) -> Code | None:
-    """Compiles LLVM IR, or warns and returns None if it is beyond Wavelift. Any other error is raised."""
+    """Compiles LLVM IR, or warns and returns None if it is beyond Wavelift. Any other error is raised.
+
+    The object has source lines if the IR has them, as it would with LLVM.
+    """
     try:
-        return compile(ir, target, language="ll")
+        return compile(ir, target, language="ll", debug_info="!DILocation(" in ir)
     except (UnsupportedError, LimitError) as error:
         # Without its line, so that Python shows one warning for all the variants that an autotuner tries.
         fall_back(error.message)

@@ -1,6 +1,7 @@
 """Exceptions and warnings."""
 
 import bisect
+import linecache
 import re
 
 from ._native import Failure
@@ -15,6 +16,8 @@ class Error(Exception):
         line, column: The place in source text. Both start at 1, and columns count characters.
         position: The same place, or one in a binary source, in bytes from the start.
         kernel: The kernel that could not be compiled.
+        source_lines: The file, line and column of the code that the source was made from, if it says, and then those of
+            the calls that this was inlined at.
         others: The further errors of the same call.
     """
 
@@ -24,6 +27,7 @@ class Error(Exception):
     column: int | None = None
     position: int | None = None
     kernel: str | None = None
+    source_lines: tuple[tuple[str, int, int], ...] = ()
     others: tuple["Error", ...] = ()
 
     def __init__(self, message: str) -> None:
@@ -33,7 +37,10 @@ class Error(Exception):
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part is not None)
         byte = f"at byte {self.position}" if self.line is None and self.position is not None else ""
-        return "\n".join([": ".join(filter(None, (place, byte, self.message))), *map(str, self.others)])
+        parts = [": ".join(filter(None, (place, byte, self.message)))]
+        for file, line, column in self.source_lines:
+            parts.append(f"   from {file}:{line}:{column}\n        {linecache.getline(file, line).strip()}".rstrip())
+        return "\n".join([*parts, *map(str, self.others)])
 
 
 class InvalidError(Error):
@@ -81,6 +88,7 @@ def _exception(failure: Failure, source: bytes = b"", file: str | None = None) -
     for fields in failure.args[0]:
         error = globals()[fields["class"]](fields["message"])
         error.file, error.position, error.kernel = file, fields["position"], fields["kernel"]
+        error.source_lines = tuple(fields["source_lines"])
         if is_text and error.position is not None:
             error.line = max(1, bisect.bisect(line_starts, error.position))
             error.column = 1 + len(source[line_starts[error.line - 1] : error.position].decode(errors="ignore"))

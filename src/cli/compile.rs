@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::{Compiled, Compiler, Language, Library, Options, Pass, Report, Target};
+use crate::{Compiled, Compiler, Language, Library, Options, Pass, Report, SourceLine, Target};
 use annotate_snippets::Level;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
@@ -125,9 +125,15 @@ fn optional_pass() -> impl TypedValueParser<Value = Pass> {
         .map(|text| *Pass::ALL.iter().find(|pass| pass.name() == text).expect("it is one of the possible values"))
 }
 
-/// The code object of a source file.
+/// The code object of a source file, with its lines.
 pub fn to_object(path: &Path, source: &[u8], target: Option<Target>, wave64: bool) -> Result<Vec<u8>, Failure> {
-    let mut compiler = Compiler::with_options(Options { target, wave64, ..Options::default() });
+    let mut compiler = Compiler::with_options(Options {
+        target,
+        wave64,
+        debug_info: true,
+        source_path: files::name(path),
+        ..Options::default()
+    });
     Ok(compiler.compile_source(source, language_of(path)?).map_err(|error| source_failure(path, source, &error))?.bytes)
 }
 
@@ -159,7 +165,12 @@ fn source_failure(path: &Path, source: &[u8], error: &crate::Error) -> Failure {
         (Some(at), None) => format!("error: {name}: at byte {at}: {}", error.message()),
         _ => format!("error: {name}: {}", error.message()),
     };
-    Failure::shown(&error.all().map(show).collect::<Vec<_>>())
+    let with_lines = |error: &crate::Error| {
+        let mut lines = error.source_lines().to_vec();
+        lines.iter_mut().for_each(SourceLine::read_text);
+        format!("{}{}", show(error), SourceLine::trace(&lines))
+    };
+    Failure::shown(&error.all().map(with_lines).collect::<Vec<_>>())
 }
 
 impl Compile {

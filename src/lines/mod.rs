@@ -1,11 +1,14 @@
 //! Where in the source each piece of compiled code comes from.
 
+#[cfg(feature = "debug-info")]
+mod dwarf;
 mod resolve;
 
 use cranelift_entity::PrimaryMap;
 pub use wavelift_ir::{FileId, Loc, LocData, SourceFile};
+use wavelift_mc::object::{ObjectError, UnloadedSection};
 
-pub(crate) use self::resolve::{Positions, Resolver};
+pub(crate) use self::resolve::{MAX_DEPTH, Positions, Resolver};
 use crate::Pass;
 
 /// The source lines of a compilation. It is empty without [`Options::debug_info`](crate::Options::debug_info).
@@ -20,6 +23,17 @@ pub struct Lines {
     pub functions: Vec<FunctionLines>,
     /// What [`Options::print_after`](crate::Options::print_after) asks for, in the order in which it was printed.
     pub printouts: Vec<Printout>,
+}
+
+impl Lines {
+    /// The sections of DWARF for an object whose `.text` has this address.
+    #[cfg_attr(not(feature = "debug-info"), allow(unused_variables))]
+    pub(crate) fn sections(&self, text: u64) -> Result<Vec<UnloadedSection>, ObjectError> {
+        #[cfg(feature = "debug-info")]
+        return dwarf::sections(self, text);
+        #[cfg(not(feature = "debug-info"))]
+        Ok(Vec::new())
+    }
 }
 
 /// The locations of one function's machine code.

@@ -10,7 +10,7 @@ use super::{FunctionLines, Lines, Loc, LocData, Printout};
 use crate::{Pass, Report};
 
 /// The most calls that a location is inlined at. Beyond that, a function seems to be called by its caller's caller.
-const MAX_DEPTH: u32 = 64;
+pub const MAX_DEPTH: u32 = 64;
 
 /// What the pipeline knows of where a function's code comes from.
 #[derive(Default)]

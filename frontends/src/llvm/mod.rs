@@ -6,6 +6,7 @@ mod attributes;
 mod bitcode;
 mod failures;
 mod harmless;
+mod lines;
 mod lower;
 mod records;
 mod text;
@@ -18,6 +19,7 @@ use wavelift_ir::{Error, Module, Position};
 pub use self::bitcode::is_bitcode;
 use self::failures::Failures;
 pub use self::failures::Refusal;
+pub use self::lines::source_map;
 
 /// The most bytes of input.
 const MAX_INPUT: usize = 1 << 28;

@@ -13,6 +13,8 @@ mod wgsl;
 use wavelift_ir::{Error, Module, Position};
 
 use self::lower::Lowering;
+#[cfg(feature = "spirv")]
+pub use self::spv::source_map as spirv_source_map;
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -140,7 +140,7 @@ impl<'m> Builder<'m> {
         self.module.functions[self.func].kernel.as_mut()
     }
 
-    /// Sets the position that errors in what follows will have.
+    /// Sets the position of what follows, for errors and, with [`Module::add_source`], for debug information.
     pub fn set_position(&mut self, position: Position) {
         self.body().position = position;
     }

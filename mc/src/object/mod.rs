@@ -11,6 +11,7 @@ mod kernel;
 mod local_pointers;
 mod metadata;
 mod read;
+mod source_line;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -23,6 +24,8 @@ pub use kernel::{Code, Data, Reference};
 pub use local_pointers::local_pointers_by_value;
 pub use metadata::{AddressSpace, Argument, ArgumentKind, KernelInfo, KernelKind};
 pub use read::{Image, LoadedKernel, LoadedSection, LoadedSymbol, Segment};
+pub use source_line::SourceLine;
+pub use write::UnloadedSection;
 
 const OS_ABI_HSA: u8 = 64;
 /// The version of a code object whose ELF header has the ABI version 0.

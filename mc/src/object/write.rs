@@ -20,13 +20,16 @@ const HEADER_SIZE: usize = size_of::<FileHeader64<LE>>();
 const SYMBOL_SIZE: u64 = size_of::<Sym64<LE>>() as u64;
 const RELOCATION_SIZE: u64 = size_of::<Rela64<LE>>() as u64;
 
+/// The name and bytes of a section that is only in the file, such as `.debug_line`. A file has room for eight.
+pub type UnloadedSection = (&'static str, Vec<u8>);
+
 /// The file as it grows.
 struct File<'a> {
     bytes: &'a mut Vec<u8>,
     /// What turns a file offset of the current segment into an address.
     bias: u64,
     headers: SmallVec<[SectionHeader64<LE>; 14]>,
-    section_names: [u8; 128],
+    section_names: [u8; 256],
     names_len: usize,
 }
 
@@ -195,6 +198,16 @@ struct DynamicTables {
 impl Object {
     /// Replaces `bytes` with the file.
     pub fn write(&self, target: &Target, bytes: &mut Vec<u8>) -> Result<(), ObjectError> {
+        self.write_with(target, bytes, &|_| Ok(Vec::new()))
+    }
+
+    /// The same, with the sections that `unloaded` gives for the address of `.text`. The loaded image stays as it is.
+    pub fn write_with(
+        &self,
+        target: &Target,
+        bytes: &mut Vec<u8>,
+        unloaded: &dyn Fn(u64) -> Result<Vec<UnloadedSection>, ObjectError>,
+    ) -> Result<(), ObjectError> {
         let page = self.sections.iter().map(|section| section.alignment).fold(PAGE, u64::max);
         let stored: usize = self.sections.iter().map(|section| section.bytes.len()).sum();
         if stored as u64 + self.zeroed_size + 8 * page > MAX_IMAGE_BYTES {
@@ -202,7 +215,7 @@ impl Object {
         }
         bytes.clear();
         bytes.reserve(stored + self.metadata.len() + 2 * self.names.len() + 64 * self.symbols.len() + 2048);
-        let mut file = File { bytes, bias: 0, headers: SmallVec::new(), section_names: [0; 128], names_len: 0 };
+        let mut file = File { bytes, bias: 0, headers: SmallVec::new(), section_names: [0; 256], names_len: 0 };
         let mut placements = [Placement::default(); SECTIONS];
 
         file.section("", elf::SHT_NULL, 0, 0, |_| ());
@@ -230,6 +243,9 @@ impl Object {
 
         self.write_symbols(&mut file, &tables, &placements);
         self.relocate(&mut file, &tables, &placements)?;
+        for (name, bytes) in unloaded(placements[Section::Text as usize].address)? {
+            file.section(name, elf::SHT_PROGBITS, 0, 1, |file| file.bytes.extend_from_slice(&bytes));
+        }
         let mut segments: SmallVec<[_; 5]> = SmallVec::from_slice(&[read_only, code, writable, dynamic]);
         segments.extend(note);
         file.finish(target, &segments);

@@ -10,6 +10,7 @@
 
 #[expect(unsafe_code, reason = "it accesses memory that the program's threads share")]
 mod bus;
+mod code_objects;
 mod driver;
 mod events;
 #[expect(unsafe_code, reason = "it replaces C functions, and follows their pointers")]

@@ -1,5 +1,6 @@
 //! The system calls that the standard library lacks.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
@@ -30,6 +31,17 @@ pub fn is_accessible(address: u64, size: u64, writes: bool) -> bool {
     // SAFETY: this advice changes no contents and no mapping, and fails where an access would fault.
     let populate = |size: u64| unsafe { libc::madvise(address as *mut _, size as usize, advice) } == 0;
     populate(size) || !populate(0)
+}
+
+/// The address of a symbol of a library that the program has loaded.
+pub fn loaded_symbol(library: &CStr, name: &CStr) -> Option<u64> {
+    // SAFETY: both names are C strings. With `RTLD_NOLOAD` no code runs, and the handle is closed only once.
+    unsafe {
+        let handle = std::ptr::NonNull::new(libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD))?;
+        let address = libc::dlsym(handle.as_ptr(), name.as_ptr()) as u64;
+        libc::dlclose(handle.as_ptr());
+        (address != 0).then_some(address)
+    }
 }
 
 /// Part of a file, mapped for reading and writing. Dropping it also frees that part's memory.

@@ -11,11 +11,11 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use wavelift_emu::{Bus, Denied, Error, Packet, Rule};
+use wavelift_emu::{Bus, Denied, Error, Finding, Packet, Rule};
 
 use crate::bus::HostBus;
 use crate::driver::Driver;
-use crate::{lock, os};
+use crate::{code_objects, lock, os};
 
 // Offsets in a queue.
 const RING: u64 = 8;
@@ -187,12 +187,24 @@ impl Queue {
         };
         packet.launch.step_limit = self.driver.step_limit;
         let context = format!("in kernel `{}`", packet.launch.kernel);
-        for warning in packet.run(Box::new(bus), &queue).map_err(|error| Fault::new(&error, &context))?.warnings {
-            static GIVEN: Mutex<BTreeSet<(String, u64)>> = Mutex::new(BTreeSet::new());
-            if lock(&GIVEN).insert((context.clone(), warning.address)) {
-                report("warning", &format!("{context}: {warning}"));
+        let add_lines = |findings: &mut [Finding]| {
+            if let Some(file) = code_objects::file_at(packet.image_address()) {
+                packet.add_source_lines(findings, &file);
             }
+        };
+        let outcome = packet.run(Box::new(bus), &queue).map_err(|mut error| {
+            if let Error::Fault(finding) = &mut error {
+                add_lines(std::slice::from_mut(finding));
+            }
+            Fault::new(&error, &context)
+        });
+        static GIVEN: Mutex<BTreeSet<(String, u64)>> = Mutex::new(BTreeSet::new());
+        let mut warnings = outcome?.warnings;
+        warnings.retain(|warning| lock(&GIVEN).insert((context.clone(), warning.address)));
+        if !warnings.is_empty() {
+            add_lines(&mut warnings);
         }
+        warnings.iter().for_each(|warning| report("warning", &format!("{context}: {warning}")));
         Ok(true)
     }
 

@@ -10,8 +10,8 @@ use crate::llvm::types::Ty;
 use crate::llvm::{MAX_VALUES, Result, too_large, unsupported};
 
 const DECLARE_BLOCKS: u32 = 1;
-const SAME_DEBUG_LOCATION: u32 = 33;
-const DEBUG_LOCATION: u32 = 35;
+pub const SAME_DEBUG_LOCATION: u32 = 33;
+pub const DEBUG_LOCATION: u32 = 35;
 const OPERAND_BUNDLE: u32 = 55;
 const BLOCK_ADDRESS_USERS: u32 = 60;
 const FIRST_DEBUG_RECORD: u32 = 61;

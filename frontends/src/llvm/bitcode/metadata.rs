@@ -33,7 +33,7 @@ pub enum Node {
         parsed: Option<(Run, bool)>,
     },
     /// Debug information.
-    Other,
+    Other(Record),
 }
 
 /// The name of a kind of attachment.
@@ -75,7 +75,7 @@ impl Parser<'_> {
                     }
                 }
                 KIND | INDEX_OFFSET | INDEX => {}
-                _ => self.tables.nodes.push(Node::Other),
+                _ => self.tables.nodes.push(Node::Other(record)),
             }
             if self.tables.nodes.len() > MAX_VALUES {
                 return Err(too_large(record.position()));
@@ -219,7 +219,7 @@ impl Parser<'_> {
                 Metadata::Node { number: Some(*number.get_or_insert(self.numbered_nodes)), items: Run::default() }
             }
             Some(&mut Node::Value(record)) => self.value_item(self.head::<2>(record)?[1]),
-            Some(Node::Other) | None => Metadata::Other,
+            Some(Node::Other(_)) | None => Metadata::Other,
         })
     }
 

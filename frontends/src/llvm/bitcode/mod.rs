@@ -7,6 +7,7 @@ mod attributes;
 mod constant;
 mod function;
 mod instruction;
+mod lines;
 mod metadata;
 mod module;
 mod operators;
@@ -16,6 +17,7 @@ mod types;
 use smallvec::SmallVec;
 use wavelift_ir::Position;
 
+pub use self::lines::map_lines;
 use self::stream::{Block, Extent, Record, Stream, damaged};
 use super::failures::Failures;
 use super::records::{Records, Run};
@@ -63,37 +65,8 @@ pub fn parse(
     out: &mut Records,
     failures: &mut Failures,
 ) -> Result<()> {
-    out.clear();
-    if bytes.len() > MAX_INPUT {
-        over_limit!(Position(0), "the bitcode is longer than the limit of {MAX_INPUT} bytes");
-    }
-    tables.stream.clear();
-    tables.types.clear();
-    tables.parameter_types.clear();
-    tables.globals.clear();
-    tables.worklist.clear();
-    tables.values.clear();
-    tables.nodes.clear();
-    tables.named_metadata.clear();
-    tables.kinds.clear();
-    tables.attribute_lists.clear();
-    tables.attribute_groups.clear();
-    tables.scopes.clear();
-    let bytes = unwrapped(bytes)?;
-    let mut parser = Parser {
-        bytes,
-        names: &[],
-        tables,
-        out,
-        failures,
-        position: Position(0),
-        depth: 0,
-        work_left: MAX_VALUES + 8 * bytes.len(),
-        alloca_space: 0,
-        numbered_nodes: 0,
-        body: function::Body::default(),
-    };
-    parser.file(Extent::file(bytes.len()), roots)
+    let mut parser = Parser::new(bytes, tables, out, failures)?;
+    parser.file(Extent::file(parser.bytes.len()), roots)
 }
 
 /// The bitcode of a file, without any wrapper.
@@ -160,6 +133,40 @@ impl<'a> Fields<'a> {
 }
 
 impl<'a> Parser<'a> {
+    /// Empties the tables and the records.
+    fn new(bytes: &'a [u8], tables: &'a mut Tables, out: &'a mut Records, failures: &'a mut Failures) -> Result<Self> {
+        out.clear();
+        if bytes.len() > MAX_INPUT {
+            over_limit!(Position(0), "the bitcode is longer than the limit of {MAX_INPUT} bytes");
+        }
+        tables.stream.clear();
+        tables.types.clear();
+        tables.parameter_types.clear();
+        tables.globals.clear();
+        tables.worklist.clear();
+        tables.values.clear();
+        tables.nodes.clear();
+        tables.named_metadata.clear();
+        tables.kinds.clear();
+        tables.attribute_lists.clear();
+        tables.attribute_groups.clear();
+        tables.scopes.clear();
+        let bytes = unwrapped(bytes)?;
+        Ok(Parser {
+            bytes,
+            names: &[],
+            tables,
+            out,
+            failures,
+            position: Position(0),
+            depth: 0,
+            work_left: MAX_VALUES + 8 * bytes.len(),
+            alloca_space: 0,
+            numbered_nodes: 0,
+            body: function::Body::default(),
+        })
+    }
+
     fn next_record(&mut self, block: &mut Block) -> Result<Option<Record>> {
         self.tables.stream.next_record(self.bytes, block)
     }

@@ -36,11 +36,11 @@ const IFUNC: u32 = 18;
 /// A function, a variable or an alias. Its index is also its number as a value.
 #[derive(Clone, Copy)]
 pub struct Global {
-    record: Record,
+    pub record: Record,
     /// The fields that all kinds have: the offset and length of the name, a type, two that vary, and the linkage.
     head: [u64; 6],
     unnamed_before: u32,
-    body: Option<Extent>,
+    pub body: Option<Extent>,
     pub attachments: Option<Record>,
     /// Its index among the records, once it has been reached.
     symbol: Option<u32>,

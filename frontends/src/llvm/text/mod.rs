@@ -10,6 +10,7 @@ mod cursor;
 mod function;
 mod instruction;
 mod keywords;
+mod lines;
 mod metadata;
 mod names;
 mod scan;
@@ -19,6 +20,7 @@ mod types;
 use wavelift_ir::Position;
 
 use self::cursor::{Cursor, Span, unescape};
+pub use self::lines::map_lines;
 use self::names::{Locals, NameTable};
 use super::attributes::Attributes;
 use super::failures::Failures;

@@ -7,6 +7,7 @@
 mod constant;
 mod function;
 mod global;
+mod lines;
 mod memory;
 mod modes;
 mod operation;
@@ -20,6 +21,7 @@ use cranelift_entity::{SecondaryMap, entity_impl};
 use spirv::Op as Spv;
 use wavelift_ir::{Error, Func, Position, Value};
 
+pub use self::lines::source_map;
 use self::support::ResultDecorations;
 use self::types::TypeData;
 use super::Result;
