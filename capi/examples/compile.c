@@ -1,14 +1,21 @@
-/* Compiles a kernel in memory and writes its code object to the file that the argument names. */
+/* Compiles a kernel in memory, with a library, and writes its code object to the file that the argument names. */
 #include <stdio.h>
 #include <string.h>
 
 #include "wavelift.h"
 
+static const char LIBRARY[] =
+    "function @word_offset(%index: i32) -> i64 [exported] {\n"
+    "    %wide: i64 = zext %index\n"
+    "    %offset: i64 = mul %wide, 4\n"
+    "    return %offset\n"
+    "}\n";
+
 static const char SOURCE[] =
+    "function @word_offset(%index: i32) -> i64 [imported]\n"
     "kernel @count(%out: ptr.global) {\n"
     "    %id: i32 = local_id.x\n"
-    "    %wide: i64 = zext %id\n"
-    "    %offset: i64 = mul %wide, 4\n"
+    "    %offset: i64 = call @word_offset(%id)\n"
     "    %at: ptr.global = ptr_add %out, %offset\n"
     "    store %at, %id\n"
     "    return\n"
@@ -34,7 +41,9 @@ int main(int argc, char **argv) {
         return 2;
     }
     WaveliftCompiler *compiler = wavelift_compiler_new();
-    WaveliftResult *result = wavelift_compile(compiler, SOURCE, strlen(SOURCE), "wir", "gfx1100");
+    /* Linking gives a result only if it fails. */
+    WaveliftResult *result = wavelift_compiler_link(compiler, LIBRARY, strlen(LIBRARY), "wir", "offsets");
+    if (!result) result = wavelift_compile(compiler, SOURCE, strlen(SOURCE), "wir", "gfx1100");
     const char *error = wavelift_result_error(result);
     if (error) fprintf(stderr, "error: %s\n", error);
     int status = error ? 1 : save(result, argv[1]);

@@ -10,6 +10,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "yardstick"))
@@ -17,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "yardstick"))
 import corpus
 import tools
 from process import Failed, output
+from tally import tally
 
 BITCODE = Path(os.environ["ROCM"]) / "lib/amdgcn/bitcode"
 TYPE = r"<\d+ x \w+>|ptr(?: addrspace\(\d\))?|void|half|float|double|i\d+"
@@ -67,20 +69,17 @@ def compiled(arguments: list[object], mcpu: str) -> bytes:
     return path.read_bytes()
 
 
+def check(bitcode: list[object], text: list[object], mcpu: str) -> None:
+    if compiled(bitcode, mcpu) != compiled(text, mcpu):
+        raise Failed("the objects differ")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mcpu", default="gfx1100")
     mcpu = parser.parse_args().mcpu
-    cases, failed = [*yardstick_cases(mcpu), *library_cases()], 0
-    for name, bitcode, text in cases:
-        try:
-            if compiled(bitcode, mcpu) != compiled(text, mcpu):
-                raise Failed("the objects differ")
-        except Failed as error:
-            print(f"{name} FAILED: {error}", flush=True)
-            failed += 1
-    print(f"{len(cases) - failed} passed, {failed} failed")
-    return int(failed > 0)
+    cases = [*yardstick_cases(mcpu), *library_cases()]
+    return tally((name, partial(check, bitcode, text, mcpu)) for name, bitcode, text in cases)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ ld.lld give, but for the distances between sections, and must give PoCL's result
 import argparse
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "yardstick"))
@@ -17,6 +18,7 @@ import checks
 import corpus
 import tools
 from process import Failed, output
+from tally import tally
 
 TARGETS = "gfx600,gfx700,gfx803,gfx900,gfx908,gfx90a,gfx942,gfx950,gfx1010,gfx1030,gfx1100,gfx1200"
 
@@ -59,16 +61,8 @@ def main() -> int:
     parser.add_argument("--clang-opt", default="2", help="Clang's optimisation level")
     options = parser.parse_args()
     kernels = corpus.load(corpus.HERE / "kernels", options.only)
-    cases = [(kernel, mcpu) for mcpu in options.mcpu.split(",") for kernel in kernels]
-    failed = 0
-    for kernel, mcpu in cases:
-        try:
-            check(kernel, mcpu, options.clang_opt)
-        except Failed as error:
-            print(f"{mcpu} {kernel.name} FAILED: {error}", flush=True)
-            failed += 1
-    print(f"{len(cases) - failed} passed, {failed} failed")
-    return int(failed > 0)
+    return tally((f"{mcpu} {kernel.name}", partial(check, kernel, mcpu, options.clang_opt))
+                 for mcpu in options.mcpu.split(",") for kernel in kernels)
 
 
 if __name__ == "__main__":
