@@ -23,6 +23,24 @@ struct Row {
     renames: Vec<(usize, String)>,
 }
 
+/// Every name once, end to end.
+#[derive(Default)]
+struct Names {
+    text: String,
+    starts: BTreeMap<String, usize>,
+}
+
+impl Names {
+    /// The Rust expression for a name.
+    fn add(&mut self, name: &str) -> String {
+        let start = self.starts.entry(name.into()).or_insert_with(|| {
+            self.text += name;
+            self.text.len() - name.len()
+        });
+        format!("Name({start}, {})", name.len())
+    }
+}
+
 fn main() {
     println!("cargo::rerun-if-changed=table");
     let mut rows = Vec::new();
@@ -36,8 +54,10 @@ fn main() {
     let directory = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
     let write = |name, bytes: &[u8]| fs::write(Path::new(&directory).join(name), bytes).expect("OUT_DIR is writable");
     write("opcodes.rs", opcodes(&rows).as_bytes());
-    write("rows.rs", infos(&rows).as_bytes());
-    write("mnemonics.rs", mnemonics(&rows).as_bytes());
+    let names = &mut Names::default();
+    write("rows.rs", (infos(&rows, names) + &renames(&rows, names)).as_bytes());
+    write("mnemonics.rs", mnemonics(&rows, names).as_bytes());
+    write("names.rs", format!("static NAMES: &str = {:?};", names.text).as_bytes());
     write("variants.bin", &variants(&rows));
     write("needs.rs", needs(&rows).as_bytes());
 }
@@ -175,7 +195,7 @@ fn opcodes(rows: &[Row]) -> String {
 }
 
 /// The rows, after a constant for each distinct operand type and set of flags, which keeps compilation quick.
-fn infos(rows: &[Row]) -> String {
+fn infos(rows: &[Row], names: &mut Names) -> String {
     let mut constants = BTreeMap::new();
     let mut constant = |kind: &'static str, value: String| {
         let next = constants.len();
@@ -202,11 +222,11 @@ fn infos(rows: &[Row]) -> String {
             operands.iter().rfold(0, |bits, text| bits << 1 | u8::from(text != "-" && text != "tied"))
         };
         let own_slots = own(&row.dst) | own(&row.src) << 2;
-        let Row { name, format, renames, .. } = row;
+        let (name, format) = (names.add(&row.name), row.format);
         writeln!(
             text,
-            "Info {{ name: {name:?}, format: Format::{format:?}, dst: [{dst}], src: [{src}], flags: {flags}, \
-             tied: {tied:?}, immediate: Immediate::{immediate}, swapped: {swapped}, dual: {dual:?}, own_slots: {own_slots}, renames: &{renames:?} }},"
+            "Info {{ name: {name}, format: Format::{format:?}, dst: [{dst}], src: [{src}], flags: {flags}, \
+             tied: {tied:?}, immediate: Immediate::{immediate}, swapped: {swapped}, dual: {dual:?}, own_slots: {own_slots} }},"
         )
         .unwrap();
     }
@@ -217,12 +237,24 @@ fn infos(rows: &[Row]) -> String {
     text
 }
 
+/// Each operation's other mnemonics, with the first column that has them, in order of both.
+fn renames(rows: &[Row], names: &mut Names) -> String {
+    let mut entries = String::new();
+    for (index, row) in rows.iter().enumerate() {
+        assert!(row.renames.is_sorted_by_key(|rename| rename.0), "{}: the renames are out of order", row.name);
+        for (column, name) in &row.renames {
+            writeln!(entries, "(Opcode({index}), {column}, {}),", names.add(name)).unwrap();
+        }
+    }
+    format!("static RENAMES: &[(Opcode, u8, Name)] = &[{entries}];")
+}
+
 fn camel_case(name: &str) -> String {
     name.split(['_', '-']).map(|word| word[..1].to_uppercase() + &word[1..]).collect()
 }
 
 /// Every mnemonic with its operation and the first column that takes it, by hash and then by that column, latest first.
-fn mnemonics(rows: &[Row]) -> String {
+fn mnemonics(rows: &[Row], text: &mut Names) -> String {
     let mut all = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         let first = row.variants.iter().position(Option::is_some).unwrap_or(0);
@@ -236,10 +268,12 @@ fn mnemonics(rows: &[Row]) -> String {
     all.sort_by_key(|&entry| (mnemonic_bucket(entry.0), entry));
     let starts = (0..=BUCKETS).map(|bucket| all.partition_point(|entry| mnemonic_bucket(entry.0) < bucket));
     let starts: Vec<_> = starts.collect();
-    let entries: String =
-        all.iter().map(|(name, column, index)| format!("({name:?}, {}, Opcode({index})),\n", column.0)).collect();
+    let entries: String = all
+        .iter()
+        .map(|(name, column, index)| format!("({}, {}, Opcode({index})),\n", text.add(name), column.0))
+        .collect();
     format!(
-        "static MNEMONICS: &[(&str, u8, Opcode)] = &[{entries}];\nstatic BUCKET_STARTS: [u16; BUCKETS + 1] = {starts:?};"
+        "static MNEMONICS: &[(Name, u8, Opcode)] = &[{entries}];\nstatic BUCKET_STARTS: [u16; BUCKETS + 1] = {starts:?};"
     )
 }
 

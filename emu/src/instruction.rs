@@ -29,7 +29,7 @@ impl Instruction {
             sources[usize::from(slot)] = Operand::None;
         }
         let bounded_by_m0 = info.format == Format::Ds && target.family() < Family::Gfx9 && !has(Flags::CROSS_LANE);
-        let is_swap = info.name.starts_with("v_swap") || inst.opcode.swaps_lanes();
+        let is_swap = info.name().starts_with("v_swap") || inst.opcode.swaps_lanes();
         let reads = RegSet::of(&sources)
             | RegSet::of(&inst.dst).when(is_swap)
             | inst.scales().map_or(RegSet::EMPTY, |[_, second]| RegSet::tuple(second, 1))
@@ -41,7 +41,7 @@ impl Instruction {
             | RegSet::of(&inst.src).when(is_swap)
             | RegSet::tuple(Reg::M0, 1).when(has(Flags::WRITES_M0))
             | mask(Reg::EXEC).when(has(Flags::WRITES_EXEC));
-        Instruction { inst, name: info.name, format: info.format, target, pc, reads, writes }
+        Instruction { inst, name: info.name(), format: info.format, target, pc, reads, writes }
     }
 
     pub fn family(&self) -> Family {

@@ -251,8 +251,8 @@ mod tests {
             let info = opcode.info();
             let inst = Inst { dst: info.dst.map(operand), src: info.src.map(operand), ..Inst::new(opcode) };
             let supported = Action::new(&Instruction::new(inst, target, 0), true, true).is_ok();
-            if !supported && !MISSING.split_whitespace().any(|part| info.name.contains(part)) {
-                missing.push(info.name);
+            if !supported && !MISSING.split_whitespace().any(|part| info.name().contains(part)) {
+                missing.push(info.name());
             }
         }
         assert_eq!(missing.join(" "), "");

@@ -106,7 +106,7 @@ fn needed(a: &Inst, b: &Inst, target: Target) -> u32 {
         }
         rule(H::AGPR_MOVES, 3, a.opcode == op::V_ACCVGPR_WRITE_B32 && any_overlap(&a.dst, &b.src[..2]));
         rule(H::AGPR_MOVES, 2, a.opcode == op::V_ACCVGPR_READ_B32 && is_vector_access(b) && feeds);
-        rule(H::MATRIX, 3, touches && !accumulates && a.opcode.info().name.starts_with("v_dot"));
+        rule(H::MATRIX, 3, touches && !accumulates && a.opcode.info().name().starts_with("v_dot"));
         rule(H::MATRIX, 2, is_matrix && feeds);
         rule(H::MATRIX, 4, is_matrix && writes_exec(a));
     } else if a.opcode.is(Flags::MFMA) {
@@ -194,7 +194,7 @@ fn vector_results(code: &Code, position: usize) -> Checked {
     };
     if hazards.contains(H::CMPX_PERMLANE) && writes_exec(a) {
         code.follow(position, "v_permlane follows v_cmpx", |_, b, _| {
-            verdict(b.opcode.info().name.starts_with("v_permlane"), is_valu(b) && b.opcode != op::V_NOP)
+            verdict(b.opcode.info().name().starts_with("v_permlane"), is_valu(b) && b.opcode != op::V_NOP)
         })?;
     }
     if hazards.contains(H::WMMA_SOURCE) && a.opcode.is(Flags::WMMA) {

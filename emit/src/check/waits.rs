@@ -98,7 +98,7 @@ fn fences(item: &Item, target: Target) -> Drain {
 /// A block's instructions with its fences back among them, each after the waits that replaced it. `None` if anything
 /// but waits has been added, or anything but fences removed.
 fn with_fences(old: &[Item], new: &[Item]) -> Option<Vec<Item>> {
-    let is_wait = |item: &&Item| item.opcode.info().name.starts_with("s_wait");
+    let is_wait = |item: &&Item| item.opcode.info().name().starts_with("s_wait");
     let (mut merged, mut new) = (Vec::new(), new.iter().peekable());
     for item in old.iter().filter(|item| item.is(Kind::DRAIN) || !is_wait(item)) {
         merged.extend(std::iter::from_fn(|| new.next_if(is_wait)));

@@ -124,7 +124,7 @@ fn chains(first: &Item, second: &Item) -> bool {
 
 /// The 4x4 shapes are too quick to forward their own accumulator.
 fn chains_matrices(first: &Item, second: &Item) -> bool {
-    chains(first, second) && !first.opcode.info().name.contains("_4x4x")
+    chains(first, second) && !first.opcode.info().name().contains("_4x4x")
 }
 
 impl Rule {

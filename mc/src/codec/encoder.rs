@@ -189,7 +189,7 @@ impl<'a> Encoder<'a> {
             if reg == Reg::LDS_DIRECT && !is_valu_src0 {
                 return Err("lds_direct can only be the first source of a 32-bit vector operation");
             }
-            if reg == Reg::LDS_DIRECT && self.info.name.contains("rev_") {
+            if reg == Reg::LDS_DIRECT && self.info.name().contains("rev_") {
                 return Err("lds_direct cannot be used with reversed operands");
             }
             let as_register = slot.source().is_some() && self.info.format == Format::Vop3;

@@ -24,6 +24,7 @@ pub mod op {
 
 include!(concat!(env!("OUT_DIR"), "/rows.rs"));
 include!(concat!(env!("OUT_DIR"), "/mnemonics.rs"));
+include!(concat!(env!("OUT_DIR"), "/names.rs"));
 
 /// An operation, the same on every generation whatever its number and mnemonic there: a row of the table.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -48,8 +49,7 @@ macro_rules! by_opcode {
 /// What holds for an operation on every target.
 #[derive(Debug)]
 pub struct Info {
-    /// The name of the row. [`Opcode::mnemonic`] gives a target's own.
-    pub name: &'static str,
+    name: Name,
     /// A few operations move between VOP2 and VOP3: [`Opcode::on`] gives the format on a target.
     pub format: Format,
     /// The types of the results.
@@ -67,7 +67,16 @@ pub struct Info {
     /// A bit for each slot that exists and is not tied.
     pub(crate) own_slots: u8,
     swapped: Option<Opcode>,
-    renames: &'static [(u8, &'static str)],
+}
+
+/// The start and length of a part of `NAMES`. Unlike a `&str`, it needs no relocation when a process starts.
+#[derive(Clone, Copy, Debug)]
+struct Name(u16, u8);
+
+impl Name {
+    const fn as_str(self) -> &'static str {
+        NAMES.split_at(self.0 as usize).1.split_at(self.1 as usize).0
+    }
 }
 
 bitflags::bitflags! {
@@ -165,6 +174,11 @@ pub enum Immediate {
 }
 
 impl Info {
+    /// The name of the row. [`Opcode::mnemonic`] gives a target's own.
+    pub const fn name(&self) -> &'static str {
+        self.name.as_str()
+    }
+
     /// The type of a slot.
     pub fn operand(&self, slot: Slot) -> OperandType {
         *self.operand_ref(slot)
@@ -310,13 +324,13 @@ impl Opcode {
 
     /// The operation's name in `target`'s assembly, without a suffix such as `_e32`.
     pub fn mnemonic(self, target: Target) -> &'static str {
-        let Info { name, renames, .. } = self.info();
-        renames.iter().rfind(|(first, _)| *first <= target.family() as u8).map_or(name, |rename| rename.1)
+        let end = RENAMES.partition_point(|&(opcode, first, _)| (opcode, first) <= (self, target.family() as u8));
+        RENAMES[..end].last().filter(|rename| rename.0 == self).map_or(self.info().name, |rename| rename.2).as_str()
     }
 
     /// The operation whose row is called `name`, as in [`Info::name`].
     pub fn from_name(name: &str) -> Option<Opcode> {
-        Opcode::called(name).map(|(_, opcode)| opcode).find(|opcode| opcode.info().name == name)
+        Opcode::called(name).map(|(_, opcode)| opcode).find(|opcode| opcode.info().name() == name)
     }
 
     /// The operation that `target` knows as `mnemonic`, by its own name for it or an older one.
@@ -329,7 +343,7 @@ impl Opcode {
     pub(crate) fn called(mnemonic: &str) -> impl Iterator<Item = (usize, Opcode)> {
         let bucket = mnemonic_bucket(mnemonic);
         let entries = MNEMONICS[BUCKET_STARTS[bucket].into()..BUCKET_STARTS[bucket + 1].into()].iter();
-        let entries = entries.filter(move |entry| entry.0 == mnemonic);
+        let entries = entries.filter(move |entry| entry.0.as_str() == mnemonic);
         entries.map(|&(_, first, opcode)| (first.into(), opcode))
     }
 
@@ -351,6 +365,6 @@ impl Opcode {
 
 impl fmt::Debug for Opcode {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.info().name)
+        formatter.write_str(self.info().name())
     }
 }

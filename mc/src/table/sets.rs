@@ -83,7 +83,7 @@ impl Variants {
                 self.by_row[row] = Some(Variant { format, number, forms: Forms::from_bits_retain(forms) });
                 let slot = &mut rows[decoding_slot(format, number as usize)];
                 // The message names a row that shares its opcode number with an earlier one.
-                assert!(*slot == NO_ROW, "{}", Opcode::at(row).info().name);
+                assert!(*slot == NO_ROW, "{}", Opcode::at(row).info().name());
                 *slot = row as u16;
             }
             (row, need) = (row + 1, need + is_gated as usize);

@@ -103,10 +103,10 @@ impl Target {
         let results = info.dst[0].dwords;
         if info.dst[0].value == ValueType::F64 {
             return if results == 2 { 4 } else { 8 << u8::from(self.has_feature(Feature::LateMatrixResults)) };
-        } else if info.name.contains("_4x4x") {
+        } else if info.name().contains("_4x4x") {
             return 2;
         }
-        let (passes, block_results) = if info.name.contains("_16x16x") { (8, 4) } else { (16, 16) };
+        let (passes, block_results) = if info.name().contains("_16x16x") { (8, 4) } else { (16, 16) };
         let is_doubled = if inst.opcode.has_formats() {
             // Neither factor has 8-bit elements.
             [Slot::Src0, Slot::Src1].iter().all(|&factor| inst.dwords(factor, *self) < 8)
@@ -118,7 +118,7 @@ impl Target {
 
     /// The same for the rules about its result, which on gfx950 comes one step later unless the factors are `f32` or `f64`.
     pub fn matrix_latency(&self, inst: &Inst) -> u8 {
-        let name = inst.opcode.info().name;
+        let name = inst.opcode.info().name();
         self.matrix_passes(inst)
             + u8::from(self.has_feature(Feature::LateMatrixResults) && !name.ends_with("f32") && !name.ends_with("f64"))
     }

@@ -88,7 +88,7 @@ impl Work {
                 }
             }
             _ if matches!(opcode, op::V_FMA_F32 | op::V_DIV_FMAS_F32 | op::V_DIV_SCALE_F32) => Work::Fma,
-            Format::Vop1 if matches!(info.name.as_bytes(), [b'v', b'_', b'c', b'v', b't', ..]) => Work::Conversion,
+            Format::Vop1 if matches!(info.name().as_bytes(), [b'v', b'_', b'c', b'v', b't', ..]) => Work::Conversion,
             Format::Vop3p if info.dst[0].value.is_packed() => Work::Packed,
             Format::Vopc => Work::Mask,
             _ if matches!(info.dst[1].value, ValueType::Mask) => Work::Mask,

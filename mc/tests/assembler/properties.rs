@@ -65,7 +65,7 @@ fn encoding_printing_parsing_and_decoding_agree() {
             assert_eq!(assemble_code(&text, target).as_ref(), Ok(&bytes), "{text} on {target}");
             assert_eq!(decoded.size, bytes.len(), "{text} on {target}");
             // Only a scaled MFMA starts with another whole instruction.
-            let start = decode(&bytes[..rng.usize(..bytes.len())], target).map(|it| it.inst.opcode.info().name);
+            let start = decode(&bytes[..rng.usize(..bytes.len())], target).map(|it| it.inst.opcode.info().name());
             assert!(matches!(start, Err(_) | Ok("v_mfma_ld_scale_b32")), "{text} on {target}");
             formats.insert(decoded.inst.opcode.info().format);
         }
@@ -139,7 +139,7 @@ fn every_operation_is_found_by_its_mnemonic() {
         }
     }
     for opcode in Opcode::all() {
-        assert_eq!(Opcode::from_name(opcode.info().name), Some(opcode));
+        assert_eq!(Opcode::from_name(opcode.info().name()), Some(opcode));
         assert!(opcode.commuted().is_none_or(|twin| twin.commuted() == Some(opcode)), "{opcode:?}");
     }
 }

@@ -162,8 +162,8 @@ impl Display for InstText<'_> {
             f.write_str(" = ")?;
         }
         match inst.op {
-            Op::Real(opcode) => f.write_str(opcode.info().name)?,
-            Op::Buffer(opcode, form) => write!(f, "{}.{}", opcode.info().name, name_of(&FORMS, form).unwrap_or("?"))?,
+            Op::Real(opcode) => f.write_str(opcode.info().name())?,
+            Op::Buffer(opcode, form) => write!(f, "{}.{}", opcode.info().name(), name_of(&FORMS, form).unwrap_or("?"))?,
             Op::Address(symbol) => write!(f, "address.{symbol}")?,
             Op::Drain(kinds) => {
                 f.write_str("drain")?;
