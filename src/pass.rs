@@ -86,6 +86,8 @@ passes! {
     CombineAtomics "combine-atomics" OPTIONAL,
     /// Puts a buffer operation whose resource differs between lanes in a loop over the different resources.
     Waterfall "waterfall" REQUIRED,
+    /// Expands reductions, scans, and the shuffles that the target has no instruction for.
+    Collectives "collectives" REQUIRED,
     /// Patterns to machine IR, with explicit exec masks.
     Select "select" REQUIRED,
     /// Drops the instructions that patterns have absorbed.

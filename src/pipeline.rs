@@ -96,7 +96,7 @@ impl Pipeline {
         unit.param_number = &param_number;
         optimize(run, unit, &mut self.merger, &mut legal.known)?;
 
-        // The two passes that need uniformity both change it.
+        // The passes that need uniformity all change it. Combining atomics makes reductions, so those come last.
         let (signature, sgpr_budget, mut is_rewritten) = (function.signature(), options.budget.sgprs, false);
         let input = loop {
             let (cfg, uses) = (optimizer.cfg(), optimizer.uses());
@@ -107,7 +107,10 @@ impl Pipeline {
             run.print(Pass::Uniformity, &fmt::from_fn(|out| out.write_str(&selector.graph(input))));
             let (atomics, divergent) = (selector.uniform_atomics(input), selector.divergent_buffer_accesses(input));
             if atomics.is_empty() && divergent.is_empty() || std::mem::replace(&mut is_rewritten, true) {
-                break input;
+                let Some((collectives, waves)) = selector.collectives(input) else { break input };
+                let unit = &mut Unit::new(optimizer, module, func, &mut legal.body);
+                run.ir(Pass::Collectives, unit, |it| it.expand_collectives(&collectives, waves))?;
+                continue;
             }
             let unit = &mut Unit::new(optimizer, module, func, &mut legal.body);
             if !atomics.is_empty() {

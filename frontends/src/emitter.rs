@@ -2,7 +2,7 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use smallvec::SmallVec;
-use wavelift_ir::{Block, Body, Exit, Flags, IntCond, Op, Scalar, Type, Value};
+use wavelift_ir::{Block, Body, Exit, Flags, IntCond, Op, Scalar, Type, Value, WaveOp};
 
 pub type Values = SmallVec<[Value; 4]>;
 
@@ -164,6 +164,19 @@ impl Emitter {
         let ty = self.body.ty(pointer);
         let bytes = self.scalar(Type::int(ty.lane_bits() as u8), bytes);
         self.flagged(Op::PtrAdd, ty, flags, &[pointer, bytes])
+    }
+
+    /// The number of the work-item in its wave.
+    pub fn lane_id(&mut self) -> Value {
+        let all = self.constant(Type::I32, u64::MAX);
+        self.count_below([all; 2])
+    }
+
+    /// How many bits of a mask of lanes, given as two `i32`s, are below this lane's.
+    pub fn count_below(&mut self, [low, high]: [Value; 2]) -> Value {
+        let zero = self.constant(Type::I32, 0);
+        let count = self.op(Op::Wave(WaveOp::MaskCountLow), &[low, zero]);
+        self.op(Op::Wave(WaveOp::MaskCountHigh), &[high, count])
     }
 
     /// Ends the current block.

@@ -2,7 +2,6 @@
 
 use bitflags::bitflags;
 
-#[cfg(doc)]
 use crate::Op;
 use crate::Type;
 
@@ -241,4 +240,30 @@ pub enum AtomicOp {
     FMinimum,
     /// As [`Op::FMaximum`].
     FMaximum,
+}
+
+impl AtomicOp {
+    /// The operation that gives what it stores from `old, value`, if that is a single one.
+    pub fn operation(self) -> Option<Op> {
+        use AtomicOp::*;
+        Some(match self {
+            Add => Op::Add,
+            Sub => Op::Sub,
+            And => Op::And,
+            Or => Op::Or,
+            Xor => Op::Xor,
+            UMin => Op::UMin,
+            UMax => Op::UMax,
+            SMin => Op::SMin,
+            SMax => Op::SMax,
+            USubSat => Op::USubSat,
+            FAdd => Op::FAdd,
+            FSub => Op::FSub,
+            FMin => Op::FMin,
+            FMax => Op::FMax,
+            FMinimum => Op::FMinimum,
+            FMaximum => Op::FMaximum,
+            Swap | CompareSwap | Nand | IncWrap | DecWrap | USubCond => return None,
+        })
+    }
 }

@@ -17,6 +17,7 @@ mod list;
 mod matrix;
 mod module;
 mod op;
+mod reduction;
 mod text;
 mod types;
 mod verify;
@@ -34,6 +35,7 @@ pub use module::{
     Qualifiers, Role, Services, Signature,
 };
 pub use op::{Axis, Builtin, Dot, Flags, FloatCond, IntCond, Math, ModeField, Native, Op, Rounding, WaveOp};
+pub use reduction::{ReduceOp, Reduction, Span};
 pub use text::{parse, parse_into};
 pub use types::{AddressSpace, Scalar, Type};
 pub use verify::{Verifier, verify};

@@ -4,8 +4,8 @@ use bitflags::bitflags;
 
 use crate::intrinsic::Behaviour;
 use crate::{
-    Access, AddressSpace, Asm, AtomicOp, BufferAccess, Func, Global, Intrinsic, LocalLoad, Matrix, Ordering, Scope,
-    Slot, Spaces, Type,
+    Access, AddressSpace, Asm, AtomicOp, BufferAccess, Func, Global, Intrinsic, LocalLoad, Matrix, Ordering, Reduction,
+    Scope, Slot, Spaces, Type,
 };
 
 /// What an instruction does. Arithmetic, comparisons, conversions and `Select` work lane by lane on vectors.
@@ -548,6 +548,15 @@ pub enum WaveOp {
     },
     /// `value`, from the other half of a wave64.
     PermLane64,
+    /// `value`: a reduction or a scan of the active lanes' values, in any order. Each lane of a vector has its own.
+    Reduce(Reduction),
+}
+
+impl WaveOp {
+    /// The swizzle in which each of 32 lanes reads lane `(lane & and | or) ^ xor`. Each mask has five bits.
+    pub fn swizzle(and: u32, or: u32, xor: u32) -> WaveOp {
+        WaveOp::Swizzle((and | or << 5 | xor << 10) as u16)
+    }
 }
 
 /// The vector types give the kind of dot product; packed 4-bit lanes are `<8 x i4>`.

@@ -11,7 +11,7 @@ use bitflags::bitflags;
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavelift_ir::cfg::{Cfg, Loop};
-use wavelift_ir::{AddressSpace, Block, Body, Builtin, Exit, Op, Value, WaveOp, intrinsic};
+use wavelift_ir::{AddressSpace, Block, Body, Builtin, Exit, Op, Span, Value, WaveOp, intrinsic};
 
 use crate::usage::Usage;
 
@@ -257,6 +257,7 @@ fn result_uniformity(body: &Body, usage: &Usage, value: Value, args: Uniformity)
     match body.view(value) {
         (Builtin(self::Builtin::LocalId(_)), _) => Uniformity::DIVERGENT,
         (Kernarg(_) | Wave(WaveOp::Ballot | WaveOp::ReadFirstLane | WaveOp::ReadLane), _) => Uniformity::empty(),
+        (Wave(WaveOp::Reduce(reduction)), _) if reduction.span == Span::Wave => Uniformity::empty(),
         (Intrinsic(intrinsic), _) => match intrinsic.row().divergence {
             intrinsic::Divergence::OfArguments => args | Uniformity::VECTOR,
             intrinsic::Divergence::Uniform => Uniformity::empty(),

@@ -24,7 +24,7 @@ use wavelift_ir::{Error, Global, Kernel, Module, Position, Signature, Type, Valu
 use wavelift_mc::Target;
 use wavelift_mc::object::{Descriptor, KernelInfo};
 use wavelift_mir::Function;
-use wavelift_opt::UniformAtomic;
+use wavelift_opt::{Collective, UniformAtomic, Waves};
 
 use crate::abi::Abi;
 use crate::legalize::Legal;
@@ -102,6 +102,31 @@ impl Selector {
             is_uniform(0).then(|| UniformAtomic { value, has_uniform_operand: is_uniform(1) })
         });
         uniform.filter(|it| it.is_worth_combining(body, cfg, uses[it.value] > 0, target.has_dpp_control(0))).collect()
+    }
+
+    /// The operations of the kernel that was analysed last that [`Selector::select`] needs expanded, in the order of
+    /// the code, with the waves that run them. `None` if there are none.
+    pub fn collectives(&self, Input { legal, kernel, target, .. }: Input<'_>) -> Option<(Vec<Collective>, Waves)> {
+        const ROW_BCAST_15: u16 = 0x142;
+        let select::Analyses { usage, divergence, .. } = &self.analyses;
+        if usage.collectives.is_empty() {
+            return None;
+        }
+        let items = kernel.group_size.map_or(kernel.max_group_size, |size| size.iter().product());
+        let waves = Waves {
+            size: target.wave_size(),
+            lanes: items.next_power_of_two().min(target.wave_size()),
+            has_dpp: target.has_dpp_control(0),
+            has_row_broadcast: target.has_dpp_control(ROW_BCAST_15),
+            has_permlane16: target.has_permlane16(),
+            has_permlane64: target.has_permlane64(),
+        };
+        let starts_full = kernel.whole_groups && kernel.group_size.is_some() && items.is_multiple_of(waves.lanes);
+        let collective = |&value: &Value| {
+            let flow = divergence.blocks[legal.body[value].block.unwrap()];
+            Collective { value, is_full: starts_full && flow.resume.is_none() && flow.divergent_loop.is_none() }
+        };
+        Some((usage.collectives.iter().map(collective).collect(), waves))
     }
 
     /// The control-flow graph of the kernel that was analysed last, for Graphviz. Divergent branches are red.

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::intrinsic::Behaviour;
 use wavelift_ir::{
-    Access, AddressSpace, Body, Builtin, Global, Hints, Op, Ordering, Scope, Slot, Spaces, Value, Width,
+    Access, AddressSpace, Body, Builtin, Global, Hints, Op, Ordering, Scope, Slot, Spaces, Value, WaveOp, Width,
 };
 use wavelift_opt::{AliasAnalysis, Objects};
 
@@ -59,6 +59,8 @@ pub struct Usage {
     pub buffer_accesses: Vec<Value>,
     /// The read-modify-write operations through pointers, in the same order.
     pub atomics: Vec<Value>,
+    /// The reductions and scans, and the shuffles that are not one instruction, in the same order.
+    pub collectives: Vec<Value>,
     values: SecondaryMap<Value, ValueUsage>,
     /// Each load of global memory, with what it reads and the objects written before it.
     loads: Vec<(Value, Objects, Objects)>,
@@ -121,6 +123,7 @@ impl Usage {
         self.slots.clear();
         self.buffer_accesses.clear();
         self.atomics.clear();
+        self.collectives.clear();
         self.values.clear();
         self.values.resize(body.insts.len());
         self.loads.clear();
@@ -142,6 +145,8 @@ impl Usage {
                 self.atomics.push(value);
                 self.access(input, memory, value, access);
             }
+            Op::Wave(WaveOp::Reduce(_)) => self.collectives.push(value),
+            Op::Wave(WaveOp::Shuffle) if !input.target.permutes_whole_wave() => self.collectives.push(value),
             Op::SetMode(_) => self.needs.sets_mode = true,
             Op::BufferLoad(_) => self.buffer_accesses.push(value),
             Op::LoadToLocal(_) if body.ty(body.args(value)[0]).is_vector() => self.buffer_accesses.push(value),

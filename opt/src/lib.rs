@@ -8,6 +8,7 @@
 mod address_spaces;
 mod alias;
 mod atomics;
+mod collectives;
 mod edit;
 pub mod facts;
 pub mod fold;
@@ -24,9 +25,11 @@ mod simplify_cfg;
 mod tests;
 mod unit;
 mod waterfall;
+mod wave;
 
 pub use self::alias::{AliasAnalysis, Extent, Objects, ParamNumber, entry_param_number};
 pub use self::atomics::UniformAtomic;
+pub use self::collectives::{Collective, Waves};
 pub use self::loops::UnrollBudget;
 pub use self::origins::{Instance, Origins};
 pub use self::unit::{Optimizer, Unit};

@@ -10,7 +10,7 @@
 use smallvec::SmallVec;
 use wavelift_ir::eval::FloatMode;
 use wavelift_ir::intrinsic::Role;
-use wavelift_ir::{Block, Body, Error, Flags, Inst, ModeField, Op, Scalar, Type, Value};
+use wavelift_ir::{Block, Body, Error, Flags, Inst, ModeField, Op, Scalar, Type, Value, WaveOp};
 
 /// The rounding and denormal fields.
 const ARITHMETIC: ModeField = ModeField { offset: 0, width: 8 };
@@ -80,7 +80,7 @@ fn sensitivity(body: &Body, value: Value) -> u32 {
     use Op::*;
     let ((op, args), ty) = (body.view(value), body.ty(value));
     match op {
-        _ if !op.is_pure() || args.is_empty() => 0,
+        _ if !op.is_pure() && !matches!(op, Wave(WaveOp::Reduce(_))) || args.is_empty() => 0,
         Select | Freeze | Bitcast | Vector | Extract | Insert | FNeg | FAbs | CopySign | FClass => 0,
         Intrinsic(..) => ARITHMETIC.mask() | ModeField::SATURATION.mask(),
         _ if ty.scalar == Scalar::F16 => ARITHMETIC.mask() | ModeField::SATURATION.mask(),

@@ -13,7 +13,7 @@ use crate::masked::MaskedAccesses;
 use crate::pair_floats::FloatPairer;
 use crate::promote::Promoter;
 use crate::simplify_cfg::CfgSimplifier;
-use crate::{AliasAnalysis, Origins, ParamNumber, UniformAtomic, UnrollBudget, entry_param_number};
+use crate::{AliasAnalysis, Collective, Waves, Origins, ParamNumber, UniformAtomic, UnrollBudget, entry_param_number};
 
 /// The memory that the passes reuse from one function to the next.
 #[derive(Default)]
@@ -193,6 +193,13 @@ impl<'a> Unit<'a> {
     /// Has one lane do each of these atomics, given in the order of the code, for its whole wave.
     pub fn combine_atomics(&mut self, atomics: &[UniformAtomic], wave_size: u32) {
         crate::atomics::combine(self.body, atomics, wave_size);
+        self.update_cfg(true);
+        self.remove_dead_values();
+    }
+
+    /// Expands reductions, scans and shuffles, given in the order of the code.
+    pub fn expand_collectives(&mut self, collectives: &[Collective], waves: Waves) {
+        crate::collectives::expand(self.body, collectives, waves);
         self.update_cfg(true);
         self.remove_dead_values();
     }

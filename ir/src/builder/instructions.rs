@@ -155,6 +155,11 @@ impl Builder<'_> {
         self.emit(Op::Atomic(op, access), ty, &[pointer, value])
     }
 
+    /// Combines the values that the active lanes of the wave have: a reduction or a scan.
+    pub fn reduce(&mut self, op: ReduceOp, span: Span, value: Value) -> Value {
+        self.emit(Op::Wave(WaveOp::Reduce(Reduction { op, span })), self.ty(value), &[value])
+    }
+
     /// Waits for the whole work-group, and makes what it has written to some memories visible to all of it.
     pub fn barrier(&mut self, spaces: Spaces) {
         self.emit(Op::Fence(Ordering::Release, Scope::WorkGroup, spaces), Type::VOID, &[]);

@@ -5,13 +5,14 @@ use smallvec::smallvec;
 use super::control::Frame;
 use super::scalar::dot_product;
 use super::{Lanes, Machine, each};
-use crate::eval::mask;
-use crate::{Dot, Matrix, Type, Value, WaveOp};
+use crate::eval::{eval, mask};
+use crate::{Dot, Matrix, Reduction, Span, Type, Value, WaveOp};
 
 /// Where a lane's result comes from.
 enum Source {
     Lane(usize),
     Old,
+    Combined(Reduction),
     Bits(u64),
     Unspecified,
 }
@@ -29,12 +30,30 @@ impl Machine<'_> {
                     frame.get(args[usize::from(is_second)], other).into()
                 }
                 Source::Lane(_) | Source::Unspecified => self.junk.value(ty),
+                Source::Combined(reduction) => self.reduce(frame, reduction, args[0], lane),
                 Source::Old => frame.get(args[0], lane).into(),
                 Source::Bits(bits) => smallvec![bits & mask(ty.lane_bits()); ty.lanes.into()],
             };
             frame.set(value, lane, &result);
         }
         Ok(())
+    }
+
+    /// Floats are combined in the order of the lanes, which is one of those that are allowed.
+    fn reduce(&mut self, frame: &Frame, Reduction { op, span }: Reduction, operand: Value, lane: usize) -> Lanes {
+        let (ty, mode) = (frame.ty(operand), self.mode);
+        let counts = |&other: &usize| match span {
+            Span::Wave => true,
+            Span::Cluster(size) => other ^ lane < size.into(),
+            Span::Inclusive => other <= lane,
+            Span::Exclusive => other < lane,
+        };
+        let combine = |total, term| eval(op.op(), ty, &[ty; 2], &[total, term], mode).expect("it has one result");
+        let total = |index: usize| {
+            let terms = each(frame.active).filter(counts).map(|other| frame.get(operand, other)[index]);
+            self.any_nan(ty.lane(), terms.fold(op.identity(ty), combine))
+        };
+        (0..ty.lanes.into()).map(total).collect()
     }
 
     fn source(&self, frame: &Frame, kind: WaveOp, args: &[Value], lane: usize) -> Option<Source> {
@@ -74,6 +93,7 @@ impl Machine<'_> {
                 let other = (lane & !15 ^ usize::from(cross) << 4) + selector;
                 if fetch_inactive { Source::Lane(other) } else { if_active(Some(other), missing(bound_ctrl)) }
             }
+            WaveOp::Reduce(reduction) => Source::Combined(reduction),
             WaveOp::PermLane64 => Source::Lane((lane ^ 32) % size),
             WaveOp::ReadLane | WaveOp::PermLane16 { .. } => Source::Unspecified,
         })

@@ -150,6 +150,7 @@ pub(super) fn instruction(v: &mut impl Visitor, op: &mut Op, flags: &mut Flags, 
             v.flag("fetch_inactive", fetch_inactive);
             v.flag("bound_ctrl", bound_ctrl);
         }
+        Op::Wave(WaveOp::Reduce(reduction)) => span(v, &mut reduction.span),
         Op::Dot(dot) => product(v, &mut dot.signed, &mut dot.clamp),
         Op::Matrix(matrix) => {
             v.number("size", &mut matrix.size, 16);
@@ -193,6 +194,17 @@ fn buffer(v: &mut impl Visitor, access: &mut BufferAccess) {
     v.number("cache_policy", &mut access.cache_policy, 0);
     v.choice(SCOPES, &mut access.scope, Scope::WorkItem);
     v.set(HINTS, &mut access.hints);
+}
+
+fn span(v: &mut impl Visitor, span: &mut Span) {
+    v.choice(&[("inclusive", Span::Inclusive), ("exclusive", Span::Exclusive)], span, Span::Wave);
+    let mut cluster = if let Span::Cluster(size) = *span { Some([size]) } else { None };
+    v.numbers("cluster", &mut cluster);
+    match (cluster, *span) {
+        (Some(_), Span::Inclusive | Span::Exclusive) => v.refuse("cluster", "a scan has no clusters"),
+        (Some([size]), _) => *span = Span::Cluster(size),
+        (None, _) => {}
+    }
 }
 
 fn matrix_element(v: &mut impl Visitor, factor: &str, element: &mut Option<Element>) {

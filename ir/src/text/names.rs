@@ -40,6 +40,7 @@ pub(super) fn with_defaults(op: Op) -> Op {
         Op::Wave(WaveOp::Dpp8(_)) => Op::Wave(WaveOp::Dpp8(0)),
         Op::Wave(WaveOp::Dpp { .. }) => Op::Wave(DPP),
         Op::Wave(WaveOp::PermLane16 { .. }) => Op::Wave(PERMLANE16),
+        Op::Wave(WaveOp::Reduce(reduction)) => reduce(reduction.op),
         Op::Dot(_) => Op::Dot(DOT),
         Op::Matrix(_) => Op::Matrix(Matrix::PLAIN),
         Op::Kernarg(_) => Op::Kernarg(0),
@@ -48,6 +49,10 @@ pub(super) fn with_defaults(op: Op) -> Op {
         Op::Result(_) => Op::Result(0),
         _ => op,
     }
+}
+
+const fn reduce(op: ReduceOp) -> Op {
+    Op::Wave(WaveOp::Reduce(Reduction { op, span: Span::Wave }))
 }
 
 const fn fcmp(bits: u8) -> Op {
@@ -262,6 +267,19 @@ mnemonics! {
     "wave.permlane64" => Op::Wave(WaveOp::PermLane64),
     "wave.dpp" => Op::Wave(DPP),
     "wave.permlane16" => Op::Wave(PERMLANE16),
+    "wave.reduce.add" => reduce(ReduceOp::Add),
+    "wave.reduce.mul" => reduce(ReduceOp::Mul),
+    "wave.reduce.and" => reduce(ReduceOp::And),
+    "wave.reduce.or" => reduce(ReduceOp::Or),
+    "wave.reduce.xor" => reduce(ReduceOp::Xor),
+    "wave.reduce.umin" => reduce(ReduceOp::UMin),
+    "wave.reduce.umax" => reduce(ReduceOp::UMax),
+    "wave.reduce.smin" => reduce(ReduceOp::SMin),
+    "wave.reduce.smax" => reduce(ReduceOp::SMax),
+    "wave.reduce.fadd" => reduce(ReduceOp::FAdd),
+    "wave.reduce.fmul" => reduce(ReduceOp::FMul),
+    "wave.reduce.fmin" => reduce(ReduceOp::FMin),
+    "wave.reduce.fmax" => reduce(ReduceOp::FMax),
     "dot" => Op::Dot(DOT),
     "matrix" => Op::Matrix(Matrix::PLAIN),
     "result" => Op::Result(0),

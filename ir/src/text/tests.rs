@@ -34,6 +34,8 @@ block1(%10: f64, %11: ptr.local):
     %13: i1 = fcmp.ult %12, -inf
     %14: i32 = atomic.compare_swap %2, %9, 0 [acq_rel, work_group]
     %15: i32 = wave.dpp undef, %14 [control 273, bank_mask 3, bound_ctrl]
+    %16: i32 = wave.reduce.umin %15 [cluster 4]
+    %17: f64 = wave.reduce.fadd %12 [exclusive]
     fence [acquire, device, global]
     store %1, i7 -64 [volatile]
     branch %13, block1(%12, %2), block2

@@ -291,5 +291,11 @@ fn check_wave(kind: WaveOp, ty: Code, args: &[Code]) -> Checked {
             rule(is(args, [ty; 2]) && row_mask | bank_mask < 16, "is (T, T) -> T, with masks of 4 bits")
         }
         WaveOp::PermLane16 { .. } => rule(is(args, [ty, ty, I32, I32]), "is (T, T, i32, i32) -> T"),
+        WaveOp::Reduce(reduction) => {
+            let suits = if reduction.op.is_float() { ty.is_real() } else { ty.is_int() };
+            rule(is(args, [ty]) && suits, "is (T) -> T, for a type that its operation takes")?;
+            let is_odd = matches!(reduction.span, Span::Cluster(size) if !size.is_power_of_two() || size > 64);
+            rule(!is_odd, "has clusters of 1, 2, 4, 8, 16, 32 or 64 lanes")
+        }
     }
 }

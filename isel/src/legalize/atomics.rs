@@ -224,48 +224,32 @@ impl Walk<'_> {
                 walk.any_integer(op, ty.bits(), Flags::empty(), &[a, b])
             }
         };
-        let op = match kind {
-            AtomicOp::Swap => return operand,
+        match kind {
+            AtomicOp::Swap => operand,
             AtomicOp::CompareSwap => {
                 let is_expected = self.compare(IntCond::Eq, ty, old, expected);
-                return self.e.select(register, is_expected, operand, old);
+                self.e.select(register, is_expected, operand, old)
             }
             AtomicOp::Nand => {
                 let both = self.e.binary(Op::And, old, operand);
-                return self.e.binary(Op::Xor, both, -1);
+                self.e.binary(Op::Xor, both, -1)
             }
             AtomicOp::IncWrap => {
                 let (is_below, one) = (self.compare(IntCond::ULt, ty, old, operand), self.e.constant(register, 1));
                 let next = apply(self, Op::Add, old, one);
-                return self.e.select(register, is_below, next, 0);
+                self.e.select(register, is_below, next, 0)
             }
             // Zero wraps to the largest value, which the minimum then turns into the operand.
             AtomicOp::DecWrap => {
                 let one = self.e.constant(register, 1);
                 let previous = apply(self, Op::Sub, old, one);
-                return apply(self, Op::UMin, previous, operand);
+                apply(self, Op::UMin, previous, operand)
             }
             AtomicOp::USubCond => {
                 let (fits, rest) = (self.compare(IntCond::UGe, ty, old, operand), apply(self, Op::Sub, old, operand));
-                return self.e.select(register, fits, rest, old);
+                self.e.select(register, fits, rest, old)
             }
-            AtomicOp::Add => Op::Add,
-            AtomicOp::Sub => Op::Sub,
-            AtomicOp::And => Op::And,
-            AtomicOp::Or => Op::Or,
-            AtomicOp::Xor => Op::Xor,
-            AtomicOp::UMin => Op::UMin,
-            AtomicOp::UMax => Op::UMax,
-            AtomicOp::SMin => Op::SMin,
-            AtomicOp::SMax => Op::SMax,
-            AtomicOp::USubSat => Op::USubSat,
-            AtomicOp::FAdd => Op::FAdd,
-            AtomicOp::FSub => Op::FSub,
-            AtomicOp::FMin => Op::FMin,
-            AtomicOp::FMax => Op::FMax,
-            AtomicOp::FMinimum => Op::FMinimum,
-            AtomicOp::FMaximum => Op::FMaximum,
-        };
-        apply(self, op, old, operand)
+            _ => apply(self, kind.operation().expect("the others are one operation"), old, operand),
+        }
     }
 }

@@ -124,7 +124,7 @@ impl Walk<'_> {
     }
 
     /// An operand for a minimum or maximum.
-    fn quieted(&mut self, value: Value, flags: Flags) -> Value {
+    pub(super) fn quieted(&mut self, value: Value, flags: Flags) -> Value {
         let is_safe = !self.minds_signalling(flags) || self.is_quiet(value, QUIET_DEPTH);
         if is_safe { value } else { self.e.unary(Op::Canonicalize, value) }
     }

@@ -12,6 +12,8 @@
 //! - No parameters on the entry block: the arguments are `Kernarg` instructions.
 //! - Only loads, stores and atomics that are one instruction, except that an aligned constant load has up to 16 dwords.
 //! - Only arithmetic that is one instruction or a fixed short sequence. `FDiv` is correctly rounded.
+//! - Reductions and scans of `i32`, `i64`, `f32` and `f64`, and shuffles of `i32`, whatever the target. The pass
+//!   `collectives` expands them once uniformity is known.
 
 mod arguments;
 mod atomics;
@@ -26,6 +28,7 @@ mod intrinsics;
 mod memory;
 mod packed;
 mod pointers;
+mod shuffles;
 #[cfg(test)]
 mod tests;
 mod vectors;

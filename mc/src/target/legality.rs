@@ -121,9 +121,11 @@ impl Target {
         self.family() >= crate::Family::Gfx10_1
     }
 
-    /// Whether `ds_bpermute_b32` reaches every lane of the wave.
+    /// Whether `ds_bpermute_b32` exists and reaches every lane of the wave.
     pub fn permutes_whole_wave(&self) -> bool {
-        self.wave_size() == 32 || !(crate::Family::Gfx10_1..crate::Family::Gfx12).contains(&self.family())
+        let has_halves =
+            self.wave_size() == 64 && (crate::Family::Gfx10_1..crate::Family::Gfx12).contains(&self.family());
+        self.has_lane_permute() && !has_halves
     }
 
     /// Whether `v_permlane16_b32` and `v_permlanex16_b32` exist.

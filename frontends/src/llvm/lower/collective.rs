@@ -1,6 +1,6 @@
 //! The `llvm.amdgcn.*` intrinsics that take several operations across the lanes of a wave.
 
-use wavelift_ir::{Access, AtomicOp, IntCond, Op, Ordering, Scope, Type, Value, WaveOp, eval};
+use wavelift_ir::{Access, AtomicOp, IntCond, Op, Ordering, ReduceOp, Reduction, Scope, Span, Type, Value, WaveOp};
 
 use super::Lowering;
 use super::call::Call;
@@ -9,40 +9,32 @@ use crate::emitter::Emitter;
 use crate::llvm::Result;
 
 impl Lowering<'_> {
-    /// Combines the values of the active lanes one by one, on the scalar unit where that can.
+    /// `sub` and `fsub` take the values of the active lanes from zero.
     pub fn wave_reduce(&mut self, name: &str, ty: Type, call: &Call) -> Result<Value> {
         let [value, _strategy] = self.values(call)?;
-        let sign = 1 << (ty.lane_bits().max(1) - 1);
-        let (op, start) = match name {
-            "add" => (Op::Add, 0),
-            "sub" => (Op::Sub, 0),
-            "and" => (Op::And, u64::MAX),
-            "or" => (Op::Or, 0),
-            "xor" => (Op::Xor, 0),
-            "umin" => (Op::UMin, u64::MAX),
-            "umax" => (Op::UMax, 0),
-            "min" => (Op::SMin, sign - 1),
-            "max" => (Op::SMax, sign),
-            "fadd" => (Op::FAdd, sign),
-            "fsub" => (Op::FSub, 0),
-            "fmin" if ty.is_float() => (Op::FMin, eval::from_f64(ty.lane(), f64::NAN)),
-            "fmax" if ty.is_float() => (Op::FMax, eval::from_f64(ty.lane(), f64::NAN)),
+        let (op, negation) = match name {
+            "add" => (ReduceOp::Add, None),
+            "sub" => (ReduceOp::Add, Some(Op::Sub)),
+            "and" => (ReduceOp::And, None),
+            "or" => (ReduceOp::Or, None),
+            "xor" => (ReduceOp::Xor, None),
+            "umin" => (ReduceOp::UMin, None),
+            "umax" => (ReduceOp::UMax, None),
+            "min" => (ReduceOp::SMin, None),
+            "max" => (ReduceOp::SMax, None),
+            "fadd" => (ReduceOp::FAdd, None),
+            "fsub" => (ReduceOp::FAdd, Some(Op::FSub)),
+            "fmin" => (ReduceOp::FMin, None),
+            "fmax" => (ReduceOp::FMax, None),
             _ => return self.unsupported_call(call),
         };
         if ty == Type::VOID {
             return self.unsupported_call(call);
         }
-        let out = &mut self.out;
-        let initial = [out.constant(ty, start), out.active_lanes()];
-        let head = out.start_loop(&initial);
-        let [total, left] = [0, 1].map(|index| out.body.params(head)[index]);
-        let lane = out.first_of(left);
-        let term = out.op(Op::Wave(WaveOp::ReadLane), &[value, lane]);
-        let (total, below) = (out.compute(op, ty, call.flags, &[total, term]), out.op_imm(Op::Sub, left, 1));
-        let left = out.op(Op::And, &[left, below]);
-        let again = out.compare_imm(IntCond::Ne, left, 0);
-        out.end_loop(head, again, &[total, left]);
-        Ok(total)
+        let total = self.out.typed(Op::Wave(WaveOp::Reduce(Reduction { op, span: Span::Wave })), ty, &[value]);
+        let Some(subtract) = negation else { return Ok(total) };
+        let zero = self.out.constant(ty, 0);
+        Ok(self.out.op(subtract, &[zero, total]))
     }
 
     /// `ds.append` and `ds.consume`: moves a counter by the number of active lanes, and gives all its old value.

@@ -174,12 +174,6 @@ fn numbered_comparison(number: u64) -> Option<Op> {
 }
 
 impl Emitter {
-    pub fn lane_id(&mut self) -> Value {
-        let (all, zero) = (self.constant(Type::I32, u64::MAX), self.constant(Type::I32, 0));
-        let low = self.op(Op::Wave(WaveOp::MaskCountLow), &[all, zero]);
-        self.op(Op::Wave(WaveOp::MaskCountHigh), &[all, low])
-    }
-
     /// The number of the wave in its group, which is filled with work-items in the order of their ids.
     fn wave_id(&mut self) -> Value {
         // Where the dispatch packet has the sizes of a group, as `i16`s, and of the grid, as `i32`s.
