@@ -132,6 +132,8 @@ impl Front {
         let mut report = Report::default();
         let mut runner = Runner { options, report: &mut report };
         let Front { readers, unlinked, module, verifier } = self;
+        #[cfg(feature = "spirv")]
+        readers.prepare_for(options.target_for(&Module::default()).ok());
         let last = if options.libraries.is_empty() {
             runner.time(Pass::Read, || readers.read(source, language, &options.kernels, module))?;
             Pass::Read

@@ -81,6 +81,24 @@ pub(crate) struct Readers {
 }
 
 impl Readers {
+    /// Cooperative matrices are laid out for the target as they are read.
+    #[cfg(feature = "spirv")]
+    pub fn prepare_for(&mut self, target: Option<wavelift_mc::Target>) {
+        use wavelift_frontends::shader::MatrixUnit;
+        use wavelift_mc::op::*;
+        let unit = |target: wavelift_mc::Target| {
+            if target.has(V_MFMA_F32_16X16X16F16) {
+                let has_bf16 = target.has(V_MFMA_F32_16X16X16BF16_1K) || target.has(V_MFMA_F32_16X16X16_BF16);
+                let byte_depth = if target.has(V_MFMA_I32_16X16X32_I8) { 32 } else { 16 };
+                return Some(MatrixUnit::Mfma { has_bf16, byte_depth });
+            }
+            let repeats_factors = target.has(V_WMMA_F32_16X16X16_F16);
+            let has_wmma = repeats_factors || target.has(V_WMMA_F32_16X16X16_F16_GFX12);
+            has_wmma.then_some(MatrixUnit::Wmma { wave_size: target.wave_size(), repeats_factors })
+        };
+        self.shaders.set_matrix_unit(target.and_then(unit));
+    }
+
     /// A reader may leave out all but the `kernels`, if there are any.
     #[cfg_attr(not(feature = "llvm"), allow(unused_variables))]
     pub fn read(

@@ -16,3 +16,4 @@ mod random;
 mod released;
 #[path = "../benches/compile/shapes.rs"]
 mod shapes;
+mod subgroups;

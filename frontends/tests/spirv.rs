@@ -141,7 +141,7 @@ pub fn function(id: u32, body: impl IntoIterator<Item = Vec<u32>>) -> Vec<Vec<u3
 #[test]
 fn errors_point_at_their_cause() {
     for (declarations, body, opcode, message) in [
-        (vec![], vec![vec![349, 3, 20, 4, 0, 4]], 349, "OpGroupNonUniformIAdd is not supported"),
+        (vec![], vec![vec![349, 3, 20, 4, 0, 4]], 349, "OpGroupNonUniformIAdd is supported only with the scope"),
         (vec![], vec![vec![128, 3, 20, 4, 21]], 128, "%21 is not a value that is defined"),
         (vec![], vec![vec![129, 3, 20, 4, 4]], 129, "`fadd` takes"),
         (vec![], vec![vec![128, 3, 4, 4, 4]], 128, "%4 is not a new id"),

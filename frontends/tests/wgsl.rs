@@ -246,11 +246,6 @@ fn errors_point_at_their_cause() {
             "textures",
             Unsupported,
         ),
-        (
-            format!("{main} {{ let a = ¦subgroupAdd(1u); }}"),
-            "SubgroupCollectiveOperation is not supported",
-            Unsupported,
-        ),
         ("@compute @workgroup_size(64, 64) fn main() { ¦return; }".to_owned(), "1024 fit", Limit),
         (format!("{main} {{ ¦var a: array<u32, 100000000>; }}"), "limit of 16777216 bytes", Limit),
     ] {

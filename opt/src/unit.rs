@@ -13,7 +13,7 @@ use crate::masked::MaskedAccesses;
 use crate::pair_floats::FloatPairer;
 use crate::promote::Promoter;
 use crate::simplify_cfg::CfgSimplifier;
-use crate::{AliasAnalysis, Collective, Waves, Origins, ParamNumber, UniformAtomic, UnrollBudget, entry_param_number};
+use crate::{AliasAnalysis, Collective, Origins, ParamNumber, UniformAtomic, UnrollBudget, Waves, entry_param_number};
 
 /// The memory that the passes reuse from one function to the next.
 #[derive(Default)]

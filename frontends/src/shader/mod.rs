@@ -13,6 +13,7 @@ mod wgsl;
 use wavelift_ir::{Error, Module, Position};
 
 use self::lower::Lowering;
+pub use self::lower::MatrixUnit;
 #[cfg(feature = "spirv")]
 pub use self::spv::source_map as spirv_source_map;
 
@@ -27,6 +28,12 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// Names the target's instructions for cooperative matrices, whose IR is then for that target alone. With none,
+    /// which is the default, such a matrix is an error.
+    pub fn set_matrix_unit(&mut self, unit: Option<MatrixUnit>) {
+        self.lowering.matrix_unit = unit;
+    }
+
     /// Replaces the contents of `module` with the compute shaders of a WGSL text. Positions are byte offsets in it.
     ///
     /// Indices are kept within bounds, variables start as zero, and division and conversion are defined for all

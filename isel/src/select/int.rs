@@ -5,6 +5,7 @@ use wavelift_mc::op::*;
 use wavelift_mc::{ModifierFlags, Modifiers, Opcode};
 
 use super::{MachineValue, Selection, are_scalar};
+use crate::legalize::dot_opcode;
 
 const ALL_ONES: u64 = u32::MAX as u64;
 
@@ -212,6 +213,10 @@ impl Selection<'_> {
         match self.foldable(inner) {
             (Op::Popcount | Op::ZExt, _) => self.fuse_unary(op, inner, other),
             (Op::Extract, _) => None,
+            (Op::Dot(dot), &[x, y, sum]) if op == Op::Add && !dot.clamp && self.body.as_const(sum) == Some(0) => {
+                let opcode = dot_opcode(dot, self.body.ty(x), Type::I32, self.target)?;
+                Some(self.dot_instruction(opcode, dot, [self.get(x), self.get(y)], self.get(other)))
+            }
             (inner_op, &[x, y]) => self.fuse_binary(op, inner_op, inner, [x, y, other]),
             _ => None,
         }

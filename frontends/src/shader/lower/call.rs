@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 use wavelift_ir::{Block, Exit, Func, Op, Type, Value};
 
+use super::convergence::{SourceLoop, keep_in_loops};
 use super::memory::{Address, Base, Root};
 use super::{Item, Layout, Lowering, Lvalue, Result};
 use crate::emitter::{Emitter, Values};
@@ -20,6 +21,7 @@ pub(super) struct Frame {
     pub roots: HashMap<Root, Value>,
     /// The roots that have become parameters, in their order.
     pub captures: Vec<Root>,
+    pub loops: Vec<SourceLoop>,
     result: Option<Layout>,
     /// The caller's memory for a result that is an aggregate.
     result_memory: Option<Lvalue>,
@@ -76,6 +78,9 @@ impl Lowering {
             block.exit = Exit::Unreachable;
         }
         self.locate(body.position);
+        if self.kernel.has_convergent_operations && !self.frame.loops.is_empty() {
+            keep_in_loops(&mut body, &self.frame.loops);
+        }
         self.add_work(body.insts.len())?;
         self.module.functions[func].body = body;
         Ok(func)

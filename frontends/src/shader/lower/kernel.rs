@@ -6,7 +6,7 @@ use wavelift_ir::{
 };
 
 use super::memory::{ALIGN, Base, Root};
-use super::{FloatControls, Layout, Lowering, Lvalue, Result};
+use super::{FloatControls, Layout, Lowering, Lvalue, Result, subgroup};
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 
@@ -46,6 +46,7 @@ pub(super) struct Interface {
     /// The memory of [`Lowering::shared_block`].
     pub shared_block: Option<Global>,
     pub private_variables: u32,
+    pub has_convergent_operations: bool,
 }
 
 impl Interface {
@@ -207,6 +208,7 @@ impl Lowering {
         let ty = match builtin {
             LocalInvocationIndex => Type::I32,
             LocalInvocationId | WorkgroupId | WorkgroupSize | GlobalInvocationId | NumWorkgroups => Type::I32.by(3),
+            _ if let Some(ty) = subgroup::input_type(builtin) => ty,
             _ => return self.unsupported(format!("the built-in value {builtin:?} is not supported")),
         };
         Ok(Lvalue::new(Layout::of(ty), Base::Root(Root::Input(builtin))))
@@ -215,6 +217,8 @@ impl Lowering {
     pub(super) fn builtin_value(&mut self, builtin: BuiltIn) -> Value {
         if builtin == BuiltIn::LocalInvocationIndex {
             return self.local_index();
+        } else if subgroup::input_type(builtin).is_some() {
+            return self.subgroup_input(builtin, self.kernel.group_size.iter().product());
         }
         let lanes = AXES.map(|axis| self.coordinate(builtin, axis));
         self.out.vector(&lanes)
@@ -239,7 +243,7 @@ impl Lowering {
         }
     }
 
-    fn local_index(&mut self) -> Value {
+    pub(super) fn local_index(&mut self) -> Value {
         let layer = self.local_id(Axis::Z);
         [Axis::Y, Axis::X].into_iter().fold(layer, |before, axis| self.counted_from(before, axis))
     }

@@ -65,7 +65,7 @@ pub(super) struct Address {
 }
 
 impl Address {
-    fn plus(self, bytes: u32) -> Address {
+    pub fn plus(self, bytes: u32) -> Address {
         Address { offset: self.offset.saturating_add(bytes), ..self }
     }
 }

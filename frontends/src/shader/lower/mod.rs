@@ -8,12 +8,16 @@
 mod aggregate;
 mod bits;
 mod call;
+mod convergence;
+mod cooperative;
 mod floats;
+mod integer_dot;
 mod kernel;
 mod layout;
 mod linear;
 mod math;
 mod memory;
+mod subgroup;
 mod sync;
 
 use hashbrown::HashMap;
@@ -21,12 +25,16 @@ use smallvec::SmallVec;
 use wavelift_ir::{Block, Error, Exit, Func, Global, Module, Position, Value};
 
 use self::aggregate::Aggregate;
+pub use self::cooperative::MatrixUnit;
+#[cfg(feature = "spirv")]
+pub use self::cooperative::{Role, SIDE, Signs, Tile};
 pub use self::floats::FloatControls;
 #[cfg(feature = "spirv")]
 pub use self::floats::Widths;
 pub use self::kernel::{Buffer, Order};
 pub use self::layout::{Layout, Member};
 pub use self::memory::Lvalue;
+pub use self::subgroup::Source;
 use super::Result;
 use crate::emitter::Emitter;
 
@@ -53,6 +61,8 @@ pub struct Lowering {
     pub out: Emitter,
     /// Of the current kernel.
     pub floats: FloatControls,
+    /// Of the target, if that is known and has one.
+    pub matrix_unit: Option<MatrixUnit>,
     /// Of all structures, and the elements of all arrays.
     members: Vec<Member>,
     depth: u32,

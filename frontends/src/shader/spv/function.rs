@@ -75,7 +75,7 @@ impl<'a> Decoder<'a> {
         if matches!(item, Item::Pointer(_)) && self.t.ids[Id(id)].decorations.is_volatile {
             item = self.low.lvalue(item).map(|lvalue| self.low.pointer(lvalue.volatile()))?;
         }
-        self.new_entry(id)?;
+        self.new_entry(id)?.role = self.t.ids[Id(ty)].role;
         self.bind(id, item);
         Ok(())
     }
@@ -91,7 +91,9 @@ impl<'a> Decoder<'a> {
                 Spv::FunctionParameter => self.parameter(frame, operands)?,
                 Spv::Label => self.start_block(frame, self.exactly::<1>(operands)?[0])?,
                 _ if frame.block.is_none() => return self.low.invalid("this instruction is in no block"),
-                Spv::SelectionMerge | Spv::LoopMerge => {}
+                Spv::SelectionMerge => {}
+                Spv::LoopMerge => self.note_loop(frame, self.leading::<1>(operands)?.0[0]),
+                Spv::CooperativeMatrixStoreKHR => self.store_matrix(operands)?,
                 Spv::FunctionCall => return Ok(Some(instruction)),
                 Spv::Branch
                 | Spv::BranchConditional
@@ -164,17 +166,30 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    fn target(&self, frame: &Frame, block: u32, id: u32) -> Result<Block> {
-        match self.declaration(id) {
-            Declaration::Label(number) if number > frame.labels.start && number < frame.labels.end => {
-                let data = self.t.labels[number as usize];
-                if data.phis > 0 && data.given != (block, data.phis) {
-                    return self.low.invalid(format!("each phi of %{id} needs one value from this block"));
-                }
-                Ok(Block::from_u32(frame.block_offset.wrapping_add(number)))
-            }
-            _ => self.is_not(id, "a block of this function, other than its first"),
+    /// Structured control flow is not checked, so what is not a loop is ignored.
+    fn note_loop(&mut self, frame: &Frame, merge: u32) {
+        if let [Some((header, _)), Some((after, _))] = [frame.block.unwrap_or(0), merge].map(|id| self.label(frame, id))
+        {
+            self.low.note_loop(header, after);
         }
+    }
+
+    /// The block and the number of a label of this function, other than its first.
+    fn label(&self, frame: &Frame, id: u32) -> Option<(Block, u32)> {
+        let Declaration::Label(number) = self.declaration(id) else { return None };
+        let is_own = number > frame.labels.start && number < frame.labels.end;
+        is_own.then(|| (Block::from_u32(frame.block_offset.wrapping_add(number)), number))
+    }
+
+    fn target(&self, frame: &Frame, block: u32, id: u32) -> Result<Block> {
+        let Some((target, number)) = self.label(frame, id) else {
+            return self.is_not(id, "a block of this function, other than its first");
+        };
+        let data = self.t.labels[number as usize];
+        if data.phis > 0 && data.given != (block, data.phis) {
+            return self.low.invalid(format!("each phi of %{id} needs one value from this block"));
+        }
+        Ok(target)
     }
 
     fn end_block(&mut self, frame: &mut Frame, Instruction { op, operands, .. }: Instruction<'a>) -> Result<()> {

@@ -55,7 +55,7 @@ impl<'a> Decoder<'a> {
                 self.low.descend()?;
                 let members = self.items(rest)?;
                 self.low.ascend();
-                self.low.compose(self.layout(ty)?, &members)?
+                self.compose(ty, &members)?
             }
             (Spv::ConstantNull, []) => self.layout(ty).map(|layout| self.low.zero(layout))?,
             (Spv::Undef, []) => self.undefined(ty)?,

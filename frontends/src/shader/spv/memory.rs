@@ -61,7 +61,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// What a pointer points to, as an access with some memory operands sees it.
-    fn accessed(&mut self, pointer: u32, memory_operands: &[u32]) -> Result<Lvalue> {
+    pub fn accessed(&mut self, pointer: u32, memory_operands: &[u32]) -> Result<Lvalue> {
         let lvalue = self.lvalue(pointer)?;
         Ok(if !memory_operands.is_empty() && self.is_volatile(memory_operands)? { lvalue.volatile() } else { lvalue })
     }

@@ -11,7 +11,9 @@ mod lines;
 mod memory;
 mod modes;
 mod operation;
+mod products;
 mod scan;
+mod subgroup;
 mod support;
 mod types;
 
@@ -25,7 +27,7 @@ pub use self::lines::source_map;
 use self::support::ResultDecorations;
 use self::types::TypeData;
 use super::Result;
-use super::lower::{Item, Lowering, Lvalue, Member};
+use super::lower::{Item, Lowering, Lvalue, Member, Role};
 
 const HEADER_WORDS: usize = 5;
 /// The specification's limit.
@@ -92,6 +94,8 @@ struct Entry {
     /// One more than the number of its last [`Note`], or zero.
     last_note: u32,
     decorations: ResultDecorations,
+    /// Of a cooperative matrix, or of its type.
+    role: Option<Role>,
 }
 
 /// A link in an id's list of what refers to it: a name, a decoration, an execution mode or, for a block, the operand
@@ -149,6 +153,8 @@ pub struct Tables {
     folded: Vec<(usize, u64)>,
     /// The constant that overrides every kernel's work-group size.
     group_size: Option<u32>,
+    /// The module declares the capability for operations on quads.
+    has_quads: bool,
     /// The kernel's module-scope variables that have initial values, with the word offset of their instruction.
     initialised: Vec<(Lvalue, usize)>,
     /// The module-scope variables that the kernel has named.
@@ -173,6 +179,7 @@ impl Tables {
         self.variables.clear();
         self.shadowed.clear();
         self.group_size = None;
+        self.has_quads = false;
     }
 }
 

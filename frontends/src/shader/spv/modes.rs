@@ -32,13 +32,11 @@ impl<'a> Decoder<'a> {
                 }
                 // These always hold.
                 RoundingModeRTE | SignedZeroInfNanPreserve => {}
+                SubgroupUniformControlFlowKHR | MaximallyReconvergesKHR => {}
                 LocalSizeHint | LocalSizeHintId => {}
-                // Only subgroup operations and derivatives, which are refused, could tell.
-                SubgroupUniformControlFlowKHR
-                | MaximallyReconvergesKHR
-                | QuadDerivativesKHR
-                | DerivativeGroupQuadsKHR
-                | DerivativeGroupLinearKHR => {}
+                // Only derivatives, which are refused, could tell. `DerivativeGroupQuadsKHR` would change the quads.
+                QuadDerivativesKHR | DerivativeGroupLinearKHR => {}
+                DerivativeGroupQuadsKHR if !self.t.has_quads => {}
                 _ => return self.low.unsupported(format!("the execution mode {mode:?} is not supported")),
             }
             if !floats.is_possible() {

@@ -3,7 +3,7 @@
 use spirv::{GlslStd450Op as Glsl, Op as Spv};
 use wavelift_ir::{FloatCond, IntCond, Op, Rounding, Value};
 
-use super::{Declaration, Decoder, Result};
+use super::{Declaration, Decoder, Result, subgroup};
 use crate::emitter::Values;
 use crate::shader::lower::Item;
 
@@ -127,9 +127,8 @@ impl<'a> Decoder<'a> {
             Spv::Variable => self.local_variable(ty, operands),
             Spv::Undef => self.undefined(ty),
             Spv::CopyObject | Spv::CopyLogical => self.item(self.exactly::<1>(operands)?[0]),
-            Spv::CompositeConstruct => {
-                self.items(operands).and_then(|items| self.low.compose(self.layout(ty)?, &items))
-            }
+            Spv::CompositeConstruct => self.items(operands).and_then(|items| self.compose(ty, &items)),
+            Spv::MatrixTimesScalar if self.role(ty).is_some() => self.cooperative(op, ty, operands).map(Item::Value),
             Spv::Select => {
                 let [condition, a, b] = self.exactly(operands)?;
                 let (layout, condition, items) =
@@ -231,6 +230,13 @@ impl<'a> Decoder<'a> {
                 let lvalue = self.lvalue(pointer).and_then(|lvalue| self.low.member(lvalue, member))?;
                 self.low.runtime_length(lvalue)
             }
+            Spv::SDot | Spv::UDot | Spv::SUDot | Spv::SDotAccSat | Spv::UDotAccSat | Spv::SUDotAccSat => {
+                self.integer_dot(op, ty, operands)
+            }
+            Spv::CooperativeMatrixLoadKHR | Spv::CooperativeMatrixMulAddKHR | Spv::CooperativeMatrixLengthKHR => {
+                self.cooperative(op, ty, operands)
+            }
+            _ if let Some(is_scoped) = subgroup::is_scoped(op) => self.subgroup(op, ty, is_scoped, operands),
             _ => self.atomic(op, ty, operands),
         }
     }

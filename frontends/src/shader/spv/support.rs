@@ -58,7 +58,9 @@ pub struct ResultDecorations {
 
 impl<'a> Decoder<'a> {
     /// A capability permits things that are checked where they appear. Only `Kernel` changes the meaning of the rest.
-    pub fn check_capability(&self, number: u32) -> Result<()> {
+    pub fn check_capability(&mut self, number: u32) -> Result<()> {
+        self.t.has_quads |=
+            number == Capability::GroupNonUniformQuad as u32 || number == Capability::QuadControlKHR as u32;
         match Capability::from_u32(number) {
             Some(Capability::Kernel) => self.low.unsupported("the capability Kernel is not supported"),
             Some(_) => Ok(()),

@@ -152,8 +152,9 @@ impl<'a> Decoder<'a> {
             (Spv::TypeImage | Spv::TypeSampler | Spv::TypeSampledImage, _) => {
                 TypeData::Unsupported("textures and samplers are not supported")
             }
-            (Spv::TypeCooperativeMatrixKHR | Spv::TypeCooperativeMatrixNV, _) => {
-                TypeData::Unsupported("cooperative matrices are not supported")
+            (Spv::TypeCooperativeMatrixKHR, _) => self.matrix_type(id, rest)?.map_or_else(TypeData::Unsupported, lanes),
+            (Spv::TypeCooperativeMatrixNV, _) => {
+                TypeData::Unsupported("NVIDIA's cooperative matrices are not supported")
             }
             (Spv::TypeRayQueryKHR | Spv::TypeAccelerationStructureKHR, _) => {
                 TypeData::Unsupported("ray tracing is not supported")

@@ -3,7 +3,7 @@
 use naga::{MathFunction, ScalarKind};
 use smallvec::SmallVec;
 use spirv::GlslStd450Op as Glsl;
-use wavelift_ir::{Dot, Op, Type, Value};
+use wavelift_ir::{Op, Type, Value};
 
 use super::{Expression, Result, Translator};
 use crate::emitter::Values;
@@ -55,8 +55,7 @@ impl Translator<'_> {
                 low.out.resize(narrow, 32, fun == Unpack4xI8)
             }
             (Dot4I8Packed | Dot4U8Packed, &[a, b]) => {
-                let args = [low.out.bitcast(a, bytes), low.out.bitcast(b, bytes), low.out.constant(Type::I32, 0)];
-                low.out.typed(Op::Dot(self::Dot { signed: [fun == Dot4I8Packed; 2], clamp: false }), Type::I32, &args)
+                low.integer_dot([a, b], [fun == Dot4I8Packed; 2], Type::I32, None)
             }
             _ => return self.unsupported(&fun),
         })

@@ -71,6 +71,10 @@ impl Translator<'_> {
                 BuiltIn::WorkGroupId => spirv::BuiltIn::WorkgroupId,
                 BuiltIn::WorkGroupSize => spirv::BuiltIn::WorkgroupSize,
                 BuiltIn::NumWorkGroups => spirv::BuiltIn::NumWorkgroups,
+                BuiltIn::NumSubgroups => spirv::BuiltIn::NumSubgroups,
+                BuiltIn::SubgroupId => spirv::BuiltIn::SubgroupId,
+                BuiltIn::SubgroupSize => spirv::BuiltIn::SubgroupSize,
+                BuiltIn::SubgroupInvocationId => spirv::BuiltIn::SubgroupLocalInvocationId,
                 _ => return self.low.unsupported(format!("the built-in value {builtin:?} is not supported")),
             },
             (None, naga::TypeInner::Struct { members, .. }) => {

@@ -5,6 +5,7 @@ mod function;
 mod kernel;
 mod stack;
 mod statement;
+mod subgroup;
 
 use std::collections::HashMap;
 
@@ -24,7 +25,7 @@ pub fn read(text: &str, low: &mut Lowering) -> Result<()> {
 }
 
 fn parse_and_translate(text: &str, low: &mut Lowering) -> Result<()> {
-    let shader = naga::front::wgsl::parse_str(text).map_err(|error| {
+    let shader = subgroup::parse(text).map_err(|error| {
         let (span, label) = error.labels().next().unwrap_or((Span::UNDEFINED, ""));
         let details = std::iter::once(label).chain(error.notes()).filter(|&text| !error.message().contains(text));
         Error::new(position(span), details.fold(error.message().to_owned(), |message, text| message + ": " + text))
@@ -91,7 +92,7 @@ fn layout(ty: &TypeInner, shader: &naga::Module, earlier: &[Supported], low: &mu
         TypeInner::Pointer { .. } | TypeInner::ValuePointer { .. } => return Err("a pointer cannot be stored"),
         TypeInner::Image { .. } | TypeInner::Sampler { .. } => return Err("textures and samplers are not supported"),
         TypeInner::BindingArray { .. } => return Err("arrays of bindings are not supported"),
-        TypeInner::CooperativeMatrix { .. } => return Err("cooperative matrices are not supported"),
+        TypeInner::CooperativeMatrix { .. } => return Err("cooperative matrices are supported only in SPIR-V"),
         _ => return Err("ray tracing is not supported"),
     })
 }

@@ -85,6 +85,15 @@ impl<'a> Translator<'a> {
                 self.low.barrier(Scope::WorkGroup, Spaces::LOCAL);
             }
             Statement::Atomic { pointer, fun, value, result } => self.atomic(pointer, fun, value, result)?,
+            Statement::SubgroupBallot { result, predicate } => {
+                self.frame.items[result.index()] = Some(Item::Value(self.ballot(predicate)?));
+            }
+            Statement::SubgroupGather { mode, argument, result } => {
+                self.frame.items[result.index()] = Some(Item::Value(self.gather(mode, argument)?));
+            }
+            Statement::SubgroupCollectiveOperation { op, collective_op, argument, result } => {
+                self.frame.items[result.index()] = Some(Item::Value(self.collective(op, collective_op, argument)?));
+            }
             _ => return self.unsupported(statement),
         }
         Ok(())
@@ -148,6 +157,7 @@ impl<'a> Translator<'a> {
     fn repeat(&mut self, body: &'a naga::Block, continuing: &'a naga::Block, until: Option<Expression>) -> Result<()> {
         let [head, latch, after] = [(); 3].map(|()| self.low.out.body.add_block());
         let outer = (self.frame.after_break.replace(after), self.frame.after_continue.replace(latch));
+        self.low.note_loop(head, after);
         self.low.enter(head);
         self.block(body)?;
         self.low.enter(latch);

@@ -1,0 +1,74 @@
+//! Subgroup operations, integer dot products and cooperative matrices, from shaders to results on the emulator.
+//!
+//! Each shader checks its own results. `glslang -V -g0 --target-env vulkan1.3` makes `NAME.spv` of `NAME.comp`.
+
+use wavelift::{Compiler, ErrorKind, Language, Target};
+use wavelift_emu::{Arg, Launch};
+
+use crate::memory::noise;
+
+const TARGETS: &str = "gfx600 gfx803 gfx942 gfx1030 gfx1030/64 gfx1100/64 gfx1201 gfx1201/64";
+const MATRICES: &[u8] = include_bytes!("matrices.spv");
+
+fn target(name: &str) -> Target {
+    match name.strip_suffix("/64") {
+        Some(name) => Target::parse(name).unwrap().with_wave_size(64).unwrap(),
+        None => Target::parse(name).unwrap(),
+    }
+}
+
+/// Runs one group on each target. `checks` tells how many an invocation must pass, given its number of the input.
+fn check(source: &[u8], language: Language, targets: &str, group: &[u32], checks: impl Fn(u32) -> u32) {
+    let mut input = noise();
+    // A count of rounds that cannot be unrolled.
+    input[2047] = 2;
+    for name in targets.split(' ') {
+        let compiled = Compiler::new(target(name)).compile_source(source, language);
+        let compiled = compiled.unwrap_or_else(|error| panic!("{name}: {error}"));
+        let mut args = [Arg::buffer(&input), Arg::buffer(&[0u32; 256])];
+        let report = Launch::new("main", group, group).run(&compiled.bytes, &mut args);
+        let report = report.unwrap_or_else(|error| panic!("{name}: {error}"));
+        assert!(report.warnings.is_empty(), "{name}: {}", report.warnings[0]);
+        let reports = args[1].to_vec::<u32>();
+        for id in 0..group.iter().product::<u32>() as usize {
+            assert_eq!(reports[2 * id..][..2], [checks(input[id]), 0], "checks and failed line of {id} on {name}");
+        }
+    }
+}
+
+/// One invocation in four sits out the second round.
+fn rounds(number: u32) -> u32 {
+    if number.is_multiple_of(4) { 1 } else { 2 }
+}
+
+#[test]
+fn reductions_and_scans_count_only_active_invocations() {
+    check(include_bytes!("arithmetic.spv"), Language::Spirv, TARGETS, &[70], |number| 56 * rounds(number));
+}
+
+#[test]
+fn invocations_vote_and_exchange_values() {
+    check(include_bytes!("exchange.spv"), Language::Spirv, TARGETS, &[10, 7], |number| 6 + 19 * rounds(number));
+}
+
+#[test]
+fn wgsl_has_the_same_operations() {
+    check(include_bytes!("functions.wgsl"), Language::Wgsl, TARGETS, &[64], |_| 13);
+}
+
+#[test]
+fn integer_dot_products_are_exact_or_saturate() {
+    check(include_bytes!("dots.spv"), Language::Spirv, "gfx600 gfx906 gfx1030 gfx1100", &[70], |_| 10);
+}
+
+#[test]
+fn cooperative_matrices_multiply() {
+    let targets = "gfx908 gfx90a gfx942 gfx950 gfx1100 gfx1100/64 gfx1201 gfx1201/64";
+    check(MATRICES, Language::Spirv, targets, &[64], |_| 16);
+}
+
+#[test]
+fn cooperative_matrices_need_a_matrix_unit() {
+    let error = Compiler::new(target("gfx1030")).compile_source(MATRICES, Language::Spirv).unwrap_err();
+    assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("MFMA or WMMA"), "{error}");
+}
