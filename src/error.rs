@@ -12,6 +12,9 @@ use crate::Language;
 use crate::lines::MAX_DEPTH;
 use crate::source::embedded_lines;
 
+/// The most errors of one compilation that get source lines. Showing a line takes a search of its file.
+const MAX_WITH_LINES: usize = 100;
+
 /// Why a compilation failed. If several kernels fail, this is the first error, and [`Error::all`] has every one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
@@ -103,7 +106,9 @@ impl Error {
     pub(crate) fn with_lines(mut self, map: &SourceMap) -> Error {
         if cfg!(feature = "debug-info") {
             let others = self.others.iter_mut().map(|other| (other.position, &mut other.source_lines));
-            for (position, lines) in others.chain([(self.position, &mut self.source_lines)]) {
+            for (position, lines) in
+                [(self.position, &mut self.source_lines)].into_iter().chain(others).take(MAX_WITH_LINES)
+            {
                 let frames =
                     std::iter::successors(map.locate(position), |it| Some(map.locations[it.inlined_at?].clone()));
                 let frames = frames.take(MAX_DEPTH as usize).map(|frame| {

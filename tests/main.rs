@@ -10,6 +10,7 @@ mod floats;
 mod host;
 mod intrinsics;
 mod library;
+mod lines;
 mod linking;
 mod memory;
 mod random;

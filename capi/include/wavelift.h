@@ -84,6 +84,16 @@ void wavelift_compiler_free(struct WaveliftCompiler *compiler);
 void wavelift_compiler_select_kernel(struct WaveliftCompiler *compiler, const char *name);
 
 /**
+ * Sets whether later compilations keep source lines in the object, as `-g` does. They fail as unsupported unless the
+ * library was built with the feature `debug-info`. `path` is the name for a source that names no file itself, or null.
+ *
+ * # Safety
+ *
+ * `compiler` came from `wavelift_compiler_new`, and no other thread is using it. `path` is null or ends in a zero byte.
+ */
+void wavelift_compiler_debug_info(struct WaveliftCompiler *compiler, bool is_on, const char *path);
+
+/**
  * Reads `size` bytes of source as a library, with which later compilations are linked. `language` is as for
  * `wavelift_compile`, and `name` is what messages call it. The bytes are not needed afterwards.
  *

@@ -91,6 +91,16 @@ def test_errors_have_a_kind_and_a_place() -> None:
         wavelift.compile(7, "gfx900")
 
 
+def test_source_lines() -> None:
+    source = "kernel @k() {\n store ptr.global 0, i32 1\n return\n}"
+    with pytest.raises(wavelift.FaultError, match="from <source>:2:2, in k\n +store ptr"):
+        wavelift.compile(source, "gfx900", debug_info=True).run("k", 1, 1)
+    ir = (Path(__file__).parents[2] / "tests/bitcode/lines.ll").read_text()
+    with pytest.raises(wavelift.UnsupportedError, match=r"\n   from /include/put\.h:2:3$") as caught:
+        wavelift.compile(ir.replace("store volatile", "va_arg"), "gfx900")
+    assert caught.value.source_lines == (("/include/put.h", 2, 3),)
+
+
 def test_every_failed_kernel_is_reported() -> None:
     kernel = "kernel @{}() {{\n %p: ptr.local = address @big\n store %p, i32 1 [volatile]\n return\n}}\n"
     with pytest.raises(wavelift.LimitError) as caught:

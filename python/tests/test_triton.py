@@ -1,3 +1,5 @@
+import linecache
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -23,6 +25,18 @@ def many_values(x, y):
     i = tl.arange(0, 16384)
     values = tl.load(x + i)
     tl.store(y + i, values / tl.sum(values))
+
+
+@triton.jit
+def put(to):
+    tl.store(to, 1.0)
+
+
+@triton.jit
+def one_too_far(x, y):
+    i = tl.arange(0, 64)
+    put(x + i)
+    put(y + i + 1)
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +68,15 @@ def test_a_kernel_goes_through_wavelift(arch: str) -> None:
     assert compiled.asm["amdgcn"] == wavelift.disassemble(compiled.kernel)
     assert "local_unnamed_addr #" not in compiled.asm["llir"], "LLVM's optimiser adds this"
     assert run(compiled, 3, 1) == 10
+
+
+def test_a_stray_store_is_reported_at_its_line() -> None:
+    compiled, xs = build(one_too_far), np.zeros(64, np.float32)
+    with pytest.raises(wavelift.FaultError) as caught:
+        wavelift.load(compiled.kernel).run(compiled.name, 64, 64, xs, xs.copy(), None, None)
+    shown = re.findall(r"from (.*):(\d+):\d+, in .*\n +(.*)", str(caught.value))
+    assert [text for _, _, text in shown] == ["tl.store(to, 1.0)", "put(y + i + 1)"]
+    assert all(linecache.getline(file, int(line)).strip() == text for file, line, text in shown)
 
 
 def test_fusion() -> None:

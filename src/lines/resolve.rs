@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use cranelift_entity::SecondaryMap;
-use wavelift_ir::{Func, Module, Position};
+use wavelift_ir::{Func, Function, Module, Position};
 use wavelift_opt::Origins;
 
 use super::{FunctionLines, Lines, Loc, LocData, Printout};
@@ -110,7 +110,7 @@ impl<'a> Resolver<'a> {
 
     fn number(&mut self, mut data: LocData, func: Option<Func>, call: Option<Loc>) -> Loc {
         if let Some(func) = func.filter(|_| data.function.is_empty()) {
-            data.function = self.module.functions[func].name.as_str().into();
+            data.function = source_name(&self.module.functions[func]).into();
         }
         let locations = &mut self.lines.locations;
         data.inlined_at = call.and_then(|it| if self.depths[it] < MAX_DEPTH { call } else { locations[it].inlined_at });
@@ -119,6 +119,12 @@ impl<'a> Resolver<'a> {
         self.depths[loc] = depth;
         loc
     }
+}
+
+/// A front end that makes several copies of a function numbers them, as in `f.2`.
+fn source_name(function: &Function) -> &str {
+    let is_copy = |&(_, number): &(&str, &str)| function.kernel.is_none() && number.parse::<u32>().is_ok();
+    function.name.rsplit_once('.').filter(is_copy).map_or(&function.name, |(name, _)| name)
 }
 
 /// Reads code that was printed with `{:+}`, where a line may end in ` ;@` and its position.

@@ -14,6 +14,8 @@ import json
 import re
 import sys
 from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "yardstick"))
@@ -21,6 +23,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "yardstick"))
 import corpus
 import tools
 from process import Failed, attempt, output
+from tally import tally
 
 # The kind of an access, and its file and line followed by those of the calls that it is inlined at.
 Access = tuple[str, tuple[tuple[str, int], ...]]
@@ -32,6 +35,7 @@ static void put(global int *to, int at) {
 kernel void stray(global int *out) {
     int id = __builtin_amdgcn_workitem_id_x();
     out[id] = 7;
+    __builtin_amdgcn_s_barrier(); // Or llc makes the stores a clause, all on the line of the first.
     put(out, id + 100);
 }
 static void misspelt(void) {
@@ -73,7 +77,7 @@ def accesses(code_object: Path) -> tuple[list[Access], set[Access]]:
     return vector, every
 
 
-def check_kernel(kernel: corpus.Kernel, mcpu: str, level: str) -> Counter[str]:
+def check_kernel(kernel: corpus.Kernel, mcpu: str, level: str, total: Counter[str]) -> None:
     ir, optimised = (corpus.clang(kernel.source, [kernel.name], mcpu, f"-O{it}", "-g") for it in (level, "2"))
     ours = compiled(ir, mcpu, "-g")
     plain = compiled(ir, mcpu)
@@ -86,14 +90,15 @@ def check_kernel(kernel: corpus.Kernel, mcpu: str, level: str) -> Counter[str]:
     if not re.search(r"^; .*<stdin>:\d+$", output("llvm-objdump-22", "-d", "-l", ours), re.M):
         raise Failed("llvm-objdump shows no line")
     (mine, all_mine), (theirs, all_theirs) = accesses(ours), accesses(tools.llc_compile(optimised, mcpu))
-    return Counter({"Wavelift": len(mine), "Wavelift agrees": sum(it in all_theirs for it in mine),
-                    "llc": len(theirs), "llc agrees": sum(it in all_mine for it in theirs)})
+    total.update({"Wavelift": len(mine), "Wavelift agrees": sum(it in all_theirs for it in mine),
+                  "llc": len(theirs), "llc agrees": sum(it in all_mine for it in theirs)})
 
 
 def check_mistakes(mcpu: str, *flags: str) -> None:
     source, ir = tools.scratch("mistakes.cl"), tools.scratch("mistakes.ll")
     source.write_text(MISTAKES)
-    output("clang-22", "-nogpulib", "-target", tools.TRIPLE, f"-mcpu={mcpu}", *flags, "-S", "-emit-llvm", source, "-o", ir)
+    output("clang-22", "-nogpulib", "-target", tools.TRIPLE, f"-mcpu={mcpu}", *flags, "-S", "-emit-llvm", source,
+           "-o", ir)
 
     def expect(command: list[object], *lines: int) -> None:
         message = attempt(tools.WAVELIFT, *command).stderr
@@ -103,11 +108,29 @@ def check_mistakes(mcpu: str, *flags: str) -> None:
 
     # The last frame is that of the kernel proper, from which clang calls a function with its body.
     for form in ir, as_bitcode(ir):
-        expect(["compile", form, "--kernel=refused", "-o", tools.scratch("none")], 10, 13, 12)
+        expect(["compile", form, "--kernel=refused", "-o", tools.scratch("none")], 11, 14, 13)
     alone = tools.scratch("stray.ll")
     output("llvm-extract-22", "--func=stray", "--recursive", "-S", ir, "-o", alone)
     for code in alone, as_bitcode(alone), compiled(alone, mcpu, "-g"), tools.llc_compile(alone, mcpu):
-        expect(["run", code, "--grid=4", "--block=4", "--arg=i32[4]"], 2, 7, 4)
+        expect(["run", code, "--grid=4", "--block=4", "--arg=i32[4]"], 2, 8, 4)
+
+
+def check_share(total: Counter[str], name: str) -> None:
+    count, agreed = total[name], total[f"{name} agrees"]
+    print(f"{agreed} of {name}'s {count} accesses agree")
+    if not 10 * agreed >= 9 * count > 0:
+        raise Failed("fewer than nine in ten agree")
+
+
+def cases(names: list[str], mcpu: str) -> Iterator[tuple[str, Callable[[], None]]]:
+    for flag in "-g", "-gdwarf-4", "-gline-tables-only":
+        yield f"the mistakes with {flag}", partial(check_mistakes, mcpu, "-O2", flag)
+    for level in "20":
+        total: Counter[str] = Counter()
+        for kernel in corpus.load(corpus.HERE / "kernels", names):
+            yield f"{kernel.name} at -O{level}", partial(check_kernel, kernel, mcpu, level, total)
+        for name in "Wavelift", "llc":
+            yield f"the accesses of {name} at -O{level}", partial(check_share, total, name)
 
 
 def main() -> int:
@@ -115,26 +138,7 @@ def main() -> int:
     parser.add_argument("kernels", nargs="*")
     parser.add_argument("--mcpu", default="gfx1100")
     options = parser.parse_args()
-    failures = []
-    for flags in ["-O2", "-g"], ["-O2", "-gdwarf-4"], ["-O2", "-gline-tables-only"]:
-        try:
-            check_mistakes(options.mcpu, *flags)
-        except Failed as error:
-            failures.append(f"the mistakes with {' '.join(flags)}: {error}")
-    for level in "20":
-        total: Counter[str] = Counter()
-        for kernel in corpus.load(corpus.HERE / "kernels", options.kernels):
-            try:
-                total += check_kernel(kernel, options.mcpu, level)
-            except Failed as error:
-                failures.append(f"{kernel.name} at -O{level}: {error}")
-        for name in "Wavelift", "llc":
-            count, agreed = total[name], total[f"{name} agrees"]
-            print(f"-O{level}: {agreed} of {name}'s {count} accesses agree")
-            if not 10 * agreed >= 9 * count > 0:
-                failures.append(f"too few of {name}'s accesses agree at -O{level}")
-    print("".join(f"FAILED: {failure}\n" for failure in failures), end="")
-    return int(bool(failures))
+    return tally(cases(options.kernels, options.mcpu))
 
 
 if __name__ == "__main__":

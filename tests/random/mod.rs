@@ -13,7 +13,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use wavelift::{ErrorKind, Pass};
+use wavelift::{Compiler, ErrorKind, Language, Options, Pass};
 use wavelift_ir::interpret::Argument;
 use wavelift_ir::{parse, verify};
 
@@ -67,6 +67,19 @@ fn programs() {
         writeln!(std::io::stderr(), "compiled, but too long to run: the seeds {too_long:?}").unwrap();
     }
     assert!(too_long.len() as u64 <= count.div_ceil(10_000), "too many seeds run past the step limit");
+}
+
+#[test]
+fn source_lines_change_no_code() {
+    for case in (0..setting("WAVELIFT_PROGRAMS", 40)).map(case_of) {
+        let text = case.module.to_string();
+        let [plain, with_lines] = [false, true].map(|debug_info| {
+            let (target, budget) = (Some(case.target), case.budget);
+            let options = Options { target, budget, debug_info, self_check: false, ..Options::default() };
+            Compiler::with_options(options).compile_source(&text, Language::Wir).unwrap()
+        });
+        assert!(plain.assembly() == with_lines.assembly() && plain.bytes.len() < with_lines.bytes.len(), "{case}");
+    }
 }
 
 #[test]

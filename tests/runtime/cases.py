@@ -146,6 +146,14 @@ def store_to_the_host() -> None:
     launch("store", 1, c_void_p(id(hip)))
 
 
+def store_by_code_from_memory() -> None:
+    global module, image
+    with open("kernels.hsaco", "rb") as file:
+        image = file.read()
+    module = new("hipModuleLoadData", image)
+    store_to_the_host()
+
+
 def store_after_free() -> None:
     data = upload(range(64))
     launch("store", 1, data)

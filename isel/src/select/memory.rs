@@ -125,6 +125,7 @@ impl Selection<'_> {
                 [&[low.part()], &[]],
                 self.policy(access, pointer, Transfer::Load),
             );
+            self.last().position = self.body[load].position.0;
             result
         })
     }

@@ -1,6 +1,7 @@
 //! The source lines of `OpLine`. They are read in a walk of their own, so that they cost nothing unless they are wanted.
 
 use hashbrown::HashMap;
+use smol_str::SmolStr;
 use spirv::Op as Spv;
 use wavelift_ir::{FileId, LocData, SourceFile, SourceMap};
 
@@ -11,6 +12,7 @@ use super::{HEADER_WORDS, position};
 pub fn source_map(bytes: &[u8]) -> SourceMap {
     let (words, mut map) = (bytes.as_chunks::<4>().0, SourceMap::default());
     let (mut files, mut texts) = (Files::default(), Vec::new());
+    let (mut names, mut function) = (HashMap::new(), SmolStr::default());
     let mut at = HEADER_WORDS;
     while let Some(&[low, high, count_low, count_high]) = words.get(at) {
         let count = usize::from(u16::from_le_bytes([count_low, count_high]));
@@ -20,14 +22,21 @@ pub fn source_map(bytes: &[u8]) -> SourceMap {
             (Some(Spv::String), [id, name @ ..]) => _ = files.names.insert(number(id), string(name)),
             (Some(Spv::Source), [_, _, file, text @ ..]) => texts.push((number(file), string(text).to_vec())),
             (Some(Spv::SourceContinued), text) => texts.last_mut().map_or((), |last| last.1.extend(string(text))),
+            (Some(Spv::Name), [id, name @ ..]) => _ = names.insert(number(id), string(name)),
+            (Some(Spv::Function), [_, id, ..]) => {
+                // glslang appends the types of the parameters.
+                let name = names.remove(&number(id)).and_then(|name| name.split(|&byte| byte == b'(').next());
+                function = String::from_utf8_lossy(name.unwrap_or_default()).into();
+            }
+            (Some(Spv::FunctionEnd), _) => function = SmolStr::default(),
             (Some(Spv::Line), [file, line, column]) => {
                 let (line, column) = (number(line), number(column));
-                let data = |file| LocData { file, line, column, function: Default::default(), inlined_at: None };
+                let data = |file| LocData { file, line, column, function: function.clone(), inlined_at: None };
                 let loc = files.get(number(file), &mut map).map(|file| map.locations.push(data(file)));
                 map.mark(position(at), loc);
             }
             // A line lasts to the end of its block.
-            (Some(Spv::NoLine | Spv::Label | Spv::FunctionEnd), _) if !map.is_empty() => map.mark(position(at), None),
+            (Some(Spv::NoLine | Spv::Label), _) if !map.is_empty() => map.mark(position(at), None),
             _ => {}
         }
         at += count;
