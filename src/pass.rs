@@ -74,6 +74,8 @@ passes! {
     Hoist "hoist" OPTIONAL,
     /// Steps addresses through loops by additions.
     StrengthReduce "strength-reduce" OPTIONAL,
+    /// Unrolls short loops of unknown length, so that the loads of several rounds are in flight together.
+    Overlap "overlap" OPTIONAL,
     /// Merges neighbouring loads and stores into wider ones.
     Merge "merge" OPTIONAL,
     /// Joins like `f32` operations in packed ones.

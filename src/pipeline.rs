@@ -229,6 +229,7 @@ fn optimize(
         run.ir(Pass::EndlessLoops, unit, Unit::connect_endless_loops)?;
         run.ir(Pass::Hoist, unit, Unit::hoist)?;
         has_stale_uses |= run.ir(Pass::StrengthReduce, unit, |it| it.reduce_strength(known))?;
+        has_stale_uses &= !run.ir(Pass::Overlap, unit, |it| it.overlap_rounds(known))?;
     }
     match run.ir(Pass::Merge, unit, |it| merger.run(it, known, target))? {
         Merged::Nothing => {}

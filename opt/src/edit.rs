@@ -126,7 +126,8 @@ impl Copier {
         }
     }
 
-    fn translate(&self, value: Value) -> Value {
+    /// The latest copy of a value, or the value itself.
+    pub fn translate(&self, value: Value) -> Value {
         self.copies[value].expand().unwrap_or(value)
     }
 

@@ -8,7 +8,7 @@ use crate::address_spaces::SpaceInference;
 use crate::fold::{Known, Simplifier};
 use crate::forward::Forwarder;
 use crate::inline::Inliner;
-use crate::loops::{Hoister, Rotator, StrengthReducer, Unroller};
+use crate::loops::{Hoister, Overlapper, Rotator, StrengthReducer, Unroller};
 use crate::masked::MaskedAccesses;
 use crate::pair_floats::FloatPairer;
 use crate::promote::Promoter;
@@ -30,6 +30,7 @@ pub struct Optimizer {
     forwarder: Forwarder,
     hoister: Hoister,
     reducer: StrengthReducer,
+    overlapper: Overlapper,
     masked: MaskedAccesses,
     pairer: FloatPairer,
 }
@@ -220,6 +221,19 @@ impl<'a> Unit<'a> {
     pub fn reduce_strength(&mut self, known: &mut SecondaryMap<Value, Known>) -> bool {
         let Optimizer { reducer, cfg_simplifier, .. } = self.passes;
         reducer.run(self.body, cfg_simplifier.cfg(), cfg_simplifier.uses(), known)
+    }
+
+    /// Unrolls short loops of unknown length, so that the loads of several rounds overlap. If it changes the body, it
+    /// counts the uses again.
+    pub fn overlap_rounds(&mut self, known: &mut SecondaryMap<Value, Known>) -> bool {
+        let Unit { module, signature, param_number, .. } = *self;
+        let Optimizer { overlapper, cfg_simplifier, .. } = self.passes;
+        let memory = AliasAnalysis { module, signature, cfg: cfg_simplifier.cfg(), param_number };
+        let changed = overlapper.run(self.body, &memory, cfg_simplifier.uses(), known);
+        if self.update_cfg(changed) {
+            self.remove_dead_values();
+        }
+        changed
     }
 
     /// Puts buffer operations, given in the order of the code, in loops that make their scalar operands uniform.

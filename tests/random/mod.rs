@@ -1,6 +1,7 @@
 //! Compiled kernels on the emulator against the same kernels on the interpreter. See `docs/testing.md`.
 
 mod case;
+mod counted_loops;
 mod damage;
 mod exact;
 mod generate;

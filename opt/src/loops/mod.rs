@@ -1,12 +1,14 @@
 //! Passes over the loops of a canonical body.
 
 mod hoist;
+mod overlap;
 mod rotate;
 mod strength_reduce;
 mod trip_count;
 mod unroll;
 
 pub use self::hoist::Hoister;
+pub use self::overlap::Overlapper;
 pub use self::rotate::Rotator;
 pub use self::strength_reduce::StrengthReducer;
 pub use self::unroll::{UnrollBudget, Unroller};
