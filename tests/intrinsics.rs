@@ -160,3 +160,23 @@ fn the_emulator_finds_cube_faces_and_sums_of_differences() {
         %y = extractelement <4 x i32> %v, i32 %low";
     check("gfx900", masked, |id| [5, 18, 31, 44][id as usize % 4]);
 }
+
+#[test]
+fn a_swap_of_rows_leaves_its_operands_as_they_were() {
+    for (other, added) in [("%id", 0), ("%more", 64)] {
+        let code = format!(
+            "%more = add i32 %id, 64
+            %pair = call {{ i32, i32 }} @llvm.amdgcn.permlane16.swap(i32 %id, i32 {other}, i1 false, i1 false)
+            %a = extractvalue {{ i32, i32 }} %pair, 0
+            %b = extractvalue {{ i32, i32 }} %pair, 1
+            %high_b = shl i32 %b, 8
+            %both = or i32 %a, %high_b
+            %high_id = shl i32 %id, 16
+            %y = or i32 %both, %high_id"
+        );
+        check("gfx950", &code, |id| {
+            let (a, b) = if id < 16 { (id, id + 16) } else { (id - 16 + added, id + added) };
+            a | b << 8 | id << 16
+        });
+    }
+}

@@ -191,6 +191,9 @@ fn complete_vector(item: &mut Item, variant: Variant, target: Target) {
     if !matches!(real.mods.extension, Extension::None) && !real.opcode.info().src[2].exists() {
         real.src[2] = Operand::None;
     }
+    if real.opcode.swaps_lanes() {
+        *real = without_unlisted(real);
+    }
     shrink::vector(real, variant, is_unmodified, target);
     item.kind = Kind::of(real.opcode);
     if !is_unmodified && !real.mods.is_empty() {

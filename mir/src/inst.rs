@@ -234,9 +234,16 @@ impl Inst {
         match self.opcode()? {
             op::V_MOV_B32 => (self.src(2).len != 0).then_some(2),
             _ if self.flags.contains(InstFlags::IN_PLACE) => Some(2),
+            opcode if opcode.swaps_lanes() => Some(3),
             // An atomic that returns nothing has no result to tie.
             opcode => opcode.info().tied.filter(|_| self.dst(0).len != 0),
         }
+    }
+
+    /// Whether it exchanges lanes between two registers. The first result is then tied to the fourth source, and the
+    /// second result to the first source.
+    pub fn swaps_lanes(&self) -> bool {
+        matches!(self.op, Op::Real(opcode) if opcode.swaps_lanes())
     }
 
     /// The row of the table, unless this is a pseudo-instruction that has none.

@@ -29,6 +29,8 @@ bitflags::bitflags! {
         const MAY_TIE = 1 << 13;
         /// Its only unused result is the carry, which the short encoding puts in VCC.
         const UNUSED_CARRY = 1 << 14;
+        /// Its second result is tied too: see [`Inst::swaps_lanes`].
+        const SWAP = 1 << 15;
     }
 }
 
@@ -50,6 +52,7 @@ impl Traits {
         let of_format = match (info.format, opcode) {
             (Format::Sop1, op::S_MOV_B32) => Traits::MOVE,
             (Format::Vop1, op::V_MOV_B32) => Traits::MOVE.union(Traits::MAY_TIE),
+            _ if opcode.swaps_lanes() => Traits::SWAP.union(Traits::MAY_TIE).union(Traits::EARLY_CLOBBER),
             (Format::Sop2, op::S_ADD_I32 | op::S_MUL_I32) => Traits::PREFERS_TIED_0,
             (Format::Vopc, _) => Traits::PREFERS_VCC_RESULT,
             (Format::Vop2, _) => Traits::PREFERS_VCC_RESULT
@@ -79,6 +82,11 @@ impl Constraints {
     /// Whether it has any of `traits`.
     pub fn is(self, traits: Traits) -> bool {
         self.traits.intersects(traits)
+    }
+
+    /// The source that must be in the registers of a result.
+    pub fn tied_to(self, result: usize) -> Option<u8> {
+        if result == 0 { self.tied } else { self.is(Traits::SWAP).then_some(0) }
     }
 
     /// The source that must or should be in the registers of the first result.

@@ -228,9 +228,13 @@ impl Writer<'_> {
         self.out.push(self.function.new_inst(Op::Real(opcode), dst, src));
     }
 
-    /// Writes two scalar moves as one instruction if they make up an aligned pair.
+    /// Writes two moves as one instruction if they make up an aligned pair.
     fn write_pair(&mut self, first: Move, second: Move) -> bool {
         let (low, high) = if first.to.key() < second.to.key() { (first, second) } else { (second, first) };
+        let opcode = if low.to.class() == Class::Scalar { op::S_MOV_B64 } else { op::V_MOV_B64 };
+        if !self.target.has(opcode) {
+            return false;
+        }
         let pair = |low, high| match (low, high) {
             (Loc::Reg(low), Loc::Reg(high)) if is_pair(low, high) => Some([low, high].map(Operand::Phys)),
             (Loc::Imm(low), Loc::Imm(high)) if (-16..=64).contains(&(i64::from(high) << 32 | i64::from(low))) => {
@@ -239,7 +243,7 @@ impl Writer<'_> {
             _ => None,
         };
         let (Some(to), Some(from)) = (pair(low.to, high.to), pair(low.from, high.from)) else { return false };
-        self.write(op::S_MOV_B64, &[&to], &[&from]);
+        self.write(opcode, &[&to], &[&from]);
         true
     }
 
@@ -368,7 +372,7 @@ impl Writer<'_> {
     }
 }
 
-/// Whether one scalar operand can name both registers.
+/// Whether one operand can name both registers.
 fn is_pair(low: Reg, high: Reg) -> bool {
-    !low.is_vector() && low != Reg::M0 && low.0.is_multiple_of(2) && high == low.plus(1)
+    low != Reg::M0 && low.0.is_multiple_of(2) && high == low.plus(1)
 }

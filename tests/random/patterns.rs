@@ -174,6 +174,20 @@ fn saturation_and_long_products() {
         %n: i64 = mul %x, %x; %s: i64 = add %n, %h; %l: i32 = trunc %s; %u: i64 = lshr %s, 32; %t: i32 = trunc %u
         %r: i32 = xor %l, %t";
     pattern(&[I32; 2], Operands::Any, code, I32, &[("gfx1100", "v_mad_u64_u32")]);
+    for (extend, expected) in [("zext", "v_mul_hi_u32"), ("sext", "v_mul_hi_i32")] {
+        let code = format!(
+            "%x: i64 = {extend} %a; %y: i64 = {extend} %b; %m: i64 = mul %x, %y; %h: i64 = lshr %m, 32; %r: i32 = trunc %h"
+        );
+        pattern(&[I32; 2], Operands::Any, &code, I32, &[("gfx1100", expected)]);
+    }
+    pattern(&[I64; 3], Operands::Any, "%m: i64 = mul %a, %b; %r: i64 = add %m, %c", I64, &[("gfx1100", "v_add3_u32")]);
+}
+
+#[test]
+fn a_comparison_with_several_uses_keeps_its_literal_in_an_sgpr() {
+    let code =
+        "%t: i1 = icmp.ult %a, 100000; %x: i32 = select %t, %a, %b; %y: i32 = mul %x, %b; %r: i32 = select %t, %y, %a";
+    pattern(&[I32; 2], Operands::Any, code, I32, &[("gfx803", "v_cmp_gt_u32_e32 vcc, s")]);
 }
 
 #[test]

@@ -11,9 +11,10 @@ pub fn intrinsic_opcode(row: &Row, target: Target) -> Option<Opcode> {
     row.instructions.split(' ').filter_map(Opcode::from_name).find(|&opcode| {
         let (info, sources) = (opcode.info(), intrinsic_sources(row, opcode));
         let results = info.dst.iter().filter(|slot| slot.value != ValueType::Mask).map(width);
-        target.has(opcode)
-            && (row.result == Type::I1 || row.result.dwords() << u32::from(row.has_halves) == results.sum())
-            && sources.iter().zip(&info.src).all(|(param, slot)| param.is_none_or(|it| fits(it, slot)))
+        let has_widths = (row.result == Type::I1 || row.result.dwords() << u32::from(row.has_halves) == results.sum())
+            && sources.iter().zip(&info.src).all(|(param, slot)| param.is_none_or(|it| fits(it, slot)));
+        // The table lists each register of a swap once, though it is both read and written.
+        target.has(opcode) && (has_widths || opcode.swaps_lanes())
     })
 }
 

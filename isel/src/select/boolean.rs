@@ -3,6 +3,7 @@
 use wavelift_ir::{Exit, FloatCond, IntCond, Op, Type, Value};
 use wavelift_mc::Opcode;
 use wavelift_mc::op::{self, *};
+use wavelift_mc::target::Work;
 use wavelift_mir::Class;
 
 use super::control::Lanes;
@@ -147,17 +148,30 @@ impl Selection<'_> {
             }
             (Op::ICmp(cond), &[a, b]) => {
                 let (cond, a, b) = (if holds { cond } else { cond.negated() }, self.get(a), self.get(b));
-                self.valu(INT_COMPARES[cond as usize][a.len()], &[a, b])
+                self.vector_compare(value, INT_COMPARES[cond as usize][a.len()], [a, b])
             }
             (Op::FCmp(cond), &[a, b]) => match if holds { cond } else { !cond } {
                 cond if cond.is_empty() || cond == FloatCond::all() => self.constant_mask(!cond.is_empty()),
                 cond => {
                     let opcode = self.by_float_type(a, FLOAT_COMPARES[cond.bits() as usize - 1]);
-                    self.valu(opcode, &[self.float_source(a), self.float_source(b)])
+                    self.vector_compare(value, opcode, [self.float_source(a), self.float_source(b)])
                 }
             },
             (op, _) => unreachable!("{op:?} is no comparison"),
         }
+    }
+
+    /// Before gfx10, a comparison with a literal can only write VCC, so it cannot overlap with another. The literal goes
+    /// to an SGPR if the mask has several uses, or takes long enough to arrive that other work should come between.
+    fn vector_compare(&mut self, value: Value, opcode: Opcode, mut sources: [MachineValue; 2]) -> MachineValue {
+        if !self.target.allows_vop3_literal()
+            && sources[0].is_vector()
+            && sources[1].as_const().is_some_and(|bits| !self.is_inline(opcode, 1, bits))
+            && (self.input.uses[value] > 1 || self.target.latencies().of(Work::Mask) > 1)
+        {
+            sources[1] = self.in_sgprs(sources[1]);
+        }
+        self.valu(opcode, &sources)
     }
 
     /// Puts an `i1` of the scalar unit in SCC. Comparing again is as quick as testing a mask, and needs none.

@@ -111,7 +111,10 @@ impl Selection<'_> {
             Some((sides, two_words(join(sides[0], sides[1]))?))
         })?;
         let bytes = join(sides[0], sides[1]);
-        if let (Some((low, false)), Some((high, false))) = (as_half(bytes[0], bytes[1]), as_half(bytes[2], bytes[3]))
+        if bytes == [0, 1, 2, 3].map(|byte| Some((words[0], byte))) {
+            return Some(self.get(words[0]));
+        } else if let (Some((low, false)), Some((high, false))) =
+            (as_half(bytes[0], bytes[1]), as_half(bytes[2], bytes[3]))
             && let Some(pair) = self.narrow_to_high_half(low, high)
         {
             return Some(pair);

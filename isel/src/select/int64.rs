@@ -144,10 +144,27 @@ impl Selection<'_> {
 
     /// `product + addend` in one instruction, if the lanes have products of their own.
     fn add_product(&mut self, product: Value, addend: Value) -> Option<MachineValue> {
-        let Product { factors, signed } = self.as_product(product)?;
         let is_cheap_to_repeat = self.body[product].op == Op::Shl || self.foldable(product).0 == Op::Mul;
-        let pays = self.target.has(V_MAD_U64_U32) && !are_scalar(&factors) && is_cheap_to_repeat;
-        pays.then(|| self.mad64(Product { factors, signed }, self.get(addend)))
+        if !is_cheap_to_repeat || !self.target.has(V_MAD_U64_U32) {
+            return None;
+        } else if let Some(exact) = self.as_product(product) {
+            return (!are_scalar(&exact.factors)).then(|| self.mad64(exact, self.get(addend)));
+        }
+        let (Op::Mul, &[a, b]) = self.view(product) else { return None };
+        let (x, y) = (self.get(a), self.get(b));
+        (!are_scalar(&[x.lo(), y.lo()])).then(|| {
+            let sum = self.mad64(Product { factors: [x.lo(), y.lo()], signed: false }, self.get(addend));
+            self.add_cross_products(sum, x, y)
+        })
+    }
+
+    /// A lane of a vector, if it is the high half of a product whose low half nothing needs.
+    pub(super) fn high_product(&mut self, halves: Value, lane: Value) -> Option<MachineValue> {
+        let (Op::Bitcast, &[whole]) = self.foldable(halves) else { return None };
+        let (Op::Mul, &[a, b]) = self.foldable(whole) else { return None };
+        let is_high = self.body.ty(whole) == Type::I64 && self.body.as_const(lane) == Some(1);
+        let signed = is_high.then(|| self.as_product(whole))??.signed;
+        Some(self.multiply_high(a, b, signed))
     }
 
     fn mad64(&mut self, Product { factors: [a, b], signed }: Product, addend: MachineValue) -> MachineValue {
@@ -171,9 +188,11 @@ impl Selection<'_> {
         } else {
             MachineValue::pair(self.multiply_low(x.lo(), y.lo()), self.multiply_high(a, b, signed))
         };
-        if exact.is_some() {
-            return product;
-        }
+        if exact.is_some() { product } else { self.add_cross_products(product, x, y) }
+    }
+
+    /// Adds what the high halves of two factors give to a product.
+    fn add_cross_products(&mut self, product: MachineValue, x: MachineValue, y: MachineValue) -> MachineValue {
         let crosses = [self.multiply_low(x.lo(), y.hi()), self.multiply_low(x.hi(), y.lo())];
         let hi = match crosses.iter().all(|cross| !cross.is_zero()) && !are_scalar(&[x, y]) {
             true => self.try_valu(V_ADD3_U32, [product.hi(), crosses[0], crosses[1]]),

@@ -29,6 +29,11 @@ impl Selection<'_> {
         let result = if opcode.is(Flags::GDS) && row.result == Type::VOID {
             self.global_wave_sync(opcode, sources[0]);
             Parts::new()
+        } else if opcode.swaps_lanes() {
+            let sources = sources.map(|source| source.map_or(MachineValue::NONE, |arg| self.own_lanes(arg)));
+            let results = self.new_val(Class::Vector, 2);
+            self.push_slots(mir::Op::Real(opcode), [results.lo(), results.hi()], &sources).mods = mods;
+            results.parts()
         } else if row.behaviour == Behaviour::Pure && is_narrow {
             self.lanewise_intrinsic(opcode, sources, mods, row.result)
         } else {

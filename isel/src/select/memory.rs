@@ -2,12 +2,12 @@
 
 use wavelift_ir::{Access, AddressSpace, Error, Hints, LocalLoad, Op, Ordering, Scope, Value, Width};
 use wavelift_mc::op::*;
-use wavelift_mc::target::Transfer;
-use wavelift_mc::{CachePolicy, ModifierFlags, Reg};
+use wavelift_mc::target::{Transfer, Work};
+use wavelift_mc::{CachePolicy, Flags, ModifierFlags, Reg};
 use wavelift_mir::{self as mir, Class, Drain, InstFlags};
 
 use super::address::{Address, Policy, Unit};
-use super::{MachineValue, Part, Selection};
+use super::{MachineValue, Part, Selection, are_scalar};
 use crate::memory_opcodes::{HIGH_HALF_STORES, LDS_LOADS, LOADS, SCALAR_LOADS, STORES, transposing_load};
 
 impl Selection<'_> {
@@ -56,9 +56,17 @@ impl Selection<'_> {
         let (base, m0) = (self.first_lane(base), MachineValue::physical(Reg::M0, 1));
         match (base.as_const(), (offset - at.offset) as u32) {
             (Some(base), rest) => self.salu_to(S_MOV_B32, m0, &[MachineValue::imm(rest.wrapping_add(base as u32))]),
+            (None, 0)
+                if offset == 0
+                    && let (Op::PtrAdd, &[a, b]) = self.foldable(destination)
+                    && are_scalar(&[self.get(a), self.get(b)]) =>
+            {
+                self.salu_to(S_ADD_I32, m0, &[self.get(a), self.get(b)]);
+            }
             (None, 0) => self.salu_to(S_MOV_B32, m0, &[base]),
             (None, rest) => self.salu_to(S_ADD_I32, m0, &[base, MachineValue::imm(rest)]),
         }
+        self.sink_last_vector_inst();
         let mut policy = self.buffer_policy(load.source, Transfer::Load);
         policy.flags |= InstFlags::ORDERED | if load.is_async { InstFlags::ASYNC } else { InstFlags::TO_LDS };
         let &(_, buffer, global, named) = LDS_LOADS.iter().find(|row| row.0 == load.bytes).expect("a verified size");
@@ -74,6 +82,32 @@ impl Selection<'_> {
         self.last().mods.flags.set(ModifierFlags::LDS, !is_named);
     }
 
+    /// Moves a vector instruction below the few scalar ones that end the block so far, if they do not need it. It then
+    /// stands for the wait state after a write to M0, which the scheduler moves nothing across.
+    fn sink_last_vector_inst(&mut self) {
+        const REACH: usize = 8;
+        let (func, m0) = (&*self.func, [mir::Operand::Phys(Reg::M0)]);
+        let insts = &func.blocks[self.current].insts;
+        let is_free = |inst: &mir::Inst, work| {
+            inst.opcode().is_some_and(|it| Work::of(it) == work && !it.is(Flags::SIDE_EFFECT | Flags::WRITES_EXEC))
+                && inst.flags.is_empty()
+        };
+        let is_virtual = |slot: mir::Operands| func[slot].iter().all(|result| result.vreg().is_some());
+        let is_passed =
+            |inst: &&mir::Inst| is_free(inst, Work::Scalar) && (is_virtual(inst.defs()) || func[inst.defs()] == m0);
+        let passed = insts.iter().rev().take(REACH).take_while(is_passed).count();
+        // A scalar instruction cannot read a VGPR.
+        let is_vector = |result: &mir::Operand| result.vreg().is_some_and(|it| func.classes[it] == Class::Vector);
+        if let [.., inst] = &insts[..insts.len() - passed]
+            && is_free(inst, Work::Vector)
+            && func[inst.defs()].iter().all(is_vector)
+            && !func[inst.uses()].contains(&m0[0])
+        {
+            let start = insts.len() - passed - 1;
+            self.func.blocks[self.current].insts[start..].rotate_left(1);
+        }
+    }
+
     fn load(&mut self, value: Value, access: Access, pointer: Value) {
         if matches!(access.width, Width::U16 | Width::S16) {
             self.fresh_loads.push(value);
@@ -83,7 +117,9 @@ impl Selection<'_> {
         let is_invariant = self.analyses.usage.is_invariant(value, access) && access.is_plain();
         policy.flags.set(InstFlags::INVARIANT, is_invariant);
         if self.analyses.usage.may_load_as_scalar(value) && self.is_scalar_pointer(pointer) {
-            self.has_racing_scalar_load |= !is_invariant;
+            if !is_invariant {
+                (self.has_racing_scalar_load, self.drained_block) = (true, None);
+            }
             let (parts, mut done) = (self.new_parts(Class::Scalar, dwords), 0);
             while done < dwords {
                 let count = 1 << (dwords - done).min(self.widest_scalar_load() as usize).ilog2();
@@ -179,7 +215,7 @@ impl Selection<'_> {
             Width::Whole => (data, STORES[1 + self.body.ty(data).dwords() as usize]),
         };
         let mut data = self.parts(data);
-        self.tuple_to_vgprs(&mut data);
+        self.data_to_vgprs(&mut data);
         self.access(at.unit.pick(opcodes), at, &[], [&data, &[]], policy);
     }
 
@@ -216,7 +252,7 @@ impl Selection<'_> {
 
     /// Nothing else keeps a store behind a scalar load of the same memory.
     pub(super) fn protect_scalar_loads(&mut self) {
-        if self.has_racing_scalar_load {
+        if self.has_racing_scalar_load && self.drained_block.replace(self.current) != Some(self.current) {
             self.drain(Drain::SCALAR_LOADS);
         }
     }

@@ -97,6 +97,8 @@ struct Selection<'a> {
     carry: MachineValue,
     /// A scalar load may be reading memory that a later store writes.
     has_racing_scalar_load: bool,
+    /// The machine block that has waited for all such loads so far.
+    drained_block: Option<mir::Block>,
     /// Two bytes have been multiplied, so that an addition may end a dot product.
     has_byte_product: bool,
     /// The 16-bit loads since the last instruction with a side effect, which may safely be repeated.
@@ -136,6 +138,7 @@ pub fn select(
         scc: None,
         carry: MachineValue::NONE,
         has_racing_scalar_load: false,
+        drained_block: None,
         has_byte_product: false,
         fresh_loads: SmallVec::new(),
     };
@@ -181,6 +184,7 @@ impl<'a> Selection<'a> {
                 self.define_tuple(value, &self.parts(from));
                 return Ok(());
             }
+            (Op::Extract, &[vector, index]) if let Some(high) = self.high_product(vector, index) => high,
             (Op::Extract, &[vector, index]) => {
                 let index = body.as_const(index).expect("legal IR has constant lane numbers");
                 let lane =

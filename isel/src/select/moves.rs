@@ -5,7 +5,7 @@ use wavelift_ir::cfg::Loop;
 use wavelift_mc::op;
 use wavelift_mir::{self as mir, Class, VReg};
 
-use super::{MachineValue, Part, Selection};
+use super::{MachineValue, Part, Parts, Selection};
 
 /// How many recent moves are remembered. Forgetting one only costs making it again, and shortens a live range.
 const REMEMBERED: usize = 64;
@@ -43,6 +43,9 @@ pub(super) struct OpenLoop {
 #[derive(Default)]
 pub(super) struct Moves {
     recent: Vec<Option<Move>>,
+    /// The block, the constant and the width of the last store, if it was wide and had that constant throughout.
+    fill: Option<(mir::Block, Part, usize)>,
+    fill_registers: Parts,
     /// Outermost first.
     pub loops: Vec<OpenLoop>,
 }
@@ -51,6 +54,7 @@ impl Moves {
     pub fn clear(&mut self) {
         self.recent.clear();
         self.recent.resize(REMEMBERED, None);
+        self.fill = None;
         self.loops.clear();
     }
 }
@@ -113,6 +117,20 @@ impl Selection<'_> {
                 (*lo, *hi) = (moved.part(), moved.hi().part());
             }
             _ => parts.iter_mut().for_each(|part| *part = self.new_vector_part(*part)),
+        }
+    }
+
+    /// The same for the data of a store. Stores that fill memory with one constant share its registers.
+    pub(super) fn data_to_vgprs(&mut self, parts: &mut Parts) {
+        let is_fill = parts.len() > 2 && parts.iter().all(|&part| part == parts[0] && part.as_const().is_some());
+        let key = is_fill.then(|| (self.current, parts[0], parts.len()));
+        if key.is_some() && key == self.state.moves.fill {
+            return parts.clone_from(&self.state.moves.fill_registers);
+        }
+        self.tuple_to_vgprs(parts);
+        self.state.moves.fill = key;
+        if is_fill {
+            self.state.moves.fill_registers.clone_from(parts);
         }
     }
 

@@ -85,7 +85,7 @@ impl Selection<'_> {
     }
 
     /// A dword in a VGPR that nothing else has a claim on, unless it is in one already.
-    fn own_lanes(&mut self, value: Value) -> MachineValue {
+    pub(super) fn own_lanes(&mut self, value: Value) -> MachineValue {
         MachineValue::one(self.new_vector_part(self.get(value).part()))
     }
 

@@ -29,7 +29,7 @@ impl Assigner<'_> {
         let (slot, carry) = (inst.dst(0), inst.dst(1));
         if let [Operand::Virt(value), ..] = self.function[slot] {
             let (class, partner) = (self.ranges.class(value), self.partner(constraints, reads_unpaired));
-            let tied = self.tied_register(inst, constraints);
+            let tied = self.tied_register(inst, constraints.tied);
             let Some(first) = tied.or_else(|| self.choose(class, slot, &barred[class as usize], partner)) else {
                 return self.evict_for_results(inst, constraints, 0);
             };
@@ -72,7 +72,7 @@ impl Assigner<'_> {
             let class = self.function.classes[value];
             let file = self.file(class);
             let barred = if constraints.is(Traits::EARLY_CLOBBER) { file.written | file.read } else { file.written };
-            let first = (self.tied_register(inst, constraints).filter(|_| result == 0))
+            let first = (self.tied_register(inst, constraints.tied_to(result)))
                 .or_else(|| self.fixed_start(slot))
                 .or_else(|| self.choose(class, slot, &barred, None))
                 .or_else(|| self.clearable_place(class, slot, &barred))
@@ -108,9 +108,9 @@ impl Assigner<'_> {
         }
     }
 
-    /// Where the first result must be, once the sources have their registers.
-    fn tied_register(&self, inst: &Inst, constraints: Constraints) -> Option<usize> {
-        match self.function[inst.src(constraints.tied?.into())].first() {
+    /// Where a result with a tied source must be, once the sources have their registers.
+    fn tied_register(&self, inst: &Inst, source: Option<u8>) -> Option<usize> {
+        match self.function[inst.src(source?.into())].first() {
             Some(&Operand::Phys(reg)) => Some(index_of(reg)),
             _ => None,
         }

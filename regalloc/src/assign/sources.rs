@@ -89,7 +89,8 @@ impl Assigner<'_> {
     pub(super) fn gather_sources(&mut self, inst: &Inst, constraints: Constraints) -> Result<(), AllocError> {
         self.release_dying(inst.uses());
         let mut sources = [0, 1, 2, 3].map(|source| {
-            let (slot, is_tied) = (inst.src(source.into()), constraints.tied == Some(source));
+            let (slot, is_tied) =
+                (inst.src(source.into()), [constraints.tied, constraints.tied_to(1)].contains(&Some(source)));
             let fixed = self.fixed_start(slot).or(self.fixed_start(inst.dst(0)).filter(|_| is_tied));
             (source, slot, is_tied, fixed)
         });

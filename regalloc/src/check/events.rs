@@ -156,8 +156,8 @@ impl<'a> Decoder<'a> {
         let is_matrix = inst.opcode().is_some_and(|opcode| opcode.is(Flags::WMMA | Flags::MFMA));
         let accumulates_in_place = is_matrix && self.after[inst.src(2)] == self.after[inst.dst(0)];
         for source in 0..4 {
-            if tied == Some(source) {
-                let is_tied = self.after[inst.src(source)].starts_with(&self.after[inst.dst(0)]);
+            if let Some(result) = [tied, inst.swaps_lanes().then_some(0)].iter().position(|&it| it == Some(source)) {
+                let is_tied = self.after[inst.src(source)].starts_with(&self.after[inst.dst(result)]);
                 require(is_tied, || "the tied source is not in the result's registers".into())?;
             } else if inst.flags.contains(InstFlags::EARLY_CLOBBER) && !(source == 2 && accumulates_in_place) {
                 let is_apart = !overlap(inst.dst(0), inst.src(source)) && !overlap(inst.dst(1), inst.src(source));
@@ -311,7 +311,7 @@ impl<'a> Decoder<'a> {
                 }
                 Event::Swap(reg(first), reg(second))
             }
-            (Op::Real(op::S_MOV_B32 | op::S_MOV_B64 | op::V_MOV_B32), ..)
+            (Op::Real(op::S_MOV_B32 | op::S_MOV_B64 | op::V_MOV_B32 | op::V_MOV_B64), ..)
             | (Op::Real(op::V_ACCVGPR_READ_B32 | op::V_ACCVGPR_WRITE_B32), ..) => {
                 let first = self.tuple(results)?;
                 require(!self.lane_vgprs.contains(&first), || format!("{first:?} holds spilled scalars"))?;

@@ -162,6 +162,9 @@ impl Walk<'_> {
         }
         if let Some(source) = constraints.best_tied() {
             self.share_register(inst.src(source.into()), inst.dst(0));
+            if let Some(source) = constraints.tied_to(1) {
+                self.share_register(inst.src(source.into()), inst.dst(1));
+            }
         }
         if constraints.is(Traits::PREFERS_VCC_SOURCE)
             && let Some(mask) = self.function[inst.src(2)].first().and_then(|operand| operand.vreg())

@@ -48,7 +48,7 @@ impl ClauseFormer {
             let can_sink = |clause: &Clause| {
                 // Nothing waits for a store, but a load that is late holds its user up.
                 let (most_delay, cap) =
-                    if node.order == Order::Load { (latency / 4, caps[2]) } else { (latency, caps[0]) };
+                    if node.order == Order::Load { (latency / 4, caps[2]) } else { (latency, caps[3]) };
                 let fits = |passed: &Step| {
                     clause.change.signed()[1] >= 0 || (passed.live - clause.change).signed()[1] <= cap[1]
                 };

@@ -80,6 +80,7 @@ impl Effects {
         let work = Work::of(opcode);
         let order = match opcode {
             op::S_BARRIER | op::S_BARRIER_SIGNAL | op::S_BARRIER_WAIT => Order::Fence,
+            _ if opcode.swaps_lanes() => Order::Free,
             _ if !work.is_access()
                 && opcode.is(Flags::SIDE_EFFECT.union(Flags::WRITES_EXEC).union(Flags::WRITES_M0)) =>
             {

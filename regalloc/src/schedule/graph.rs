@@ -8,7 +8,7 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 use wavelift_mc::target::Work;
 use wavelift_mc::{Extension, Target};
-use wavelift_mir::{Block, Class, Function, Inst, InstFlags, Operand, VReg};
+use wavelift_mir::{Block, Class, Drain, Function, Inst, InstFlags, Op, Operand, VReg};
 
 use super::effects::{Effects, Glue, Order, may_overlap};
 use crate::counts::Counts;
@@ -44,6 +44,10 @@ pub struct Node {
     least_gap: u8,
     /// For how many slots it keeps the matrix unit busy.
     pub passes: u8,
+    /// Whether its result goes to the next round of a loop.
+    pub is_carried: bool,
+    /// Whether it waits for asynchronous loads, which an earlier round of its loop is likely to have started.
+    pub awaits_prefetch: bool,
     pub work: Work,
     pub order: Order,
     /// The values that it defines and that are used.
@@ -68,6 +72,8 @@ struct Value {
     /// The head of a list in `uses`.
     last_use: u32,
     class: Class,
+    /// Whether it is an argument of a back edge.
+    is_carried: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -121,7 +127,7 @@ impl Graph {
     /// Starts at the end of a block.
     pub fn start_block(&mut self, function: &Function, liveness: &Liveness, block: Block) {
         if self.values.is_empty() {
-            let unseen = |&class| Value { region: 0, uses: 0, last_use: NONE, class };
+            let unseen = |&class| Value { region: 0, uses: 0, last_use: NONE, class, is_carried: false };
             self.values.extend(function.classes.values().map(unseen));
         }
         self.region += 1;
@@ -135,6 +141,7 @@ impl Graph {
                 for operand in &function[edge.args] {
                     let Some(value) = operand.vreg() else { continue };
                     live += values[value.index()].meet(region);
+                    values[value.index()].is_carried = edge.target <= block;
                 }
             }
         }
@@ -198,8 +205,8 @@ impl Graph {
             };
             let latency = latencies.of(effects.work) + u16::from(passes);
             let gap = if defined == Counts::ZERO { 0 } else { latency.saturating_sub(1) };
-            let reads_early = passes != 0 || matches!(last.mods.extension, Extension::Dpp { .. });
-            self.has_gaps |= gap != 0 || reads_early;
+            let reads_early = passes != 0 || last.swaps_lanes() || matches!(last.mods.extension, Extension::Dpp { .. });
+            self.has_gaps |= gap != 0 || reads_early || effects.order == Order::Fence;
             self.vector_accesses += usize::from(effects.work == Work::VectorMemory);
             self.live.raise(&mut self.peak);
             self.nodes.push(Node {
@@ -212,6 +219,8 @@ impl Graph {
                 gap,
                 least_gap: if reads_early { EARLY_READ_GAP } else { 0 },
                 passes,
+                awaits_prefetch: last.op == Op::Drain(Drain::ASYNC_LOADS),
+                is_carried: matches!(defs, [Operand::Virt(value), ..] if self.values[value.index()].is_carried),
                 work: effects.work,
                 order: effects.order,
                 defined,

@@ -9,6 +9,7 @@
 use wavelift_mc::target::Work;
 
 use super::Sequence;
+use super::effects::Order;
 use super::graph::{Graph, Pressure};
 use super::queue::Queue;
 use crate::counts::Counts;
@@ -19,6 +20,12 @@ const REACH: usize = 400;
 /// How much more a slot of latency counts in a deadline than a slot of the base order. With more, chains that follow
 /// each other there advance side by side, and the last is not left to run alone; but they want more registers.
 const LATENCY_WEIGHT: i32 = 2;
+
+/// How long after the start of a region a prefetch is taken to arrive. So much other work goes before the wait for it.
+const PREFETCH_DELAY: i32 = 40;
+
+/// A deadline before all others.
+const AT_ONCE: i32 = i32::MIN / 2;
 
 /// Why a node would go ahead of its rank.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,8 +39,8 @@ enum Urgency {
     LongLoad,
 }
 
-/// For each [`Urgency`], the most values that may be live because of it.
-pub type Caps = [Pressure; 3];
+/// For each [`Urgency`], the most values that may be live because of it. The last is for clauses of stores.
+pub type Caps = [Pressure; 4];
 
 /// Loads leave arithmetic this many of the VGPRs that they may take, so that it can still be interleaved among them.
 pub const VGPRS_LEFT_BY_LOADS: i32 = 4;
@@ -96,7 +103,9 @@ impl LatencyScheduler {
             let number = base.nodes[rank as usize] as usize;
             let (change, urgency) = (graph.consume(number), self.jobs[number].urgency);
             if rank as usize != cursor && change != Counts::ZERO || rank as usize > cursor + REACH {
-                let [sgprs, vgprs] = caps[urgency as usize];
+                // A counter that steps before the last use of its old value would have to be moved back.
+                let is_step = urgency == Urgency::Arithmetic && graph.nodes[number].is_carried;
+                let [sgprs, vgprs] = if is_step { [0; 2] } else { caps[urgency as usize] };
                 let cap = [sgprs, vgprs - if urgency == Urgency::LongLoad { VGPRS_LEFT_BY_LOADS } else { 0 }];
                 if let Err(retry) = base.hoist(rank as usize, cursor, live, change, cap) {
                     graph.restore(number);
@@ -136,6 +145,10 @@ impl LatencyScheduler {
             let job = &mut self.jobs[succ.node as usize];
             job.ready_at = job.ready_at.max(clock + graph.gap(node, succ));
             job.waits_for -= 1;
+            // Work between the steps of a barrier would only hold up the other waves, and the loads that follow it.
+            if node.order == Order::Fence && graph.nodes[succ.node as usize].order == Order::Fence {
+                job.deadline = AT_ONCE;
+            }
             if job.waits_for == 0 && job.ready_at > clock {
                 self.stalled.push(job.ready_at, job.rank);
             } else if job.waits_for == 0 {
@@ -164,8 +177,11 @@ impl LatencyScheduler {
             let length = node.insts().len() as i32;
             let (rank, deadline, waits_for) = (rank as u32, deadline - length, node.preds);
             time -= length;
-            self.jobs[number as usize] = Job { rank, deadline, ready_at: 0, waits_for, urgency, is_done: false };
-            if waits_for == 0 {
+            let ready_at = if node.awaits_prefetch { PREFETCH_DELAY } else { 0 };
+            self.jobs[number as usize] = Job { rank, deadline, ready_at, waits_for, urgency, is_done: false };
+            if waits_for == 0 && ready_at > 0 {
+                self.stalled.push(ready_at, rank);
+            } else if waits_for == 0 {
                 self.make_ready(graph, number);
             }
         }

@@ -178,7 +178,7 @@ impl Scheduler {
         if needed > vgprs && limits.has_agpr_operands() && self.graph.nodes.iter().any(|node| node.work == Work::Mfma) {
             // Accumulators and factors will be in AGPRs, which leaves VGPRs free.
             let for_loads = (needed + VGPRS_FOR_LOADS / 2).min(less_slack(vgprs + limits.agprs as i32));
-            return [less_slack(vgprs), for_loads, for_loads].map(|cap| [sgprs * 3 / 4, cap]);
+            return [less_slack(vgprs), for_loads, for_loads, for_loads].map(|cap| [sgprs * 3 / 4, cap]);
         }
         let assigned = limits.preferred(Class::Vector, [0, needed as u32]) as u32;
         let waves = target.occupancy(assigned, 0, function.lds_size, function.max_group_size);
@@ -192,8 +192,12 @@ impl Scheduler {
         let for_long_loads = for_short_loads.max(needed + needed / 3 + 12).max(free.min(2 * VGPRS_FOR_LOADS));
         let most = less_slack(vgprs + if needed > vgprs { limits.agprs as i32 } else { 0 });
         let as_given = self.graph.peak.get()[1] + VGPRS_LEFT_BY_LOADS;
-        [for_arithmetic.min(free), for_short_loads.min(free), for_long_loads.min(affordable.max(as_given))]
-            .map(|cap| [sgprs * 3 / 4, cap.max(needed).max(self.taken_vgprs).min(most)])
+        // Where scalars spill anyway, a few more spills cost less than chains that cannot be interleaved.
+        let scalars = self.graph.peak.get()[0];
+        let scalars = if scalars > sgprs { scalars + chains - 1 } else { sgprs * 3 / 4 };
+        let for_stores = for_long_loads.min(free);
+        [for_arithmetic.min(free), for_short_loads.min(free), for_long_loads.min(affordable.max(as_given)), for_stores]
+            .map(|cap| [scalars, cap.max(needed).max(self.taken_vgprs).min(most)])
     }
 }
 

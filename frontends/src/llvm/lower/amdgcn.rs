@@ -88,8 +88,6 @@ impl Lowering<'_> {
         match name {
             "dead" => return self.each_leaf(call.ty, |out, leaf| out.body.undef(leaf.ty)).map(Some),
             "div.scale" => return self.scale_division(call).map(Some),
-            "permlane16.swap" => return self.swap_rows(16, call).map(Some),
-            "permlane32.swap" => return self.swap_rows(32, call).map(Some),
             _ => {}
         }
         let ty = self.single_result(call)?;

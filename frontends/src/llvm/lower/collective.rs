@@ -4,7 +4,6 @@ use wavelift_ir::{Access, AtomicOp, IntCond, Op, Ordering, ReduceOp, Reduction, 
 
 use super::Lowering;
 use super::call::Call;
-use super::parts::Parts;
 use crate::emitter::Emitter;
 use crate::llvm::Result;
 
@@ -48,28 +47,6 @@ impl Lowering<'_> {
             smallvec::smallvec![out.typed(Op::Atomic(op, access), Type::I32, &[pointer, count])]
         });
         Ok(out.op(Op::Wave(WaveOp::ReadFirstLane), &old))
-    }
-
-    /// Exchanges the odd rows of one value with the even rows of another, for rows of 16 or 32 lanes.
-    ///
-    /// The instruction writes both its operands, which machine IR cannot say, so this is a permute.
-    pub fn swap_rows(&mut self, row: u64, call: &Call) -> Result<Parts> {
-        let [a, b, fetch_inactive, bound_ctrl] = self.values(call)?;
-        let keeps_own = self.immediate(call, fetch_inactive)? | self.immediate(call, bound_ctrl)? == 0;
-        let out = &mut self.out;
-        let lane = out.lane_id();
-        let (parity, partner) = (out.op_imm(Op::And, lane, row), out.op_imm(Op::Xor, lane, row));
-        let (is_odd, address) = (out.compare_imm(IntCond::Ne, parity, 0), out.op_imm(Op::Shl, partner, 2));
-        let sent = out.select(is_odd, a, b);
-        let mut received = out.typed(Op::Wave(WaveOp::Shuffle), Type::I32, &[address, sent]);
-        if keeps_own {
-            let (active, partner) = (out.active_lanes(), out.resize(partner, 64, false));
-            let shifted = out.op(Op::LShr, &[active, partner]);
-            let has_partner = out.resize(shifted, 1, false);
-            received = out.select(has_partner, received, sent);
-        }
-        let swapped = [out.select(is_odd, received, a), out.select(is_odd, b, received)];
-        Ok(out.join(&swapped))
     }
 }
 
