@@ -2,7 +2,7 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use smallvec::SmallVec;
-use wavelift_ir::{Block, Body, Exit, Flags, IntCond, Op, Scalar, Type, Value, WaveOp};
+use wavelift_ir::{Args, Block, Body, Exit, Flags, Inst, IntCond, Op, Scalar, Type, Value, WaveOp};
 
 pub type Values = SmallVec<[Value; 4]>;
 
@@ -19,10 +19,19 @@ pub struct Emitter {
 }
 
 impl Emitter {
+    #[inline(never)]
     pub fn flagged(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
-        let value = self.body.create(op, ty, flags, args);
+        self.append(op, ty, flags, args)
+    }
+
+    /// [`Emitter::flagged`] itself, for the few callers that most instructions go through.
+    #[inline(always)]
+    pub fn append(&mut self, op: Op, ty: Type, flags: Flags, args: &[Value]) -> Value {
+        let Body { insts, blocks, lists, position, .. } = &mut self.body;
+        let args = Args::new(args, lists);
+        let value = insts.push(Inst { op, ty, flags, args, block: self.block, position: *position });
         if let Some(block) = self.block.expand() {
-            self.body.place(block, value);
+            blocks[block].insts.push(value, lists);
         }
         value
     }
@@ -92,11 +101,11 @@ impl Emitter {
 
     /// A lane of a vector, or a scalar itself.
     pub fn extract(&mut self, vector: Value, lane: u32) -> Value {
-        match (self.body.ty(vector), self.body.view(vector)) {
-            (Type { lanes: 1, .. }, _) => vector,
-            (_, (Op::Vector, lanes)) => lanes[lane as usize],
-            (ty, (Op::Undef, _)) => self.body.undef(ty.lane()),
-            (ty, _) => {
+        match self.body[vector] {
+            Inst { ty: Type { lanes: 1, .. }, .. } => vector,
+            Inst { op: Op::Vector, .. } => self.body.args(vector)[lane as usize],
+            Inst { op: Op::Undef, ty, .. } => self.body.undef(ty.lane()),
+            Inst { ty, .. } => {
                 let index = self.scalar(Type::I32, lane.into());
                 self.typed(Op::Extract, ty.lane(), &[vector, index])
             }

@@ -173,7 +173,7 @@ impl Features {
         let features = ends.map(|end| &list[std::mem::replace(&mut start, end + 1)..end]);
         for feature in features.filter(|feature| !feature.is_empty()) {
             let is_on = !feature.starts_with('-');
-            match feature.trim_start_matches(['+', '-']) {
+            match feature.strip_prefix(if is_on { "+" } else { "-" }).unwrap_or(feature) {
                 "wavefrontsize32" if is_on => self.wave_size = self.wave_size.or(Some(32)),
                 "wavefrontsize64" if is_on => self.wave_size = Some(64),
                 "xnack" => self.xnack = Some(is_on),

@@ -27,10 +27,6 @@ impl Run {
         self.start == self.end
     }
 
-    pub fn without_first(self) -> Run {
-        Run { start: self.start + 1, ..self }
-    }
-
     pub fn indices(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
@@ -240,6 +236,7 @@ pub struct Memory {
 }
 
 #[derive(Clone, Copy, PartialEq)]
+#[repr(u8)] // A separate tag is quicker to match than one hidden in a field.
 pub enum Opcode {
     /// The start of a block.
     Label,
@@ -267,9 +264,9 @@ pub enum Opcode {
     Fence,
     /// `aligns_log2` is what the attributes of the first two arguments say.
     Call {
-        callee: Callee,
         aligns_log2: [u8; 2],
         has_bundles: bool,
+        callee: Callee,
     },
     ExtractElement,
     InsertElement,

@@ -66,6 +66,11 @@ impl Ty {
         if lanes <= CHUNK { Ty::Single(Type { scalar, lanes: lanes as u8 }) } else { Ty::Long(scalar, lanes as u16) }
     }
 
+    /// What comparing two values of this type gives.
+    pub fn booleans(self) -> Ty {
+        Ty::vector(Scalar::Int(1), self.elements().map_or(1, |(_, count)| count))
+    }
+
     /// The scalar and the number of lanes, of a type made of lanes that the IR has.
     pub fn lanes(self) -> Option<(Scalar, u32)> {
         match self {
@@ -182,8 +187,12 @@ impl Types {
 
     /// Whether two types are the same or, if they are aggregates, have one size and as many parts. Aggregates are not
     /// interned; the types of their parts are checked where those are used.
-    #[inline]
+    #[inline(always)]
     pub fn is_like(&self, a: Ty, b: Ty) -> bool {
+        if let (Ty::Single(a), Ty::Single(b)) = (a, b) { a == b } else { self.has_like_parts(a, b) }
+    }
+
+    fn has_like_parts(&self, a: Ty, b: Ty) -> bool {
         let outline = |ty| (self.layout(ty).size, self.layout(ty).parts);
         a == b || (matches!((a, b), (Ty::Aggregate(_), Ty::Aggregate(_))) && outline(a) == outline(b))
     }

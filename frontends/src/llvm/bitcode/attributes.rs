@@ -1,7 +1,11 @@
 //! Attributes. A function or a call names a list of groups, each for one parameter, the result or the function itself.
 
-use super::stream::{Extent, Record};
-use super::{Fields, Parser};
+use wavelift_ir::Position;
+
+use super::bits::Text;
+use super::constant::skip_range;
+use super::stream::{Entry, Extent, Record, damaged};
+use super::{Parser, utf8};
 use crate::llvm::attributes::{Attributes, ParamAttributes};
 use crate::llvm::records::Run;
 use crate::llvm::{Result, harmless, unsupported};
@@ -42,7 +46,9 @@ pub struct List {
 pub struct Group {
     id: u64,
     subject: u64,
-    record: Record,
+    /// Its attributes in `Tables::attribute_fields`: their bytes, and where their wide fields start.
+    bytes: Run,
+    first_wide: usize,
     /// What it says of a function, once one has needed that.
     parsed: Option<Attributes>,
 }
@@ -50,15 +56,35 @@ pub struct Group {
 enum Attribute<'a> {
     /// With its number or its type, or else zero.
     Keyword(&'static str, u64),
-    /// The bytes of a key and of a value.
-    String(&'a [u64], &'a [u64]),
+    /// A key and a value.
+    String(&'a str, &'a str),
 }
 
-impl<'a> Fields<'a> {
+/// The fields of a group that have yet to be taken.
+struct GroupFields<'a> {
+    bytes: &'a [u8],
+    wide: &'a [u64],
+    position: Position,
+}
+
+impl<'a> GroupFields<'a> {
+    fn new(all: &'a Text, bytes: Run, first_wide: usize, position: Position) -> GroupFields<'a> {
+        GroupFields { bytes: bytes.of(&all.bytes), wide: &all.wide[first_wide..], position }
+    }
+
+    #[inline(always)]
+    fn take(&mut self) -> Result<u64> {
+        let field = match self.bytes.split_off_first() {
+            Some(&Text::WIDE) => self.wide.split_off_first().copied(),
+            byte => byte.map(|&byte| byte.into()),
+        };
+        field.map_or_else(|| damaged(self.position, "a record has too few fields"), Ok)
+    }
+
     fn attribute(&mut self) -> Result<Attribute<'a>> {
         let form = self.take()?;
         if let 3 | 4 = form {
-            return Ok(Attribute::String(self.c_string()?, if form == 4 { self.c_string()? } else { &[] }));
+            return Ok(Attribute::String(self.c_string()?, if form == 4 { self.c_string()? } else { "" }));
         }
         let number = self.take()?;
         let Some(word) = KEYWORDS.get(number.wrapping_sub(1) as usize).filter(|_| form <= 8) else {
@@ -69,23 +95,25 @@ impl<'a> Fields<'a> {
             // A range, or a list of them.
             7 | 8 => {
                 let (count, width) = (if form == 8 { self.take()? } else { 1 }, self.take()?);
-                (0..count).try_for_each(|_| self.skip_range(width)).map(|()| 0)?
+                (0..count).try_for_each(|_| skip_range(width, || self.take())).map(|()| 0)?
             }
             _ => 0,
         };
         Ok(Attribute::Keyword(word, argument))
     }
 
-    fn c_string(&mut self) -> Result<&'a [u64]> {
-        let length = self.rest.iter().take_while(|&&field| field != 0).count();
-        Ok(&self.take_many(length as u64 + 1)?[..length])
+    fn c_string(&mut self) -> Result<&'a str> {
+        let length = memchr::memchr(0, self.bytes).unwrap_or(self.bytes.len());
+        let text;
+        (text, self.bytes) = self.bytes.split_at(length);
+        self.take().and_then(|_zero| utf8(text, self.position))
     }
 }
 
 impl Parser<'_> {
     pub fn locate_attribute_lists(&mut self, block: Extent) -> Result<()> {
         let mut block = block.open();
-        while let Some(record) = self.next_record(&mut block)? {
+        while let Some(record) = self.next_record(&mut block, 0)? {
             self.tables.attribute_lists.push(List { record, aligns_log2: None });
         }
         Ok(())
@@ -96,11 +124,22 @@ impl Parser<'_> {
             return self.damaged("there are two blocks of attribute groups");
         }
         let mut block = block.open();
-        while let Some(record) = self.next_record(&mut block)? {
-            let [id, subject] = self.head(record)?;
-            self.tables.attribute_groups.push(Group { id, subject, record, parsed: None });
+        // Stepping over a group would cost half of what decoding it does, and nearly all are needed.
+        loop {
+            let all = &mut self.tables.attribute_fields;
+            let (first, first_wide) = (all.bytes.len(), all.wide.len());
+            let Some(entry) = self.tables.stream.next_text(self.bytes, &mut block, all)? else { break };
+            let Entry::Record(record) = entry else { continue };
+            let end = all.bytes.len();
+            let mut fields = GroupFields::new(all, Run::new(first, end), first_wide, record.position());
+            let (id, subject) = (fields.take()?, fields.take()?);
+            let (bytes, first_wide) = (Run::new(first + 2, end), all.wide.len() - fields.wide.len());
+            self.tables.attribute_groups.push(Group { id, subject, bytes, first_wide, parsed: None });
+            self.spend(end - first)?;
         }
-        self.tables.attribute_groups.sort_by_key(|group| group.id);
+        if !self.tables.attribute_groups.is_sorted_by_key(|group| group.id) {
+            tiny_sort::stable::sort_by_key(&mut self.tables.attribute_groups, |group| group.id);
+        }
         Ok(())
     }
 
@@ -119,13 +158,15 @@ impl Parser<'_> {
     }
 
     fn each_attribute(&mut self, group: usize, mut each: impl FnMut(&mut Self, Attribute) -> Result<()>) -> Result<()> {
-        let fields = self.fields(self.tables.attribute_groups[group].record)?;
-        let mut fields = self.cursor(&fields);
-        fields.take_many(2)?;
-        while !fields.rest.is_empty() {
-            each(self, fields.attribute()?)?;
+        let Group { bytes, first_wide, .. } = self.tables.attribute_groups[group];
+        self.spend(bytes.indices().len() + 1)?;
+        let all = std::mem::take(&mut self.tables.attribute_fields);
+        let (mut fields, mut outcome) = (GroupFields::new(&all, bytes, first_wide, self.position), Ok(()));
+        while outcome.is_ok() && !fields.bytes.is_empty() {
+            outcome = fields.attribute().and_then(|attribute| each(self, attribute));
         }
-        Ok(())
+        self.tables.attribute_fields = all;
+        outcome
     }
 
     /// Returns the attributes of a definition, and gives its parameters theirs.
@@ -154,9 +195,7 @@ impl Parser<'_> {
         let (mut found, position) = (Attributes::default(), self.position);
         self.each_attribute(group, |parser, attribute| match attribute {
             Attribute::Keyword(word, _) => found.add_keyword(word, position),
-            Attribute::String(key, value) => {
-                found.add_string(&parser.text_of(key)?, &parser.text_of(value)?, [position; 2], parser.out)
-            }
+            Attribute::String(key, value) => found.add_string(key, value, [position; 2], parser.out),
         })?;
         self.tables.attribute_groups[group].parsed = Some(found);
         Ok(found)
@@ -176,10 +215,10 @@ impl Parser<'_> {
                 Attribute::Keyword("readonly" | "readnone", _) => found.read_only = true,
                 Attribute::Keyword(word, _) if harmless::is_parameter_attribute(word) => {}
                 Attribute::Keyword(word, _) => unsupported!(parser.position, "the attribute `{word}` is not supported"),
-                Attribute::String(key, _) => match parser.text_of(key)? {
-                    key if harmless::is_string_attribute(&key) => {}
-                    key => unsupported!(parser.position, "the attribute `{key:.60}` is not supported"),
-                },
+                Attribute::String(key, _) if harmless::is_string_attribute(key) => {}
+                Attribute::String(key, _) => {
+                    unsupported!(parser.position, "the attribute `{key:.60}` is not supported")
+                }
             }
             Ok(())
         })?;

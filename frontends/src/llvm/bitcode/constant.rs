@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavelift_ir::{Scalar, Type};
 
 use super::stream::{Extent, Record};
-use super::{Fields, Parser, operators, signed};
+use super::{Fields, Parser, operators, signed, utf8};
 use crate::llvm::records::{Callee, Instruction, Opcode, Run, Source, Use};
 use crate::llvm::types::{Shape, Ty};
 use crate::llvm::{Result, unsupported};
@@ -46,16 +46,27 @@ pub enum Value {
 type Uses = SmallVec<[Use; 4]>;
 
 impl Parser<'_> {
+    #[inline(never)]
     pub fn locate_constants(&mut self, block: Extent) -> Result<()> {
         let (mut block, mut ty) = (block.open(), None);
-        while let Some(record) = self.next_record(&mut block)? {
+        while let Some(record) = self.next_record(&mut block, 2)? {
             if record.code == SET_TYPE {
-                ty = Some(self.head::<1>(record)?[0]);
-            } else {
-                // A block starts with `i32` as its type.
-                let ty = *ty.get_or_insert_with(|| self.add_i32());
-                self.tables.values.push(Value::Unread { ty, record });
+                ty = Some(self.tables.decoded.head::<1>()[0]);
+                continue;
             }
+            // A block starts with `i32` as its type.
+            let ty = *ty.get_or_insert_with(|| self.add_i32());
+            // A number has been decoded by now, so it need not wait.
+            let value = match (record.code, <[u64; 1]>::try_from(self.tables.decoded.fields())) {
+                (INTEGER | FLOAT, Ok(field))
+                    if let Ok(known @ Ty::Single(Type { lanes: 1, .. })) = self.ty(ty)
+                        && let Ok(value) = self.number(record.code, known, &field) =>
+                {
+                    Value::Known(value, known)
+                }
+                _ => Value::Unread { ty, record },
+            };
+            self.tables.values.push(value);
         }
         Ok(())
     }
@@ -206,7 +217,7 @@ impl Parser<'_> {
                 };
                 if code == GEP_WITH_RANGE {
                     let width = fields.take()?;
-                    fields.skip_range(width)?;
+                    skip_range(width, || fields.take())?;
                 }
                 operators::element_pointer(&mut inst, flags);
                 fields.rest.as_chunks().0.iter().map(|&[_, id]| self.constant(id)).collect::<Result<_>>()?
@@ -229,8 +240,8 @@ impl Parser<'_> {
                     unsupported!(self.position, "assembly with `inteldialect` or `unwind` is not supported");
                 }
                 let mut string = || {
-                    let text = self.text_of(fields.take().and_then(|length| fields.take_many(length))?)?;
-                    self.add_string(&text)
+                    let text = fields.take().and_then(|length| fields.take_many(length))?;
+                    self.add_string(utf8(&text.iter().map(|&byte| byte as u8).collect::<Vec<u8>>(), self.position)?)
                 };
                 Ok(Callee::Asm { text: string()?, constraints: string()? })
             }
@@ -259,10 +270,8 @@ impl Parser<'_> {
     }
 }
 
-impl Fields<'_> {
-    /// Steps over the bounds of a range of integers that have `width` bits.
-    pub fn skip_range(&mut self, width: u64) -> Result<()> {
-        let words = if width > 64 { self.take().map(|counts| (counts & 0xffff_ffff) + (counts >> 32))? } else { 2 };
-        self.take_many(words).map(drop)
-    }
+/// Takes the fields that are the bounds of a range of integers that have `width` bits.
+pub fn skip_range(width: u64, mut take: impl FnMut() -> Result<u64>) -> Result<()> {
+    let words = if width > 64 { take().map(|counts| (counts & 0xffff_ffff) + (counts >> 32))? } else { 2 };
+    (0..words).try_for_each(|_| take().map(drop))
 }

@@ -2,7 +2,7 @@
 
 use super::constant::Value;
 use super::module::block;
-use super::stream::{Entry, Extent, Record};
+use super::stream::{Decoded, Entry, Extent, Record};
 use super::{Fields, Parser};
 use crate::llvm::attributes::ParamAttributes;
 use crate::llvm::records::{Function, Instruction, Opcode, Parameter, Run, Source};
@@ -96,6 +96,7 @@ impl Parser<'_> {
     }
 
     /// Numbers the next value, and returns its local.
+    #[inline(always)]
     fn define(&mut self, ty: Ty) -> u32 {
         let local = 2 * (self.tables.values.len() as u64 - self.body.first_value) as u32;
         self.tables.values.push(Value::Known(Source::Local(local), ty));
@@ -104,10 +105,11 @@ impl Parser<'_> {
 
     /// Reads the block of a function, and returns the function's own attachments. `named` are the parameters whose names
     /// matter.
-    fn contents(&mut self, body: Extent, named: Option<Run>, fields: &mut Vec<u64>) -> Result<Run> {
+    #[inline(never)]
+    fn contents(&mut self, body: Extent, named: Option<Run>, decoded: &mut Decoded) -> Result<Run> {
         let (mut body, mut attachments, mut is_in_block) = (body.open(), Run::default(), false);
         self.tables.instructions.clear();
-        while let Some(entry) = self.tables.stream.next(self.bytes, &mut body, Some(fields))? {
+        while let Some(entry) = self.tables.stream.next(self.bytes, &mut body, usize::MAX, decoded)? {
             let record = match entry {
                 Entry::Record(record) => record,
                 Entry::Block(inner) => {
@@ -115,7 +117,7 @@ impl Parser<'_> {
                         (block::CONSTANTS, _) if self.body.blocks == 0 => self.locate_constants(inner)?,
                         (block::CONSTANTS, _) => return self.damaged("constants come after instructions"),
                         (block::METADATA, _) => self.locate_metadata(inner)?,
-                        (block::ATTACHMENTS, _) => attachments = self.attachments(inner, fields)?,
+                        (block::ATTACHMENTS, _) => attachments = self.attachments(inner, decoded)?,
                         (block::VALUE_NAMES, Some(parameters)) => self.parameter_names(inner, parameters)?,
                         _ => {}
                     }
@@ -135,7 +137,7 @@ impl Parser<'_> {
                             .push(Instruction { result, ..Instruction::new(Opcode::Label, self.position) });
                         self.body.blocks += 1;
                     }
-                    is_in_block = !self.statement(code, self.cursor(fields))?;
+                    is_in_block = !self.statement(code, self.cursor(decoded.fields()))?;
                 }
             }
         }
@@ -154,24 +156,26 @@ impl Parser<'_> {
         let (mut inst, first) = (Instruction::new(Opcode::Unreachable, self.position), self.out.operands.len());
         let ty = self.instruction(code, &mut fields, &mut inst)?;
         inst.operands = Run::new(first, self.out.operands.len());
-        inst.result = (ty != Ty::VOID).then(|| self.define(ty));
+        inst.result = (!matches!(ty, Ty::VOID)).then(|| self.define(ty));
         // An instruction can take as little as two bits.
         if self.out.instructions.len() > MAX_VALUES || self.out.operands.len() > 4 * MAX_VALUES {
             return Err(too_large(self.position));
         }
         self.tables.instructions.push(self.out.instructions.len() as u32);
+        let is_terminator = inst.opcode.is_terminator();
         self.out.instructions.push(inst);
-        Ok(inst.opcode.is_terminator())
+        Ok(is_terminator)
     }
 
+    #[inline(never)]
     fn parameter_names(&mut self, names: Extent, parameters: Run) -> Result<()> {
         let mut names = names.open();
-        while let Some(record) = self.next_record(&mut names)? {
-            let [id] = self.head(record)?;
+        while let Some(record) = self.next_record(&mut names, 1)? {
+            let [id] = self.tables.decoded.head();
             let index = parameters.indices().nth(id.wrapping_sub(self.body.first_value) as usize);
             if let (VALUE_NAME, Some(index)) = (record.code, index) {
-                let name = self.text(record, 1)?;
-                self.out.parameters[index].name = self.out.add_string(&name);
+                let (name, out) = self.text(record, 1)?;
+                out.parameters[index].name = out.add_string(name);
             }
         }
         Ok(())

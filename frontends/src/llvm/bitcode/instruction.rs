@@ -5,6 +5,7 @@
 
 use wavelift_ir::{AtomicOp, Op, Ordering, Scope, Type};
 
+use super::constant::Value;
 use super::operators::{self, fast_math};
 use super::stream::Extent;
 use super::{Fields, Parser, signed, types};
@@ -64,9 +65,9 @@ impl Parser<'_> {
                 return self.binary(inst, ty, fields.take()?, fields.optional().unwrap_or(0)).map(|()| ty);
             }
             COMPARE => {
-                let lanes = lane_count(self.operand_pair(fields)?);
+                let ty = self.operand_pair(fields)?;
                 self.compare(inst, fields.take()?, fields.optional().unwrap_or(0))?;
-                return Ok(Ty::vector(Type::I1.scalar, lanes));
+                return Ok(ty.booleans());
             }
             CAST => {
                 self.operand(fields)?;
@@ -173,8 +174,18 @@ impl Parser<'_> {
     }
 
     /// Takes an operand, which has a type after it if it is defined later. Returns its type.
+    #[inline(always)]
     fn operand(&mut self, fields: &mut Fields) -> Result<Ty> {
         let id = self.absolute(fields.take()?);
+        let Some(&Value::Known(value, ty)) = self.tables.values.get(id as usize) else {
+            return self.new_operand(id, fields);
+        };
+        self.out.operands.push(Use { value, ty, position: self.position });
+        Ok(ty)
+    }
+
+    #[inline(never)]
+    fn new_operand(&mut self, id: u64, fields: &mut Fields) -> Result<Ty> {
         let used = if id < self.tables.values.len() as u64 {
             self.value(id)?
         } else {
@@ -185,8 +196,20 @@ impl Parser<'_> {
     }
 
     /// Adds an operand whose type is known.
+    #[inline(always)]
     fn operand_of(&mut self, ty: Ty, distance: u64) -> Result<()> {
         let id = self.absolute(distance);
+        match (self.tables.values.get(id as usize), ty) {
+            (Some(&Value::Known(value, Ty::Single(own))), Ty::Single(expected)) if own == expected => {
+                self.out.operands.push(Use { value, ty, position: self.position });
+                Ok(())
+            }
+            _ => self.new_operand_of(ty, id),
+        }
+    }
+
+    #[inline(never)]
+    fn new_operand_of(&mut self, ty: Ty, id: u64) -> Result<()> {
         let used = if id < self.tables.values.len() as u64 {
             self.value(id).and_then(|used| self.expect(used, ty))?
         } else {
@@ -235,6 +258,7 @@ impl Parser<'_> {
         Ok(ty)
     }
 
+    #[inline(always)]
     fn access(&mut self, fields: &mut Fields, memory: &mut Memory, is_atomic: bool) -> Result<()> {
         (memory.align_log2, memory.is_volatile) = (self.align_log2(fields.take()?)?, fields.take()? != 0);
         if is_atomic { self.atomicity(fields, memory) } else { Ok(()) }
@@ -242,7 +266,7 @@ impl Parser<'_> {
 
     pub fn locate_scopes(&mut self, block: Extent) -> Result<()> {
         let mut block = block.open();
-        while let Some(record) = self.next_record(&mut block)? {
+        while let Some(record) = self.next_record(&mut block, 0)? {
             self.tables.scopes.push(record);
         }
         Ok(())
@@ -255,7 +279,7 @@ impl Parser<'_> {
             0 => Scope::WorkItem,
             1 => Scope::System,
             id => match self.tables.scopes.get(id as usize) {
-                Some(&record) => scope_named(&self.text(record, 0)?, self.position)?,
+                Some(&record) => scope_named(self.text(record, 0)?.0, fields.position)?,
                 None => return self.damaged("a scope is never defined"),
             },
         };
@@ -318,6 +342,7 @@ impl Parser<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn call(&mut self, fields: &mut Fields, inst: &mut Instruction) -> Result<Opcode> {
         const HAS_FAST_MATH: u64 = 1 << 17;
         let list = fields.take()?;

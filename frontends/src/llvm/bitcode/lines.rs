@@ -48,13 +48,13 @@ impl Walk<'_, '_> {
     fn body(&mut self, body: Extent, mapper: &mut Mapper) -> Result<Option<Id>> {
         let (mut body, mut subprogram) = (body.open(), None);
         let (mut instruction, mut loc) = (Position::UNKNOWN, None);
-        while let Some(entry) = self.parser.tables.stream.next(self.parser.bytes, &mut body, None)? {
+        while let Some(entry) = self.parser.next_entry(&mut body, 4)? {
             match entry {
                 Entry::Block(inner) if inner.id == block::METADATA => self.parser.locate_metadata(inner)?,
                 Entry::Block(inner) if inner.id == block::ATTACHMENTS => subprogram = self.subprogram(inner)?,
                 Entry::Block(_) => {}
                 Entry::Record(record) if record.code == DEBUG_LOCATION => {
-                    let [line, column, scope, inlined_at] = self.parser.head(record)?;
+                    let [line, column, scope, inlined_at] = self.parser.tables.decoded.head();
                     let location = self.location(line, column, scope, inlined_at);
                     loc = location.and_then(|location| mapper.location(location, &mut |id| self.node(id)));
                     mapper.mark(instruction, loc);
@@ -71,7 +71,7 @@ impl Walk<'_, '_> {
 
     /// A function's own attachments are the one record that is only pairs of a kind and a node.
     fn subprogram(&mut self, attachments: Extent) -> Result<Option<Id>> {
-        let Some(record) = self.parser.next_record(&mut attachments.open())? else { return Ok(None) };
+        let Some(record) = self.parser.next_record(&mut attachments.open(), 0)? else { return Ok(None) };
         let fields = self.parser.fields(record)?;
         let (pairs, []) = fields.as_chunks() else { return Ok(None) };
         Ok(pairs.iter().find(|&&[kind, _]| kind == DBG).and_then(|&[_, node]| self.id(node.wrapping_add(1))))

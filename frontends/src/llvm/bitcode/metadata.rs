@@ -3,8 +3,9 @@
 use wavelift_ir::Type;
 
 use super::Parser;
+use super::bits::Bits;
 use super::constant::{self, Value};
-use super::stream::{Bits, Entry, Extent, Record};
+use super::stream::{Decoded, Extent, Record};
 use crate::llvm::records::{Attachment, Item, Kind, Metadata, Run, Source, Use};
 use crate::llvm::types::Ty;
 use crate::llvm::{MAX_VALUES, Result, fail, too_large};
@@ -24,7 +25,8 @@ const INDEX: u32 = 39;
 pub enum Node {
     /// Bytes of the file.
     String(Run),
-    Value(Record),
+    /// The number of a value.
+    Value(u64),
     Tuple {
         record: Record,
         /// Unlike its index, which the nodes of each function use anew, this is the same for no other node.
@@ -51,25 +53,28 @@ impl Parser<'_> {
             return self.damaged("there are two blocks of metadata kinds");
         }
         let mut block = block.open();
-        while let Some(record) = self.next_record(&mut block)? {
-            let [id] = self.head(record)?;
+        while let Some(record) = self.next_record(&mut block, 1)? {
+            let [id] = self.tables.decoded.head();
             self.tables.kinds.push(KindName { id, record, meaning: None });
         }
-        self.tables.kinds.sort_by_key(|kind| kind.id);
+        if !self.tables.kinds.is_sorted_by_key(|kind| kind.id) {
+            tiny_sort::stable::sort_by_key(&mut self.tables.kinds, |kind| kind.id);
+        }
         Ok(())
     }
 
+    #[inline(never)]
     pub fn locate_metadata(&mut self, block: Extent) -> Result<()> {
         let (mut block, mut name) = (block.open(), None);
-        while let Some(record) = self.next_record(&mut block)? {
+        while let Some(record) = self.next_record(&mut block, 2)? {
             match record.code {
                 STRINGS => self.locate_strings(record)?,
-                VALUE => self.tables.nodes.push(Node::Value(record)),
+                VALUE => self.tables.nodes.push(Node::Value(self.tables.decoded.head::<2>()[1])),
                 TUPLE | DISTINCT_TUPLE => self.tables.nodes.push(Node::Tuple { record, number: None, parsed: None }),
                 NAME => name = Some(record),
                 NAMED_LIST => self.tables.named_metadata.extend(name.take().map(|name| [name, record])),
                 GLOBAL_ATTACHMENTS => {
-                    let [id] = self.head(record)?;
+                    let [id] = self.tables.decoded.head();
                     if let Some(global) = self.tables.globals.get_mut(id as usize) {
                         global.attachments = Some(record);
                     }
@@ -88,7 +93,7 @@ impl Parser<'_> {
     fn locate_strings(&mut self, record: Record) -> Result<()> {
         let [count, lengths_size, offset, size] = self.head(record)?;
         let blob = self.slice(self.bytes, offset, size)?;
-        let mut lengths = Bits::new(self.slice(blob, 0, lengths_size)?);
+        let mut lengths = Bits { bytes: self.slice(blob, 0, lengths_size)?, at: 0 };
         let mut start = offset + lengths_size;
         for _ in 0..count.min(2 * lengths_size).min(MAX_VALUES as u64) {
             let end = start.saturating_add(lengths.variable(6));
@@ -106,7 +111,7 @@ impl Parser<'_> {
         for index in 0..self.tables.named_metadata.len() {
             let [name, list] = self.tables.named_metadata[index];
             self.position = name.position();
-            if let Some(kind) = Kind::of_module(&self.text(name, 0)?, self.position)? {
+            if let Some(kind) = Kind::of_module(self.text(name, 0)?.0, name.position())? {
                 let ids = self.fields(list)?;
                 let items = self.tuple(ids.iter().copied(), kind.is_list())?;
                 self.out.attachments.push(Attachment { kind, items, position: self.position });
@@ -117,12 +122,12 @@ impl Parser<'_> {
     }
 
     /// Gives the instructions of the current function their attachments, and returns those of the function itself.
-    pub fn attachments(&mut self, block: Extent, fields: &mut Vec<u64>) -> Result<Run> {
+    #[inline(never)]
+    pub fn attachments(&mut self, block: Extent, decoded: &mut Decoded) -> Result<Run> {
         let (mut block, mut own) = (block.open(), Run::default());
-        while let Some(entry) = self.tables.stream.next(self.bytes, &mut block, Some(fields))? {
-            let Entry::Record(record) = entry else { continue };
+        while let Some(record) = self.tables.stream.next_record(self.bytes, &mut block, usize::MAX, decoded)? {
             self.position = record.position();
-            match &fields[..] {
+            match decoded.fields() {
                 [number, pairs @ ..] if pairs.len().is_multiple_of(2) => {
                     let Some(&index) = self.tables.instructions.get(*number as usize) else {
                         return self.damaged("metadata is attached to no instruction");
@@ -136,14 +141,15 @@ impl Parser<'_> {
     }
 
     pub fn symbol_attachments(&mut self, pairs: &[u64]) -> Result<Run> {
+        let position = self.position;
         self.attach(pairs, |parser, index| {
-            Kind::of_symbol(&parser.text(parser.tables.kinds[index].record, 1)?, parser.position)
+            Kind::of_symbol(parser.text(parser.tables.kinds[index].record, 1)?.0, position)
         })
     }
 
     fn instruction_kind(&mut self, index: usize) -> Result<Option<Kind>> {
         let KindName { record, meaning, .. } = self.tables.kinds[index];
-        let kind = meaning.map_or_else(|| self.text(record, 1).map(|name| Kind::of_instruction(&name)), Ok)?;
+        let kind = meaning.map_or_else(|| self.text(record, 1).map(|(name, _)| Kind::of_instruction(name)), Ok)?;
         self.tables.kinds[index].meaning = Some(kind);
         Ok(kind)
     }
@@ -152,7 +158,10 @@ impl Parser<'_> {
     fn attach(&mut self, pairs: &[u64], meaning: impl Fn(&mut Self, usize) -> Result<Option<Kind>>) -> Result<Run> {
         let first = self.out.attachments.len();
         for &[id, node] in pairs.as_chunks().0 {
-            let Ok(index) = self.tables.kinds.binary_search_by_key(&id, |kind| kind.id) else {
+            // LLVM leaves no gaps between the ids.
+            let in_place = self.tables.kinds.get(id as usize).filter(|kind| kind.id == id).map(|_| id as usize);
+            let Some(index) = in_place.or_else(|| self.tables.kinds.binary_search_by_key(&id, |kind| kind.id).ok())
+            else {
                 return self.damaged("a kind of metadata is never defined");
             };
             let Some(kind) = meaning(self, index)? else { continue };
@@ -218,7 +227,7 @@ impl Parser<'_> {
                 self.numbered_nodes += u32::from(number.is_none());
                 Metadata::Node { number: Some(*number.get_or_insert(self.numbered_nodes)), items: Run::default() }
             }
-            Some(&mut Node::Value(record)) => self.value_item(self.head::<2>(record)?[1]),
+            Some(&mut Node::Value(value)) => self.value_item(value),
             Some(Node::Other(_)) | None => Metadata::Other,
         })
     }

@@ -4,6 +4,7 @@
 //! from the roots. The numbers of blocks, records and fields are those of LLVM's `LLVMBitCodes.h`.
 
 mod attributes;
+mod bits;
 mod constant;
 mod function;
 mod instruction;
@@ -17,8 +18,9 @@ mod types;
 use smallvec::SmallVec;
 use wavelift_ir::Position;
 
+use self::bits::Text;
 pub use self::lines::map_lines;
-use self::stream::{Block, Extent, Record, Stream, damaged};
+use self::stream::{Block, Decoded, Entry, Extent, Record, Stream, damaged};
 use super::failures::Failures;
 use super::records::{Records, Run};
 use super::{MAX_INPUT, MAX_VALUES, Result, Roots, check_depth, error, fail, over_limit};
@@ -50,11 +52,16 @@ pub struct Tables {
     kinds: Vec<metadata::KindName>,
     attribute_lists: Vec<attributes::List>,
     attribute_groups: Vec<attributes::Group>,
+    /// The fields of all those groups.
+    attribute_fields: Text,
     scopes: Vec<Record>,
     /// For each instruction of the current function, its index among the records.
     instructions: Vec<u32>,
     /// The fields of the current instruction.
-    fields: Vec<u64>,
+    fields: Decoded,
+    /// Those of the last other record, as numbers or as text.
+    decoded: Decoded,
+    text: Text,
 }
 
 /// Replaces the contents of `out` with what the roots of a file can reach.
@@ -103,7 +110,7 @@ struct Parser<'a> {
     body: function::Body,
 }
 
-type FieldList = SmallVec<[u64; 24]>;
+type FieldList = SmallVec<[u64; 12]>;
 
 /// The fields of a record that have yet to be taken.
 struct Fields<'a> {
@@ -150,6 +157,7 @@ impl<'a> Parser<'a> {
         tables.kinds.clear();
         tables.attribute_lists.clear();
         tables.attribute_groups.clear();
+        tables.attribute_fields.clear();
         tables.scopes.clear();
         let bytes = unwrapped(bytes)?;
         Ok(Parser {
@@ -167,44 +175,41 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn next_record(&mut self, block: &mut Block) -> Result<Option<Record>> {
-        self.tables.stream.next_record(self.bytes, block)
+    /// Steps over the next entry of a block, and decodes the `wanted` first fields of a record into `Tables::decoded`.
+    #[inline(never)]
+    fn next_entry(&mut self, block: &mut Block, wanted: usize) -> Result<Option<Entry>> {
+        self.tables.stream.next(self.bytes, block, wanted, &mut self.tables.decoded)
     }
 
+    /// The same, stepping over blocks.
+    #[inline(always)]
+    fn next_record(&mut self, block: &mut Block, wanted: usize) -> Result<Option<Record>> {
+        self.tables.stream.next_record(self.bytes, block, wanted, &mut self.tables.decoded)
+    }
+
+    #[inline(always)]
     fn fields(&mut self, record: Record) -> Result<FieldList> {
-        let mut fields = FieldList::new();
-        self.tables.stream.fields(self.bytes, record, usize::MAX, |field| fields.push(field))?;
-        self.spend(fields.len() + 1)?;
-        Ok(fields)
+        self.tables.stream.fields(self.bytes, record, usize::MAX, &mut self.tables.decoded)?;
+        self.spend(self.tables.decoded.fields().len() + 1)?;
+        Ok(FieldList::from_slice(self.tables.decoded.fields()))
     }
 
     /// The first fields of a record, with zeros for any that it lacks.
-    fn head<const N: usize>(&self, record: Record) -> Result<[u64; N]> {
-        let mut head = [0; N];
-        let mut slots = head.iter_mut();
-        self.tables.stream.fields(self.bytes, record, N, |field| slots.next().map_or((), |slot| *slot = field))?;
-        Ok(head)
+    fn head<const N: usize>(&mut self, record: Record) -> Result<[u64; N]> {
+        self.tables.stream.fields(self.bytes, record, N, &mut self.tables.decoded)?;
+        Ok(self.tables.decoded.head())
     }
 
     fn cursor<'f>(&self, fields: &'f [u64]) -> Fields<'f> {
         Fields { rest: fields, position: self.position }
     }
 
-    /// The text of a record whose fields are its bytes, after the first `skipped`.
-    fn text(&mut self, record: Record, skipped: usize) -> Result<String> {
-        let mut bytes = Vec::with_capacity(64);
-        self.tables.stream.fields(self.bytes, record, usize::MAX, |field| bytes.push(field as u8))?;
-        self.spend(bytes.len())?;
-        bytes.drain(..skipped.min(bytes.len()));
-        self.utf8(bytes)
-    }
-
-    fn text_of(&self, fields: &[u64]) -> Result<String> {
-        self.utf8(fields.iter().map(|&field| field as u8).collect())
-    }
-
-    fn utf8(&self, bytes: Vec<u8>) -> Result<String> {
-        String::from_utf8(bytes).map_err(|_| error(self.position, "this text is not UTF-8"))
+    /// The text of a record whose fields are its bytes, after the first `skipped`. It comes with the records, to add it to.
+    fn text(&mut self, record: Record, skipped: usize) -> Result<(&str, &mut Records)> {
+        self.tables.text.clear();
+        self.tables.stream.text(self.bytes, record, &mut self.tables.text)?;
+        self.spend(self.tables.text.bytes.len())?;
+        Ok((utf8(self.tables.text.bytes.get(skipped..).unwrap_or_default(), self.position)?, self.out))
     }
 
     fn add_string(&mut self, string: &str) -> Result<Run> {
@@ -237,6 +242,10 @@ impl<'a> Parser<'a> {
     fn damaged<T>(&self, why: &str) -> Result<T> {
         damaged(self.position, why)
     }
+}
+
+fn utf8(bytes: &[u8], position: Position) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|_| error(position, "this text is not UTF-8"))
 }
 
 /// A number whose sign is its lowest bit.

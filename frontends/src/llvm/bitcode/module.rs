@@ -33,12 +33,15 @@ const FUNCTION: u32 = 8;
 const ALIAS: u32 = 14;
 const IFUNC: u32 = 18;
 
+/// How many fields of each record the walk decodes.
+const HEAD: usize = 6;
+
 /// A function, a variable or an alias. Its index is also its number as a value.
 #[derive(Clone, Copy)]
 pub struct Global {
     pub record: Record,
     /// The fields that all kinds have: the offset and length of the name, a type, two that vary, and the linkage.
-    head: [u64; 6],
+    head: [u64; HEAD],
     unnamed_before: u32,
     pub body: Option<Extent>,
     pub attachments: Option<Record>,
@@ -72,7 +75,7 @@ impl<'a> Parser<'a> {
         let (mut file, mut module) = (file.open(), None);
         // The string table follows the modules that it serves.
         let (module, names) = loop {
-            match (self.tables.stream.next(self.bytes, &mut file, None)?, module) {
+            match (self.next_entry(&mut file, 0)?, module) {
                 (Some(Entry::Block(found @ Extent { id: block::MODULE, .. })), None) => module = Some(found),
                 (Some(Entry::Block(Extent { id: block::MODULE, .. })), _) => {
                     unsupported!(self.position, "a file of several modules is not supported")
@@ -84,8 +87,8 @@ impl<'a> Parser<'a> {
                 _ => return self.damaged("it lacks a module or a string table"),
             }
         };
-        if let Some(record) = self.next_record(&mut names.open())? {
-            let [offset, length] = self.head(record)?;
+        if self.next_record(&mut names.open(), 2)?.is_some() {
+            let [offset, length] = self.tables.decoded.head();
             self.names = self.slice(self.bytes, offset, length)?;
         }
         self.locate(module)?;
@@ -108,7 +111,7 @@ impl<'a> Parser<'a> {
 
     fn locate(&mut self, module: Extent) -> Result<()> {
         let (mut module, mut next_body) = (module.open(), 0);
-        while let Some(entry) = self.tables.stream.next(self.bytes, &mut module, None)? {
+        while let Some(entry) = self.next_entry(&mut module, HEAD)? {
             match entry {
                 Entry::Record(record) => self.module_record(record)?,
                 Entry::Block(inner) => match inner.id {
@@ -137,23 +140,23 @@ impl<'a> Parser<'a> {
     }
 
     fn module_record(&mut self, record: Record) -> Result<()> {
-        self.position = record.position();
+        let position = record.position();
+        self.position = position;
         match record.code {
-            VERSION if self.head(record)? != [2] => {
+            VERSION if self.tables.decoded.head() != [2] => {
                 unsupported!(self.position, "this version of bitcode is not supported; that of LLVM 15 and later is")
             }
-            TRIPLE => {
-                let triple = self.text(record, 0)?;
-                self.out.set_triple(&triple, self.position)?;
-            }
+            TRIPLE => self.text(record, 0).and_then(|(triple, out)| out.set_triple(triple, position))?,
             DATA_LAYOUT => {
-                let layout = self.text(record, 0)?;
-                self.out.types.set_data_layout(&layout);
-                self.alloca_space = layout.split('-').find_map(|it| it.strip_prefix('A')?.parse().ok()).unwrap_or(0);
+                let (layout, out) = self.text(record, 0)?;
+                out.types.set_data_layout(layout);
+                // No other entry has a capital `A`.
+                let space = memchr::memchr(b'A', layout.as_bytes()).and_then(|at| layout[at + 1..].split('-').next());
+                self.alloca_space = space.and_then(|space| space.parse().ok()).unwrap_or(0);
             }
             ASM => unsupported!(self.position, "`module asm` is not supported"),
             VARIABLE | FUNCTION | ALIAS | IFUNC => {
-                let (head, last) = (self.head(record)?, self.tables.globals.last());
+                let (head, last) = (self.tables.decoded.head(), self.tables.globals.last());
                 let unnamed_before = last.map_or(0, |last| last.unnamed_before + u32::from(last.head[1] == 0));
                 self.tables.values.push(Value::Global(self.tables.globals.len() as u32));
                 self.tables.globals.push(Global {

@@ -38,6 +38,7 @@ pub fn element_pointer(inst: &mut Instruction, flags: u64) {
 }
 
 impl Parser<'_> {
+    #[inline(always)]
     pub fn binary(&self, inst: &mut Instruction, ty: Ty, operator: u64, flags: u64) -> Result<()> {
         use Op::*;
         const INTEGER: [Op; 13] = [Add, Sub, Mul, UDiv, SDiv, URem, SRem, Shl, LShr, AShr, And, Or, Xor];

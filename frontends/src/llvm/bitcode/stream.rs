@@ -6,6 +6,7 @@
 use smallvec::SmallVec;
 use wavelift_ir::Position;
 
+use super::bits::{Bits, Encoding, Text};
 use crate::llvm::records::Run;
 use crate::llvm::{Result, fail, over_limit};
 
@@ -18,142 +19,82 @@ const MAX_ENCODINGS: u64 = 64;
 /// The most fields of one record.
 const MAX_FIELDS: u64 = 1 << 25;
 
-/// How an abbreviation encodes a field.
+/// The layout of a record.
 #[derive(Clone, Copy)]
-enum Encoding {
-    Literal(u64),
-    Fixed(u32),
-    /// Chunks of this many bits, the highest of which says that another follows.
-    Variable(u32),
-    Char6,
-    /// Any number of fields, in the next encoding, which is the last.
-    Array,
+struct Abbreviation {
+    code: Encoding,
+    /// In `Stream::encodings`.
+    fields: Run,
+    tail: Tail,
+}
+
+/// What follows the fields that a record always has.
+#[derive(Clone, Copy)]
+enum Tail {
+    None,
+    /// Any number of fields.
+    Array(Encoding),
     /// Bytes. They are given as two fields: their offset in the file, and their number.
     Blob,
 }
 
-/// A place in the file. Bits past the end read as zeros, and the callers check where they have ended up.
-#[derive(Clone, Copy)]
-pub struct Bits<'a> {
-    bytes: &'a [u8],
-    at: usize,
+/// The decoded fields of a record.
+#[derive(Default)]
+pub struct Decoded {
+    /// It never shrinks, so that decoding need only store.
+    slots: Vec<u64>,
+    count: usize,
 }
 
-impl<'a> Bits<'a> {
-    pub fn new(bytes: &'a [u8]) -> Bits<'a> {
-        Bits { bytes, at: 0 }
+impl Decoded {
+    pub fn fields(&self) -> &[u64] {
+        &self.slots[..self.count]
     }
 
-    fn position(&self) -> Position {
-        Position((self.at / 8).min(self.bytes.len()) as u32)
-    }
-
-    /// At least the next 57 bits.
+    /// The first fields, with zeros for any that the record lacks.
     #[inline(always)]
-    fn peek(&self) -> u64 {
-        let rest = self.bytes.get(self.at / 8..).unwrap_or_default();
-        rest.first_chunk().map_or_else(|| last_word(rest), |&word| u64::from_le_bytes(word)) >> (self.at % 8)
+    pub fn head<const N: usize>(&self) -> [u64; N] {
+        let fields = self.fields();
+        std::array::from_fn(|index| fields.get(index).copied().unwrap_or(0))
     }
 
+    /// Room for more fields.
     #[inline(always)]
-    fn fixed(&mut self, width: u32) -> u64 {
-        let bits = self.peek() & ((1 << width) - 1);
-        self.at += width as usize;
-        bits
-    }
-
-    /// A number in chunks. One of more than 64 bits moves past the end of the file.
-    #[inline(always)]
-    pub fn variable(&mut self, width: u32) -> u64 {
-        let (more, mut number, mut shift) = (1 << (width - 1), 0, 0);
-        while shift < 64 {
-            let chunk = self.fixed(width);
-            number |= (chunk & (more - 1)) << shift;
-            if chunk < more {
-                return number;
-            }
-            shift += width - 1;
+    fn add(&mut self, more: usize) -> &mut [u64] {
+        let first = self.count;
+        self.count += more;
+        if self.slots.len() < self.count {
+            self.grow();
         }
-        self.at = self.bytes.len() * 8 + 1;
-        0
+        &mut self.slots[first..self.count]
     }
 
-    /// Calls `each` with numbers in chunks of six bits. Most, such as all characters, have one or two chunks, so that one
-    /// load serves four.
-    #[inline(always)]
-    fn variables(&mut self, mut count: usize, mut each: impl FnMut(u64)) {
-        const BOTH_CONTINUE: u64 = 0o40_40;
-        while count > 0 {
-            let mut word = self.peek();
-            for _ in 0..count.min(4) {
-                count -= 1;
-                if word & BOTH_CONTINUE == BOTH_CONTINUE {
-                    each(self.variable(6));
-                    break;
-                }
-                let has_two = word >> 5 & 1;
-                each((word & 0x1f) | ((word >> 1 & 0x3e0) * has_two));
-                word >>= 6 << has_two;
-                self.at += 6 << has_two;
-            }
-        }
-    }
-
-    /// Steps over numbers in chunks of six bits, nine chunks at a time.
-    fn skip_variables(&mut self, mut count: u32) {
-        const HIGHEST_BITS: u64 = 0o40_40_40_40_40_40_40_40_40;
-        while count > 0 {
-            let mut ends = !self.peek() & HIGHEST_BITS;
-            // The product sums the nine bits in its ninth chunk.
-            let found = ((ends >> 5).wrapping_mul(HIGHEST_BITS >> 5) >> 48 & 63) as u32;
-            if found >= count {
-                (1..count).for_each(|_| ends &= ends - 1);
-                self.at += ends.trailing_zeros() as usize + 1;
-                return;
-            }
-            (self.at, count) = (self.at + 54, count - found);
-        }
-    }
-
-    #[inline(always)]
-    fn scalar(&mut self, encoding: Encoding) -> u64 {
-        const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
-        match encoding {
-            Encoding::Literal(number) => number,
-            Encoding::Fixed(width) => self.fixed(width),
-            Encoding::Variable(width) => self.variable(width),
-            Encoding::Char6 => CHAR6[self.fixed(6) as usize].into(),
-            Encoding::Array | Encoding::Blob => 0,
-        }
-    }
-
-    /// The length of a list, whose items take at least a bit each.
-    #[inline(always)]
-    fn length(&mut self) -> Result<usize> {
-        let length = self.variable(6);
-        if length > (self.bytes.len() * 8).saturating_sub(self.at) as u64 {
-            return damaged(self.position(), "a record is longer than the file");
-        }
-        Ok(length as usize)
-    }
-
-    #[inline(always)]
-    fn field_count(&mut self) -> Result<usize> {
-        let count = self.length()?;
-        if count as u64 > MAX_FIELDS {
-            over_limit!(self.position(), "a record of bitcode may have at most {MAX_FIELDS} fields");
-        }
-        Ok(count)
-    }
-
-    fn align(&mut self) {
-        self.at = self.at.next_multiple_of(32);
+    #[cold]
+    fn grow(&mut self) {
+        self.slots.resize(self.count, 0);
     }
 }
 
-#[cold]
-fn last_word(rest: &[u8]) -> u64 {
-    rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+/// The length of a list, whose items take at least a bit each.
+#[inline(always)]
+fn length(bits: &mut Bits, limit: u64) -> Result<usize> {
+    let length = bits.variable(6);
+    // A short list is safe to read before the caller checks where it ends.
+    if length >= 32 {
+        check_length(bits.bytes, bits.at, length, limit)?;
+    }
+    Ok(length as usize)
+}
+
+#[inline(never)]
+fn check_length(bytes: &[u8], at: usize, length: u64, limit: u64) -> Result<()> {
+    let position = Bits { bytes, at }.position();
+    if length > (bytes.len() * 8).saturating_sub(at) as u64 {
+        return damaged(position, "a record is longer than the file");
+    } else if length > limit {
+        over_limit!(position, "a record of bitcode may have at most {limit} fields");
+    }
+    Ok(())
 }
 
 #[cold]
@@ -185,7 +126,7 @@ impl Extent {
 /// A block that is being read.
 pub struct Block {
     rest: Extent,
-    abbreviations: SmallVec<[Run; 8]>,
+    abbreviations: SmallVec<[u32; 8]>,
 }
 
 /// A record whose fields have not been decoded.
@@ -193,8 +134,8 @@ pub struct Block {
 pub struct Record {
     pub code: u32,
     at: u32,
-    /// The encodings of its fields, if it is abbreviated.
-    encodings: Option<Run>,
+    /// An index in `Stream::abbreviations`, or else past their end.
+    abbreviation: u32,
 }
 
 impl Record {
@@ -212,66 +153,40 @@ pub enum Entry {
 #[derive(Default)]
 pub struct Stream {
     encodings: Vec<Encoding>,
+    abbreviations: Vec<Abbreviation>,
     /// Those that all blocks with one id start with.
-    shared: [Vec<Run>; BLOCK_IDS],
+    shared: [Vec<u32>; BLOCK_IDS],
 }
 
 impl Stream {
     pub fn clear(&mut self) {
         self.encodings.clear();
+        self.abbreviations.clear();
         self.shared.iter_mut().for_each(Vec::clear);
     }
 
-    /// Steps over the next entry of a block. A record's fields replace the contents of `fields`, if that is given.
+    /// Steps over the next entry of a block. At least the `wanted` first fields of a record are decoded.
     #[inline(always)]
-    pub fn next(&mut self, bytes: &[u8], block: &mut Block, fields: Option<&mut Vec<u64>>) -> Result<Option<Entry>> {
+    pub fn next(&mut self, bytes: &[u8], block: &mut Block, wanted: usize, out: &mut Decoded) -> Result<Option<Entry>> {
         let mut bits = Bits { bytes, at: block.rest.at as usize };
-        let entry = loop {
-            let (code, encodings) = match bits.fixed(block.rest.width) {
-                0 => break None,
-                1 => match enter(&mut bits, block.rest)? {
-                    inner @ Extent { id: BLOCK_INFO, .. } => {
-                        self.block_info(bytes, inner)?;
-                        continue;
-                    }
-                    inner => break Some(Entry::Block(inner)),
-                },
-                2 => {
-                    block.abbreviations.push(self.define(&mut bits)?);
-                    continue;
-                }
-                3 => (bits.variable(6), None),
-                id => {
-                    let shared = self.shared.get(block.rest.id as usize).map_or(&[][..], Vec::as_slice);
-                    let index = id as usize - 4;
-                    let Some(&all) = shared.get(index).or_else(|| block.abbreviations.get(index - shared.len())) else {
-                        return damaged(bits.position(), "a record has an abbreviation that is never defined");
-                    };
-                    (bits.scalar(all.of(&self.encodings)[0]), Some(all.without_first()))
-                }
-            };
-            let record = Record { code: code.try_into().unwrap_or(u32::MAX), at: bits.at as u32, encodings };
-            match (fields, encodings) {
-                (Some(fields), _) => {
-                    fields.clear();
-                    self.decode(&mut bits, encodings, usize::MAX, |field| fields.push(field))?;
-                }
-                (None, Some(_)) => self.decode(&mut bits, encodings, 0, |_| {})?,
-                (None, None) => bits.field_count().map(|count| bits.skip_variables(count as u32))?,
-            }
-            break Some(Entry::Record(record));
-        };
-        if bits.at > block.rest.end as usize {
-            return damaged(Position(block.rest.at / 8), "a record runs past the end of its block");
+        let entry = self.start_entry(&mut bits, block)?;
+        if let Some(Entry::Record(record)) = entry {
+            self.decode(&mut bits, record, wanted, out)?;
         }
-        block.rest.at = bits.at as u32;
-        Ok(entry)
+        block.step_to(bits.at).map(|()| entry)
     }
 
     /// Steps over the next record of a block, and any blocks before it.
-    pub fn next_record(&mut self, bytes: &[u8], block: &mut Block) -> Result<Option<Record>> {
+    #[inline(never)]
+    pub fn next_record(
+        &mut self,
+        bytes: &[u8],
+        block: &mut Block,
+        wanted: usize,
+        out: &mut Decoded,
+    ) -> Result<Option<Record>> {
         loop {
-            match self.next(bytes, block, None)? {
+            match self.next(bytes, block, wanted, out)? {
                 Some(Entry::Record(record)) => return Ok(Some(record)),
                 Some(Entry::Block(_)) => {}
                 None => return Ok(None),
@@ -279,68 +194,120 @@ impl Stream {
         }
     }
 
-    /// Calls `each` with the fields of a record. It may stop after `wanted` of them.
-    pub fn fields(&self, bytes: &[u8], record: Record, wanted: usize, each: impl FnMut(u64)) -> Result<()> {
-        self.decode(&mut Bits { bytes, at: record.at as usize }, record.encodings, wanted, each)
+    /// Steps over the next entry of a block, and appends the fields of a record to a text.
+    pub fn next_text(&mut self, bytes: &[u8], block: &mut Block, out: &mut Text) -> Result<Option<Entry>> {
+        let mut bits = Bits { bytes, at: block.rest.at as usize };
+        let entry = self.start_entry(&mut bits, block)?;
+        if let Some(Entry::Record(record)) = entry {
+            bits.at = self.text(bytes, record, out)?;
+        }
+        block.step_to(bits.at).map(|()| entry)
     }
 
-    /// An abbreviated record is always stepped over whole; any other only if all its fields are wanted.
-    #[inline(always)]
-    fn decode(&self, bits: &mut Bits, encodings: Option<Run>, wanted: usize, mut each: impl FnMut(u64)) -> Result<()> {
-        let Some(encodings) = encodings.map(|run| run.of(&self.encodings)) else {
-            return bits.field_count().map(|count| bits.variables(count.min(wanted), each));
+    /// Decodes a record that has been stepped over, and returns where it ends.
+    #[inline(never)]
+    pub fn fields(&self, bytes: &[u8], record: Record, wanted: usize, out: &mut Decoded) -> Result<usize> {
+        let mut bits = Bits { bytes, at: record.at as usize };
+        self.decode(&mut bits, record, wanted, out).map(|()| bits.at)
+    }
+
+    /// The same, at the end of a text.
+    pub fn text(&self, bytes: &[u8], record: Record, out: &mut Text) -> Result<usize> {
+        let mut bits = Bits { bytes, at: record.at as usize };
+        let Some(abbreviation) = self.abbreviations.get(record.abbreviation as usize) else {
+            return length(&mut bits, MAX_FIELDS).map(|count| bits.characters(count, out));
         };
-        for &encoding in encodings {
-            match encoding {
-                Encoding::Array => {
-                    let (count, item) = (bits.field_count()?, encodings[encodings.len() - 1]);
-                    match item {
-                        Encoding::Fixed(width) if wanted == 0 => bits.at += count * width as usize,
-                        Encoding::Char6 if wanted == 0 => bits.at += count * 6,
-                        Encoding::Variable(6) if wanted == 0 => bits.skip_variables(count as u32),
-                        Encoding::Variable(6) => bits.variables(count, &mut each),
-                        _ => (0..count).for_each(|_| each(bits.scalar(item))),
+        abbreviation.fields.of(&self.encodings).iter().for_each(|encoding| out.push(bits.number(encoding)));
+        match abbreviation.tail {
+            Tail::None => {}
+            Tail::Array(item) => (0..length(&mut bits, MAX_FIELDS)?).for_each(|_| out.push(bits.number(&item))),
+            Tail::Blob => return damaged(record.position(), "expected characters, found a blob"),
+        }
+        Ok(bits.at)
+    }
+
+    /// Reads up to the fields of a record, or over a block.
+    #[inline(always)]
+    fn start_entry(&mut self, bits: &mut Bits, block: &mut Block) -> Result<Option<Entry>> {
+        loop {
+            let (code, abbreviation) = match bits.fixed(block.rest.width) {
+                0 => return Ok(None),
+                1 => {
+                    let inner = enter(bits.bytes, bits.at, block.rest)?;
+                    bits.at = inner.end as usize;
+                    if inner.id != BLOCK_INFO {
+                        return Ok(Some(Entry::Block(inner)));
                     }
-                    break;
+                    self.block_info(bits.bytes, inner)?;
+                    continue;
                 }
-                Encoding::Blob => {
-                    let length = bits.length()?;
-                    bits.align();
-                    each(bits.at as u64 / 8);
-                    each(length as u64);
-                    bits.at = bits.at.saturating_add(length.saturating_mul(8));
-                    bits.align();
+                2 => {
+                    block.abbreviations.push(self.abbreviations.len() as u32);
+                    bits.at = self.define(bits.bytes, bits.at)?;
+                    continue;
                 }
-                _ => each(bits.scalar(encoding)),
+                3 => (bits.variable(6), u32::MAX),
+                id => {
+                    let shared = self.shared.get(block.rest.id as usize).map_or(&[][..], Vec::as_slice);
+                    let index = id as usize - 4;
+                    let Some(&index) = shared.get(index).or_else(|| block.abbreviations.get(index - shared.len()))
+                    else {
+                        return damaged(bits.position(), "a record has an abbreviation that is never defined");
+                    };
+                    (bits.number(&self.abbreviations[index as usize].code), index)
+                }
+            };
+            let code = code.try_into().unwrap_or(u32::MAX);
+            return Ok(Some(Entry::Record(Record { code, at: bits.at as u32, abbreviation })));
+        }
+    }
+
+    #[inline(always)]
+    fn decode(&self, bits: &mut Bits, record: Record, wanted: usize, out: &mut Decoded) -> Result<()> {
+        out.count = 0;
+        if let Some(abbreviation) = self.abbreviations.get(record.abbreviation as usize) {
+            let encodings = abbreviation.fields.of(&self.encodings);
+            for (slot, encoding) in out.add(encodings.len()).iter_mut().zip(encodings) {
+                *slot = bits.number(encoding);
+            }
+            match &abbreviation.tail {
+                Tail::None => return Ok(()),
+                Tail::Array(item) if *item == Encoding::VARIABLE6 => {}
+                tail => return decode_tail(bits.bytes, bits.at, tail, wanted, out).map(|end| bits.at = end),
             }
         }
+        let count = length(bits, MAX_FIELDS)?;
+        for slot in out.add(count.min(wanted)) {
+            *slot = bits.variable(6);
+        }
+        bits.skip_variables(count.saturating_sub(wanted));
         Ok(())
     }
 
-    fn define(&mut self, bits: &mut Bits) -> Result<Run> {
-        let (first, count) = (self.encodings.len(), bits.variable(5));
-        let malformed = |bits: &Bits| damaged(bits.position(), "an abbreviation is malformed");
-        if !(1..=MAX_ENCODINGS).contains(&count) {
-            return malformed(bits);
-        }
-        for index in 0..count {
-            let is_item = index > 0 && matches!(self.encodings.last(), Some(Encoding::Array));
-            let encoding = match if bits.fixed(1) == 1 { None } else { Some(bits.fixed(3)) } {
-                None if !is_item => Encoding::Literal(bits.variable(8)),
-                Some(kind @ (1 | 2)) => match (kind, bits.variable(5)) {
-                    (_, 0) if !is_item => Encoding::Literal(0),
-                    (1, width @ 1..=32) => Encoding::Fixed(width as u32),
-                    (2, width @ 2..=32) => Encoding::Variable(width as u32),
-                    _ => return malformed(bits),
-                },
-                Some(3) if index > 0 && index + 2 == count => Encoding::Array,
-                Some(4) => Encoding::Char6,
-                Some(5) if index > 0 && !is_item => Encoding::Blob,
-                _ => return malformed(bits),
-            };
-            self.encodings.push(encoding);
-        }
-        Ok(Run::new(first, self.encodings.len()))
+    /// Adds the abbreviation that starts `at` a bit, and returns where it ends.
+    fn define(&mut self, bytes: &[u8], at: usize) -> Result<usize> {
+        const ARRAY: u64 = 3 << 1;
+        const BLOB: u64 = 5 << 1;
+        let (mut bits, first) = (Bits { bytes, at }, self.encodings.len());
+        let count = bits.variable(5);
+        let abbreviation = (1..=MAX_ENCODINGS).contains(&count).then_some(()).and_then(|()| {
+            let (code, mut tail) = (encoding(&mut bits)?, Tail::None);
+            for left in (1..count).rev() {
+                match (bits.peek() & 15, left) {
+                    (BLOB, 1) => (tail, bits.at) = (Tail::Blob, bits.at + 4),
+                    (ARRAY, 2) => {
+                        bits.at += 4;
+                        tail = Tail::Array(encoding(&mut bits).filter(|item| item.width > 0)?);
+                        break;
+                    }
+                    _ => self.encodings.push(encoding(&mut bits)?),
+                }
+            }
+            Some(Abbreviation { code, fields: Run::new(first, self.encodings.len()), tail })
+        });
+        let Some(abbreviation) = abbreviation else { return damaged(bits.position(), "an abbreviation is malformed") };
+        self.abbreviations.push(abbreviation);
+        Ok(bits.at)
     }
 
     fn block_info(&mut self, bytes: &[u8], block: Extent) -> Result<()> {
@@ -350,16 +317,16 @@ impl Stream {
             match bits.fixed(block.width) {
                 0 => return Ok(()),
                 2 => {
-                    let abbreviation = self.define(&mut bits)?;
                     if let Some(shared) = id.and_then(|id| self.shared.get_mut(id as usize)) {
-                        shared.push(abbreviation);
+                        shared.push(self.abbreviations.len() as u32);
                     }
+                    bits.at = self.define(bytes, bits.at)?;
                 }
                 3 => {
                     let code = bits.variable(6);
-                    self.decode(&mut bits, None, usize::MAX, |field| {
-                        id = if code == SET_BLOCK_ID { Some(field) } else { id }
-                    })?;
+                    for _ in 0..length(&mut bits, MAX_FIELDS)? {
+                        id = Some(bits.variable(6)).filter(|_| code == SET_BLOCK_ID).or(id);
+                    }
                 }
                 _ => return damaged(bits.position(), "the block of abbreviations holds something else"),
             }
@@ -367,8 +334,57 @@ impl Stream {
     }
 }
 
-/// Reads the header of a block, and steps over its contents.
-fn enter(bits: &mut Bits, outer: Extent) -> Result<Extent> {
+impl Block {
+    #[inline(always)]
+    fn step_to(&mut self, at: usize) -> Result<()> {
+        if at > self.rest.end as usize {
+            return damaged(Position(self.rest.at / 8), "a record runs past the end of its block");
+        }
+        self.rest.at = at as u32;
+        Ok(())
+    }
+}
+
+/// One number of an abbreviation.
+#[inline(always)]
+fn encoding(bits: &mut Bits) -> Option<Encoding> {
+    let kind = bits.peek() & 15;
+    if kind & 1 == 1 {
+        bits.at += 1;
+        return Some(Encoding::literal(bits.variable(8)));
+    }
+    bits.at += 4;
+    Some(match kind >> 1 {
+        4 => Encoding::CHAR6,
+        kind => match (kind, bits.variable(5)) {
+            (1, width @ ..=32) | (2, width @ 0) => Encoding::fixed(width as u32),
+            (2, width @ 2..=32) => Encoding::variable(width as u32),
+            _ => return None,
+        },
+    })
+}
+
+/// Decodes the array or the blob that starts `at` a bit, and returns where it ends.
+#[inline(never)]
+fn decode_tail(bytes: &[u8], at: usize, tail: &Tail, wanted: usize, out: &mut Decoded) -> Result<usize> {
+    let mut bits = Bits { bytes, at };
+    if let Tail::Array(item) = tail {
+        let count = length(&mut bits, MAX_FIELDS)?;
+        let decoded = if item.has_one_width() { count.min(wanted) } else { count };
+        out.add(decoded).iter_mut().for_each(|slot| *slot = bits.number(item));
+        return Ok(bits.at + (count - decoded) * item.width as usize);
+    }
+    let length = length(&mut bits, u64::MAX)?;
+    bits.align();
+    out.add(2).copy_from_slice(&[bits.at as u64 / 8, length as u64]);
+    bits.at = bits.at.saturating_add(length.saturating_mul(8));
+    bits.align();
+    Ok(bits.at)
+}
+
+/// Reads the header of a block, which starts `at` a bit.
+fn enter(bytes: &[u8], at: usize, outer: Extent) -> Result<Extent> {
+    let mut bits = Bits { bytes, at };
     let (position, id, width) = (bits.position(), bits.variable(8), bits.variable(4));
     bits.align();
     let end = 32 * bits.fixed(32) + bits.at as u64;
@@ -377,6 +393,5 @@ fn enter(bits: &mut Bits, outer: Extent) -> Result<Extent> {
     } else if !(2..=32).contains(&width) {
         return damaged(position, "the header of a block is malformed");
     }
-    let at = std::mem::replace(&mut bits.at, end as usize) as u32;
-    Ok(Extent { id: id.try_into().unwrap_or(u32::MAX), at, end: end as u32, width: width as u32 })
+    Ok(Extent { id: id.try_into().unwrap_or(u32::MAX), at: bits.at as u32, end: end as u32, width: width as u32 })
 }

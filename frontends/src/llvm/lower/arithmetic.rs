@@ -7,6 +7,7 @@ use super::Lowering;
 use super::parts::{Operand, Parts};
 use crate::emitter::{Emitter, Values};
 use crate::llvm::Result;
+use crate::llvm::records::Use;
 use crate::llvm::types::{BUFFER_RESOURCE, Ty};
 
 impl Emitter {
@@ -16,7 +17,7 @@ impl Emitter {
         if ty.scalar == Scalar::Bf16 || self.body.ty(args[0]).scalar == Scalar::Bf16 {
             return self.compute_bfloat(op, ty, flags, args);
         }
-        self.flagged(op, ty, flags, args)
+        self.append(op, ty, flags, args)
     }
 
     #[inline(never)]
@@ -62,24 +63,43 @@ impl Lowering<'_> {
         self.invalid("these operands must have the same type")
     }
 
-    /// An operation that works lane by lane, on scalars and vectors of any size.
+    /// [`Lowering::lanewise`], on operands that have yet to be looked up.
     #[inline(always)]
+    pub fn lanewise_uses(&mut self, op: Op, flags: Flags, ty: Ty, uses: &[Use]) -> Result<Parts> {
+        let mut values = [Value::from_u32(0); 3];
+        let (Ty::Single(single), Some(values)) = (ty, values.get_mut(..uses.len())) else {
+            return self.partwise_uses(op, flags, ty, uses);
+        };
+        for (value, used) in values.iter_mut().zip(uses) {
+            let Some(simple) = self.simple_operand(used) else { return self.partwise_uses(op, flags, ty, uses) };
+            *value = simple;
+        }
+        Ok(Parts::One(self.out.compute(op, single, flags, values)))
+    }
+
+    #[inline(never)]
+    fn partwise_uses(&mut self, op: Op, flags: Flags, ty: Ty, uses: &[Use]) -> Result<Parts> {
+        let mut args = SmallVec::<[Operand; 4]>::new();
+        for used in uses {
+            args.push(self.operand(used)?);
+        }
+        self.lanewise(op, flags, ty, &args)
+    }
+
+    /// An operation that works lane by lane, on scalars and vectors of any size.
+    #[inline(never)]
     pub fn lanewise(&mut self, op: Op, flags: Flags, ty: Ty, args: &[Operand]) -> Result<Parts> {
-        let single = |operand: &Operand| match *operand {
-            Operand { ty: Ty::Single(_), parts: Parts::One(value) } => Some(value),
-            _ => None,
+        let mut values = [Value::from_u32(0); 3];
+        let (Ty::Single(single), Some(values)) = (ty, values.get_mut(..args.len())) else {
+            return self.partwise(op, flags, ty, args);
         };
-        let value = match (ty, args) {
-            (Ty::Single(ty), [a]) if let Some(a) = single(a) => self.out.compute(op, ty, flags, &[a]),
-            (Ty::Single(ty), [a, b]) if let (Some(a), Some(b)) = (single(a), single(b)) => {
-                self.out.compute(op, ty, flags, &[a, b])
-            }
-            (Ty::Single(ty), [a, b, c]) if let (Some(a), Some(b), Some(c)) = (single(a), single(b), single(c)) => {
-                self.out.compute(op, ty, flags, &[a, b, c])
-            }
-            _ => return self.partwise(op, flags, ty, args),
-        };
-        Ok(Parts::One(value))
+        for (value, arg) in values.iter_mut().zip(args) {
+            let (Ty::Single(_), Parts::One(part)) = (arg.ty, arg.parts) else {
+                return self.partwise(op, flags, ty, args);
+            };
+            *value = part;
+        }
+        Ok(Parts::One(self.out.compute(op, single, flags, values)))
     }
 
     #[inline(never)]
@@ -130,7 +150,7 @@ impl Lowering<'_> {
     }
 
     pub fn comparison(&mut self, op: Op, flags: Flags, a: Operand, b: Operand) -> Result<Operand> {
-        let ty = Ty::vector(Scalar::Int(1), a.ty.elements().map_or(1, |(_, count)| count));
+        let ty = a.ty.booleans();
         Ok(Operand { ty, parts: self.lanewise(op, flags, ty, &[a, b])? })
     }
 

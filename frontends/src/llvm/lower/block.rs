@@ -47,13 +47,13 @@ impl Lowering<'_> {
         for (index, inst) in instructions.iter().enumerate() {
             let (uses, first) = (inst.operands.of(&records.operands), self.out.body.insts.next_key());
             self.out.body.position = inst.position;
-            let result = match (&inst.opcode, inst.result) {
+            let result = match (&inst.opcode, &inst.result) {
                 // The parameters may have emitted code, and moved on from the entry block.
-                (Opcode::Label, Some(local)) if index == 0 => {
+                (Opcode::Label, &Some(local)) if index == 0 => {
                     self.tables.locals[local as usize] = Local::Block(Block::ENTRY);
                     continue;
                 }
-                (Opcode::Label, Some(local)) => {
+                (Opcode::Label, &Some(local)) => {
                     block = self.block(&Use { value: Source::Local(local), ty: Ty::VOID, position: inst.position })?;
                     (self.out.block, phis) = (block.into(), Some(0));
                     continue;
@@ -72,7 +72,7 @@ impl Lowering<'_> {
                 {
                     continue;
                 }
-                (opcode, _) if opcode.is_terminator() => {
+                (opcode @ (Opcode::Br | Opcode::Switch | Opcode::Ret | Opcode::Unreachable), _) => {
                     self.tables.flow.ends.extend(self.out.block.expand().map(|last| (block, last)));
                     self.terminator(opcode, uses).map(|()| None)?
                 }
@@ -93,6 +93,7 @@ impl Lowering<'_> {
         self.check_late_allocas()
     }
 
+    #[inline(always)]
     fn instruction(&mut self, inst: &Instruction, uses: &[Use]) -> Result<Option<Parts>> {
         Ok(Some(match (&inst.opcode, uses) {
             (Opcode::Load, [pointer]) => self.load(inst, pointer)?,
@@ -117,9 +118,22 @@ impl Lowering<'_> {
     /// An instruction that only computes a value, or a constant expression.
     #[inline(always)]
     pub fn expression(&mut self, inst: &Instruction, uses: &[Use]) -> Result<Parts> {
+        match (&inst.opcode, uses) {
+            (&Opcode::Arithmetic(op), [a, b]) if self.types.is_like(a.ty, b.ty) => {
+                self.lanewise_uses(op, inst.flags, a.ty, uses)
+            }
+            (&Opcode::Cast(op), [_]) if !matches!(op, Op::SpaceCast) => {
+                self.lanewise_uses(op, inst.flags, inst.ty, uses)
+            }
+            (&Opcode::GetElementPtr { nusw }, [base, indices @ ..]) => self.element_address(inst, nusw, base, indices),
+            _ => self.other_expression(inst, uses),
+        }
+    }
+
+    #[inline(never)]
+    fn other_expression(&mut self, inst: &Instruction, uses: &[Use]) -> Result<Parts> {
         let (flags, ty) = (inst.flags, inst.ty);
         match (&inst.opcode, uses) {
-            (&Opcode::GetElementPtr { nusw }, [base, indices @ ..]) => self.element_address(inst, nusw, base, indices),
             (Opcode::ExtractValue, [whole, path @ ..]) => self.extract_value(whole, path),
             (Opcode::InsertValue, [whole, new, path @ ..]) => self.insert_value(whole, new, path),
             (Opcode::ShuffleVector, [a, b, mask]) => self.shuffle(a, b, mask),
@@ -127,7 +141,6 @@ impl Lowering<'_> {
                 let a = self.operand(a)?;
                 match *opcode {
                     Opcode::Cast(Op::SpaceCast) => self.space_cast(a, ty),
-                    Opcode::Cast(op) => self.lanewise(op, flags, ty, &[a]),
                     Opcode::Arithmetic(op @ Op::FNeg) => self.lanewise(op, flags, a.ty, &[a]),
                     Opcode::Bitcast => self.reinterpret(a, ty),
                     Opcode::PtrToInt => self.pointer_cast(a, ty, false),
@@ -140,8 +153,7 @@ impl Lowering<'_> {
                 let pair @ [a, b] = [self.operand(a)?, self.operand(b)?];
                 match *opcode {
                     Opcode::ExtractElement => self.extract_element(a, b),
-                    _ if a.ty != b.ty && !self.types.is_like(a.ty, b.ty) => self.wrong_operands(),
-                    Opcode::Arithmetic(op) => self.lanewise(op, flags, a.ty, &pair),
+                    _ if !self.types.is_like(a.ty, b.ty) => self.wrong_operands(),
                     Opcode::Compare(op) if matches!(a.ty, Ty::Pointer(_)) => self.compare_as_integers(op, pair),
                     Opcode::Compare(op) => Ok(self.comparison(op, flags, a, b)?.parts),
                     _ => self.wrong_operands(),

@@ -112,6 +112,10 @@ impl Lowering<'_> {
             Callee::Symbol(symbol) => match self.tables.entities[symbol as usize] {
                 Entity::Intrinsic(intrinsic) if intrinsic.is_hint && inst.ty == Ty::VOID => return Ok(None),
                 _ if has_bundles => return self.unsupported("operand bundles are not supported"),
+                Entity::Intrinsic(Intrinsic { direct: Some((op, count)), .. }) if uses.len() == count => {
+                    let result = self.lanewise_uses(op, inst.flags, inst.ty, uses)?;
+                    return self.checked_result(Some(result), inst.ty, symbol);
+                }
                 Entity::Intrinsic(intrinsic) => return self.call_intrinsic(inst, uses, symbol, intrinsic, aligns_log2),
                 Entity::Printf => return self.printf(inst.ty, uses).map(Some),
                 Entity::PrintfAlloc => return self.printf_alloc(inst.ty, uses).map(Some),
@@ -133,6 +137,7 @@ impl Lowering<'_> {
         self.call_with_results(op, inst.ty, uses)
     }
 
+    #[inline(never)]
     fn call_intrinsic(
         &mut self,
         inst: &Instruction,
@@ -163,8 +168,14 @@ impl Lowering<'_> {
             }
             None => self.intrinsic(&call)?,
         };
-        if !result.map_or(Ok(inst.ty == Ty::VOID), |parts| self.has_type(parts, inst.ty))? {
-            return self.invalid(format!("`llvm.{full_name}` has another result type than this call says"));
+        self.checked_result(result, inst.ty, symbol)
+    }
+
+    #[inline(always)]
+    fn checked_result(&self, result: Option<Parts>, ty: Ty, intrinsic: u32) -> Result<Option<Parts>> {
+        if !result.map_or(Ok(ty == Ty::VOID), |parts| self.has_type(parts, ty))? {
+            let name = self.records.name(intrinsic);
+            return self.invalid(format!("`{name}` has another result type than this call says"));
         }
         Ok(result)
     }

@@ -18,6 +18,8 @@ impl Lowering<'_> {
         let (records, position) = (self.records, self.out.body.position);
         self.start_body(func);
         self.high_bits = source.attributes.high_bits.unwrap_or(0);
+        // About a third of the values are constants. Growing step by step would copy them, and touch twice the memory.
+        self.out.body.insts.reserve(source.instructions.indices().len() * 3 / 2 + source.parameters.indices().len());
         self.tables.locals.clear();
         self.tables.locals.resize(source.locals as usize, Local::Unset);
 

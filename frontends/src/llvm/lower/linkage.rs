@@ -68,13 +68,17 @@ impl Lowering<'_> {
 
     /// What a symbol has become, looking through aliases of whole symbols that are defined.
     fn aliasee(&self, symbol: usize) -> Entity {
-        (0..MAX_DEPTH).fold(self.tables.entities[symbol], |entity, _| match entity {
-            Entity::Alias(Use { value: Source::Symbol(next), .. })
-                if self.records.symbols[next as usize].definition.is_some() =>
-            {
-                self.tables.entities[next as usize]
+        let mut entity = self.tables.entities[symbol];
+        for _ in 0..MAX_DEPTH {
+            match entity {
+                Entity::Alias(Use { value: Source::Symbol(next), .. })
+                    if self.records.symbols[next as usize].definition.is_some() =>
+                {
+                    entity = self.tables.entities[next as usize]
+                }
+                _ => break,
             }
-            _ => entity,
-        })
+        }
+        entity
     }
 }

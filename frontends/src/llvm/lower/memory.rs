@@ -93,9 +93,10 @@ impl Lowering<'_> {
             }
         }
         let address = |out: &mut Emitter, lane: u32| {
-            let mut pointer = if is_ordinary { out.lane(base.parts, lane) } else { out.part(base.parts, 0) };
+            let pick = |out: &mut Emitter, parts| if lanes == 1 { out.part(parts, 0) } else { out.lane(parts, lane) };
+            let mut pointer = pick(out, base.parts);
             for &(index, size) in &terms {
-                let index = out.lane(index, lane);
+                let index = pick(out, index);
                 pointer = out.add_scaled(pointer, index, size, flags);
             }
             out.displace(pointer, constant, flags.adding)

@@ -21,17 +21,22 @@ pub enum Local {
 impl Lowering<'_> {
     #[inline(always)]
     pub fn operand(&mut self, used: &Use) -> Result<Operand> {
-        let parts = match (&used.value, &used.ty) {
-            (&Source::Local(local), &Ty::Single(ty))
-                if let Local::Value(parts @ Parts::One(value)) = self.tables.locals[local as usize]
-                    && self.out.body.ty(value) == ty =>
-            {
-                parts
-            }
-            (&Source::Bits(bits), &Ty::Single(ty)) => Parts::One(self.out.scalar(ty, bits)),
-            _ => self.other_operand(used)?,
-        };
+        let parts =
+            self.simple_operand(used).map_or_else(|| self.other_operand(used), |value| Ok(Parts::One(value)))?;
         Ok(Operand { ty: used.ty, parts })
+    }
+
+    /// The value of an operand that is a number, or a local that has one part of the right type. Most are.
+    #[inline(always)]
+    pub fn simple_operand(&mut self, used: &Use) -> Option<Value> {
+        match (&used.value, &used.ty) {
+            (&Source::Local(local), &Ty::Single(ty)) => match self.tables.locals.get(local as usize)? {
+                &Local::Value(Parts::One(value)) if self.out.body.ty(value) == ty => Some(value),
+                _ => None,
+            },
+            (&Source::Bits(bits), &Ty::Single(ty)) => Some(self.out.scalar(ty, bits)),
+            _ => None,
+        }
     }
 
     /// The value of an operand whose type the IR has.
@@ -82,10 +87,15 @@ impl Lowering<'_> {
         fail!(position, "this value has another type than its use says")
     }
 
+    #[inline(always)]
     pub fn has_type(&self, parts: Parts, ty: Ty) -> Result<bool> {
-        if let (Parts::One(value), Ty::Single(ty)) = (parts, ty) {
-            return Ok(self.out.body.ty(value) == ty);
+        match (parts, ty) {
+            (Parts::One(value), Ty::Single(ty)) => Ok(self.out.body.ty(value) == ty),
+            _ => self.has_leaves(parts, ty),
         }
+    }
+
+    fn has_leaves(&self, parts: Parts, ty: Ty) -> Result<bool> {
         let types = self.out.values(parts).into_iter().map(|value| self.out.body.ty(value));
         Ok(types.eq(self.leaves(ty)?.iter().map(|leaf| leaf.ty)))
     }

@@ -43,10 +43,15 @@ impl Parser<'_> {
     }
 
     /// Reads the calling convention, if there is one; returns whether it is a kernel's.
+    #[inline(always)]
     pub fn calling_convention(&mut self) -> Result<bool> {
-        if !matches!(self.text.rest(), [b'a' | b'c' | b's', ..] | [b'f', b'a', ..]) {
-            return Ok(false);
+        match self.text.window() {
+            Some([b'a' | b'c' | b's', _] | [b'f', b'a']) => self.named_convention(),
+            _ => Ok(false),
         }
+    }
+
+    fn named_convention(&mut self) -> Result<bool> {
         let word = self.text.peek_word();
         let is_kernel = match word {
             "amdgpu_kernel" | "spir_kernel" => true,
@@ -66,19 +71,23 @@ impl Parser<'_> {
     /// The attributes of a parameter, an argument or a result.
     #[inline(always)]
     pub fn param_attributes(&mut self) -> Result<ParamAttributes> {
-        match self.text.rest() {
-            [b'i', b'0'..=b'9', ..] | [b'f' | b'v' | b'p', ..] => Ok(ParamAttributes::default()),
-            [b'a'..=b'z' | b'"', ..] => self.some_param_attributes(),
-            _ => Ok(ParamAttributes::default()),
+        self.text.eat_word("noundef");
+        if self.may_be_at_attribute() { self.some_param_attributes() } else { Ok(ParamAttributes::default()) }
+    }
+
+    /// No attribute of a parameter starts as the common types and values do.
+    #[inline(always)]
+    fn may_be_at_attribute(&self) -> bool {
+        match self.text.window() {
+            Some([b'i', b'0'..=b'9'] | [b'f' | b'v', _] | [b'p', b't' | b'o']) => false,
+            next => matches!(next, Some([b'a'..=b'z' | b'"', _])),
         }
     }
 
     fn some_param_attributes(&mut self) -> Result<ParamAttributes> {
         let mut found = ParamAttributes::default();
-        loop {
-            if matches!(self.text.rest(), [b'%' | b',' | b')' | b'0'..=b'9', ..] | [b'i', b'0'..=b'9', ..]) {
-                return Ok(found);
-            } else if self.text.eat_word("noundef") {
+        while self.may_be_at_attribute() {
+            if self.text.eat_word("noundef") {
                 continue;
             }
             let word = self.text.peek_word();
@@ -113,13 +122,15 @@ impl Parser<'_> {
                 "nest" | "inalloca" | "preallocated" | "swiftself" | "swiftasync" | "swifterror" => {
                     unsupported!(self.text.position(), "the attribute `{word}` is not supported")
                 }
-                _ => return Ok(found),
+                _ => break,
             }
             self.text.skip_word_with_arguments(word)?;
         }
+        Ok(found)
     }
 
     /// `"key"` or `"key"="value"`.
+    #[inline(always)]
     fn string_attribute(&mut self) -> Result<(Span, Option<Span>)> {
         let key = self.text.string()?;
         Ok((key, if self.text.eat(b'=') { Some(self.text.string()?) } else { None }))

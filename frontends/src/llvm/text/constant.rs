@@ -14,14 +14,25 @@ use crate::llvm::{Result, fail, unsupported};
 
 impl Parser<'_> {
     /// A type, then a value of it, as the next operand.
+    #[inline(always)]
     pub fn operand(&mut self) -> Result<()> {
+        self.spaced_operand().map_or_else(|| self.any_operand(), Ok)
+    }
+
+    #[inline(never)]
+    fn any_operand(&mut self) -> Result<()> {
         let ty = self.ty()?;
-        self.value(ty)
+        self.any_value(ty)
     }
 
     /// A value of a known type, as the next operand.
     #[inline(always)]
     pub fn value(&mut self, ty: Ty) -> Result<()> {
+        self.spaced_value(ty).map_or_else(|| self.any_value(ty), Ok)
+    }
+
+    #[inline(never)]
+    fn any_value(&mut self, ty: Ty) -> Result<()> {
         // Nothing but constants may stand within a constant.
         if self.text.peek() == b'%' && self.depth == 0 {
             return self.local(ty);
@@ -37,8 +48,11 @@ impl Parser<'_> {
         let value = match (self.text.peek(), ty) {
             (b'0'..=b'9' | b'-', Ty::Single(Type { scalar: Scalar::Int(_), lanes: 1 })) => {
                 let is_negative = self.text.sigil_if(b'-');
-                let bits = self.text.short_number().map_or_else(|| self.integer(), |bits| Ok(bits.into()))?;
+                let bits = self.integer()?;
                 Source::Bits(if is_negative { bits.wrapping_neg() } else { bits })
+            }
+            (b'0'..=b'9' | b'-' | b'+', Ty::Single(ty)) if ty.is_float() && !ty.is_vector() => {
+                Source::Bits(self.float_literal(ty)?)
             }
             _ => self.other_constant(ty)?,
         };
@@ -46,18 +60,16 @@ impl Parser<'_> {
     }
 
     /// Digits, modulo 2^64.
-    #[inline(never)]
     fn integer(&mut self) -> Result<u64> {
         let Some((bits, length)) = self.text.peek_digits() else { return Err(self.text.expected("an integer")) };
         self.text.advance(length);
         Ok(bits)
     }
 
+    #[inline(never)]
     fn other_constant(&mut self, ty: Ty) -> Result<Source> {
         match (self.text.rest(), ty) {
-            ([b'0'..=b'9' | b'-' | b'+', ..] | [b'f', b'0', b'x', ..], Ty::Single(ty))
-                if ty.is_float() && !ty.is_vector() =>
-            {
+            ([b'f', b'0', b'x', ..], Ty::Single(ty)) if ty.is_float() && !ty.is_vector() => {
                 return self.float_literal(ty).map(Source::Bits);
             }
             ([b'0'..=b'9' | b'-', ..], Ty::Wide(bits)) => return self.wide_integer(bits),
@@ -122,7 +134,7 @@ impl Parser<'_> {
             Some(Shape::Struct { .. }) => (*b"{}", self.text.eat(b'<')),
         };
         self.text.expect(open)?;
-        self.list(close, Self::operand)?;
+        self.list(close, |parser| parser.operand())?;
         if is_packed { self.text.expect(b'>') } else { Ok(()) }
     }
 
@@ -178,6 +190,13 @@ impl Parser<'_> {
     }
 
     pub fn float_literal(&mut self, ty: Type) -> Result<u64> {
+        // LLVM writes most floats as the bits of a double, whose end needs no search.
+        if let Some([b'0', b'x', digits @ ..]) = self.text.window::<18>()
+            && let Some(bits) = sixteen_digits(digits).and_then(|bits| narrowed(f64::from_bits(bits), ty, true))
+            && self.text.eat_whole(18)
+        {
+            return Ok(bits);
+        }
         let position = self.text.position();
         let mut length = self.text.run(|byte| is_name(byte) || byte == b'+');
         if let [b'(', payload @ ..] = &self.text.rest()[length..] {
@@ -193,13 +212,14 @@ impl Parser<'_> {
     }
 }
 
+#[inline(always)]
+fn sixteen_digits(digits: &[u8; 16]) -> Option<u64> {
+    let &[high, low] = digits.as_chunks().0 else { return None };
+    Some(u64::from(scan::hexadecimal(high)?) << 32 | u64::from(scan::hexadecimal(low)?))
+}
+
 /// One to sixteen hexadecimal digits.
 fn hex(digits: &str) -> Option<u64> {
-    if let (&[high, low], []) = digits.as_bytes().as_chunks()
-        && let Some((high, low)) = scan::hexadecimal(high).zip(scan::hexadecimal(low))
-    {
-        return Some(u64::from(high) << 32 | u64::from(low));
-    }
     u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
 }
 
@@ -258,6 +278,11 @@ fn float_bits(literal: &str, ty: Type) -> Option<u64> {
         (_, Scalar::F32) => return literal.parse::<f32>().ok().map(|float| float.to_bits().into()),
         _ => (literal.parse().ok()?, false),
     };
+    narrowed(double, ty, is_exact)
+}
+
+/// The bits of a number in a type of float. One that `is_exact` must lose nothing.
+fn narrowed(double: f64, ty: Type, is_exact: bool) -> Option<u64> {
     let (bits, back) = match ty.scalar {
         Scalar::F16 => (f16::from_f64(double).to_bits().into(), f16::from_f64(double).to_f64()),
         Scalar::Bf16 => (bf16::from_f64(double).to_bits().into(), bf16::from_f64(double).to_f64()),

@@ -1,6 +1,6 @@
 //! A place in the text. It always rests on the first byte of a token: taking one skips the blanks after it.
 
-use memchr::{memchr, memchr2, memchr3, memmem, memrchr};
+use memchr::{memchr, memchr_iter, memchr2, memchr3, memmem, memrchr};
 use wavelift_ir::{Error, Position};
 
 use super::keywords::Keywords;
@@ -56,74 +56,121 @@ impl Span {
     }
 }
 
+/// How many blanks lie between a word and the next token, given the bytes after the word. It knows only the ways in which
+/// LLVM spaces them, and gives `None` for any other, or if the word goes on.
+#[inline(always)]
+pub fn gap(after: &[u8; 4]) -> Option<usize> {
+    match *after {
+        [b' ', next, ..] if !is(BLANK, next) => Some(1),
+        [next, ..] if !is(NAME | BLANK, next) => Some(0),
+        [b'\n', b' ', b' ', next] if !is(BLANK, next) => Some(3),
+        _ => None,
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     pub source: &'a str,
-    /// The end of `source`, from this place on.
-    rest: &'a [u8],
+    at: u32,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(source: &'a str) -> Cursor<'a> {
-        Cursor { source, rest: without_blanks(source.strip_prefix('\u{feff}').unwrap_or(source).as_bytes()) }
+        let mut cursor = Cursor { source, at: 0 };
+        cursor.advance(if source.starts_with('\u{feff}') { 3 } else { 0 });
+        cursor
     }
 
     pub fn position(&self) -> Position {
-        self.ahead(0)
+        Position(self.at)
     }
 
     pub fn ahead(&self, bytes: usize) -> Position {
-        Position((self.source.len() - self.rest.len() + bytes) as u32)
+        Position(self.at + bytes as u32)
     }
 
     pub fn seek(&mut self, position: Position) {
-        self.rest = &self.source.as_bytes()[position.0 as usize..];
+        self.at = position.0;
     }
 
     pub fn rest(&self) -> &'a [u8] {
-        self.rest
+        &self.source.as_bytes()[self.at as usize..]
     }
 
     /// The next bytes, unless the text ends within them. Matching them needs no further check of bounds.
+    #[inline(always)]
     pub fn window<const N: usize>(&self) -> Option<&'a [u8; N]> {
-        self.rest.first_chunk()
+        self.window_after(0)
+    }
+
+    #[inline(always)]
+    fn window_after<const N: usize>(&self, length: usize) -> Option<&'a [u8; N]> {
+        let start = self.ahead(length).0 as usize;
+        self.source.as_bytes().get(start..start + N)?.first_chunk()
     }
 
     /// The next byte, or zero at the end.
+    #[inline(always)]
     pub fn peek(&self) -> u8 {
-        self.rest.first().copied().unwrap_or(0)
+        self.window().map_or(0, |&[byte]| byte)
     }
 
     /// Steps to where a token is known to start.
+    #[inline(always)]
     pub fn skip(&mut self, length: usize) {
-        self.rest = &self.rest[length..];
+        self.at += length as u32;
     }
 
     /// Steps over a token of `length` bytes and the blanks after it.
     #[inline(always)]
     pub fn advance(&mut self, length: usize) {
-        match self.rest.get(length..length + 2) {
+        match self.window_after(length) {
             Some(&[b' ', next]) if !is(BLANK, next) => self.skip(length + 1),
             Some(&[next, _]) if !is(BLANK, next) => self.skip(length),
-            _ => self.rest = next_token(&self.rest[length..]),
+            _ => self.advance_far(length),
         }
+    }
+
+    /// The same, with a first look for the ways in which LLVM starts a line.
+    #[inline(never)]
+    fn advance_far(&mut self, length: usize) {
+        self.skip(length);
+        match self.window() {
+            Some(&[b'\n', b' ', b' ', next]) if !is(BLANK, next) => self.skip(3),
+            Some(&[b'\n', next, ..]) if !is(BLANK, next) => self.skip(1),
+            _ => self.skip_blanks(),
+        }
+    }
+
+    #[inline(never)]
+    fn skip_blanks(&mut self) {
+        self.at = (self.source.len() - without_blanks(self.rest()).len()) as u32;
     }
 
     /// Advances over `length` bytes if no word goes on after them.
     #[inline(always)]
     pub fn eat_whole(&mut self, length: usize) -> bool {
-        match self.rest.get(length..length + 2) {
-            Some(&[b' ', next]) if !is(BLANK, next) => self.skip(length + 1),
-            Some(&[next, _]) if !is(NAME | BLANK, next) => self.skip(length),
-            _ if self.rest.get(length).is_some_and(|&next| is(NAME, next)) => return false,
-            _ => self.rest = next_token(&self.rest[length..]),
+        match self.window_after(length).and_then(gap) {
+            Some(gap) => {
+                self.skip(length + gap);
+                true
+            }
+            None => self.eat_whole_far(length),
         }
-        true
+    }
+
+    #[inline(never)]
+    fn eat_whole_far(&mut self, length: usize) -> bool {
+        let is_whole = self.window_after(length).is_none_or(|&[next]| !is(NAME, next));
+        if is_whole {
+            self.advance_far(length);
+        }
+        is_whole
     }
 
     #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
-        let found = self.rest.first() == Some(&byte);
+        let found = self.peek() == byte;
         if found {
             self.advance(1);
         }
@@ -138,22 +185,32 @@ impl<'a> Cursor<'a> {
     /// Takes a comma, unless metadata follows it.
     #[inline(always)]
     pub fn eat_comma_before_operand(&mut self) -> bool {
-        let mut after = *self;
-        let found = after.eat(b',') && after.peek() != b'!';
-        if found {
-            self.rest = after.rest;
+        let comma = self.at;
+        let found = self.eat(b',') && self.peek() != b'!';
+        if !found {
+            self.at = comma;
         }
         found
     }
 
     #[inline(always)]
+    pub fn starts_with(&self, text: &str) -> bool {
+        self.source.as_bytes().get(self.at as usize..self.at as usize + text.len()) == Some(text.as_bytes())
+    }
+
+    #[inline(always)]
     pub fn at_word(&self, word: &str) -> bool {
-        self.rest.strip_prefix(word.as_bytes()).is_some_and(|after| after.first().is_none_or(|&next| !is(NAME, next)))
+        self.starts_with(word) && self.window_after(word.len()).is_none_or(|&[next]| !is(NAME, next))
     }
 
     #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
-        self.rest.starts_with(word.as_bytes()) && self.eat_whole(word.len())
+        let found = self.starts_with(word);
+        if found && matches!(self.window_after(word.len()), Some(&[b' ', next]) if !is(BLANK, next)) {
+            self.skip(word.len() + 1);
+            return true;
+        }
+        found && self.eat_whole_far(word.len())
     }
 
     #[inline(always)]
@@ -163,25 +220,21 @@ impl<'a> Cursor<'a> {
 
     /// The keyword or bare name that starts here, which may be empty.
     pub fn peek_word(&self) -> &'a str {
-        &self.source[self.source.len() - self.rest.len()..][..self.word_length()]
-    }
-
-    #[inline(never)]
-    fn word_length(&self) -> usize {
-        self.run(is_name)
+        &self.source[self.at as usize..self.at as usize + self.run(is_name)]
     }
 
     /// How many bytes in a row pass a test.
+    #[inline(always)]
     pub fn run(&self, test: impl Fn(u8) -> bool) -> usize {
         // Whole chunks first: the loop over one is unrolled, with no test for the end of the text.
-        let (mut rest, mut length) = (self.rest(), 0);
-        while let Some((chunk, after)) = rest.split_first_chunk::<16>() {
+        let mut length = 0;
+        while let Some(chunk) = self.window_after::<16>(length) {
             if let Some(offset) = chunk.iter().position(|&byte| !test(byte)) {
                 return length + offset;
             }
-            (rest, length) = (after, length + 16);
+            length += 16;
         }
-        length + rest.iter().take_while(|&&byte| test(byte)).count()
+        length + self.rest()[length..].iter().take_while(|&&byte| test(byte)).count()
     }
 
     pub fn word(&mut self) -> &'a str {
@@ -211,7 +264,7 @@ impl<'a> Cursor<'a> {
         if self.peek() == b'"' {
             return self.string();
         }
-        let length = self.word_length();
+        let length = self.peek_word().len();
         if length == 0 {
             return Err(self.expected("a name"));
         }
@@ -221,12 +274,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// Steps over the `%`, `@`, `!`, `#` or `$` that a name or number follows at once.
+    #[inline(always)]
     pub fn sigil(&mut self, sigil: u8) -> Result<()> {
         if self.sigil_if(sigil) { Ok(()) } else { Err(self.expected_byte(sigil)) }
     }
 
+    #[inline(always)]
     pub fn sigil_if(&mut self, sigil: u8) -> bool {
-        let found = self.rest.first() == Some(&sigil);
+        let found = self.peek() == sigil;
         if found {
             self.skip(1);
         }
@@ -237,17 +292,16 @@ impl<'a> Cursor<'a> {
     pub fn string(&mut self) -> Result<Span> {
         let opening = self.position();
         self.sigil(b'"')?;
-        let rest = self.rest();
-        let near = rest.first_chunk::<32>().and_then(|start| scan::find(start, |word| scan::equal(word, b'"')));
-        let Some(length) = near.or_else(|| memchr(b'"', rest)) else { fail!(opening, "this string has no end") };
+        let near = self.window::<32>().and_then(|start| scan::find(start, |word| scan::equal(word, b'"')));
+        let Some(length) = near.or_else(|| memchr(b'"', self.rest())) else { fail!(opening, "this string has no end") };
         self.advance(length + 1);
         Ok(Span { start: opening.0 + 1, end: opening.0 + 1 + length as u32 })
     }
 
     /// The decimal digits that start here, if they make a whole token: their value modulo 2^64, and their count.
     pub fn peek_digits(&self) -> Option<(u64, usize)> {
-        let (value, length) = scan::many_digits(self.rest);
-        (length > 0 && !self.rest.get(length).is_some_and(|&next| is(NAME, next))).then_some((value, length))
+        let (value, length) = scan::many_digits(self.rest());
+        (length > 0 && self.window_after(length).is_none_or(|&[next]| !is(NAME, next))).then_some((value, length))
     }
 
     /// Takes a number of up to four digits, as most are, unless the text is about to end.
@@ -257,7 +311,6 @@ impl<'a> Cursor<'a> {
         self.eat_whole(length).then_some(value)
     }
 
-    #[inline(always)]
     pub fn number(&mut self) -> Result<u64> {
         self.short_number().map_or_else(|| self.any_number(), |number| Ok(number.into()))
     }
@@ -294,21 +347,21 @@ impl<'a> Cursor<'a> {
         let mut depth = 0usize;
         loop {
             match self.peek() {
-                b'(' | b'[' | b'{' => (depth, self.rest) = (depth + 1, &self.rest[1..]),
+                b'(' | b'[' | b'{' => (depth, self.at) = (depth + 1, self.at + 1),
                 b'"' => drop(self.string()?),
                 b';' | b'/' => self.skip_comment()?,
                 0 => fail!(opening, "this bracket is never closed"),
                 _ if depth == 1 => return self.expect(close),
-                _ => (depth, self.rest) = (depth - 1, &self.rest[1..]),
+                _ => (depth, self.at) = (depth - 1, self.at + 1),
             }
             self.skip(self.run(|byte| !is(BRACKET, byte)));
         }
     }
 
     fn skip_comment(&mut self) -> Result<()> {
-        let before = self.rest.len();
-        self.rest = without_blanks(self.rest);
-        if self.rest.len() < before { Ok(()) } else { Err(self.expected("a comment that ends")) }
+        let before = self.at;
+        self.skip_blanks();
+        if self.at > before { Ok(()) } else { Err(self.expected("a comment that ends")) }
     }
 
     /// Like [`Cursor::skip_brackets`], and quick for braces that hold no others and no comment, and end their line.
@@ -324,30 +377,43 @@ impl<'a> Cursor<'a> {
         self.skip_brackets()
     }
 
+    /// Steps over parentheses and what follows them to the next brace, unless that may be within them, or within a string,
+    /// a comment or metadata.
+    pub fn skip_to_brace(&mut self) -> bool {
+        let before = &self.rest()[..memchr3(b'{', b'"', b';', self.rest()).map_or(0, |at| at + 1)];
+        let count = |bracket| memchr_iter(bracket, before).count();
+        let is_outside =
+            matches!(before, [b'(', .., b' ', b'{']) && memchr(b'/', before).is_none() && count(b'(') == count(b')');
+        if is_outside {
+            self.skip(before.len() - 1);
+        }
+        is_outside
+    }
+
     /// Steps over the braces here and what they hold, looking only at braces, strings and comments. `memchr` finds
     /// those, which pays in long text such as the body of a function.
     pub fn skip_body(&mut self) -> Result<()> {
         let (opening, mut depth) = (self.position(), 0usize);
         loop {
-            let Some(offset) = memchr3(b'{', b'}', b'"', self.rest) else {
+            let Some(offset) = memchr3(b'{', b'}', b'"', self.rest()) else {
                 fail!(opening, "this bracket is never closed");
             };
             // It may be within a comment: one that starts on its line, or with a slash.
-            let (before, next) = self.rest.split_at(offset);
+            let (before, next) = (&self.rest()[..offset], self.ahead(offset).0);
             self.skip(memrchr(b'\n', &before[..memchr(b'/', before).unwrap_or(offset)]).unwrap_or(0));
-            while let Some(length) = self.rest.len().checked_sub(next.len())
-                && let Some(offset) = memchr2(b';', b'/', &self.rest[..length])
+            while let Some(length) = next.checked_sub(self.at)
+                && let Some(offset) = memchr2(b';', b'/', &self.rest()[..length as usize])
             {
                 self.skip(offset);
                 self.skip_comment()?;
             }
-            if self.rest.len() >= next.len() {
-                self.rest = next;
+            if self.at <= next {
+                self.at = next;
                 match self.peek() {
                     b'"' => drop(self.string()?),
-                    b'{' => (depth, self.rest) = (depth + 1, &next[1..]),
+                    b'{' => (depth, self.at) = (depth + 1, next + 1),
                     _ if depth == 1 => return self.expect(b'}'),
-                    _ => (depth, self.rest) = (depth - 1, &next[1..]),
+                    _ => (depth, self.at) = (depth - 1, next + 1),
                 }
             }
         }
@@ -410,22 +476,6 @@ impl<'a> Cursor<'a> {
     }
 }
 
-fn starts_token(text: &[u8]) -> bool {
-    text.first().is_some_and(|&byte| !is(BLANK, byte))
-}
-
-/// [`without_blanks`], with a first look for the ways in which LLVM starts a line.
-#[inline(never)]
-fn next_token(text: &[u8]) -> &[u8] {
-    match text {
-        [b'\n', b' ', b' ', after @ ..] if starts_token(after) => after,
-        [b'\n', after @ ..] if starts_token(after) => after,
-        [b'\n', b'\n', after @ ..] if starts_token(after) => after,
-        _ => without_blanks(text),
-    }
-}
-
-#[inline(never)]
 fn without_blanks(mut rest: &[u8]) -> &[u8] {
     loop {
         rest = match rest {

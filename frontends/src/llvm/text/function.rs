@@ -58,6 +58,7 @@ impl Parser<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn body(&mut self) -> Result<Run> {
         let first = self.out.instructions.len();
         self.text.expect(b'{')?;
@@ -89,9 +90,11 @@ impl Parser<'_> {
     /// The start of a block, which need not be written.
     fn label(&mut self) -> Result<()> {
         let (position, mut name) = (self.text.position(), None);
-        if self.text.peek() != b'%' && self.at_label() {
-            name = Some(self.bare_name()?);
-            self.text.expect(b':')?;
+        if self.text.peek() != b'%' {
+            name = self.bare_name().ok().filter(|_| self.text.eat(b':'));
+            if name.is_none() {
+                self.text.seek(position);
+            }
         }
         let result = Some(self.define_local(name, position)?);
         self.out.instructions.push(Instruction { result, ..Instruction::new(Opcode::Label, position) });
@@ -99,12 +102,15 @@ impl Parser<'_> {
     }
 
     /// An instruction with its name and attachments, or a debug record. Returns whether it ends its block.
+    #[inline(always)]
     fn statement(&mut self) -> Result<bool> {
         let (position, mut name) = (self.text.position(), None);
-        if self.text.sigil_if(b'%') {
+        if let Some(number) = self.spaced_result() {
+            name = Some(Name::Number(number));
+        } else if self.text.sigil_if(b'%') {
             name = Some(self.bare_name()?);
             self.text.expect(b'=')?;
-        } else if self.text.rest().starts_with(b"#dbg_") {
+        } else if self.text.starts_with("#dbg_") {
             self.text.skip(1);
             return self.text.skip_word_with_arguments(self.text.peek_word()).map(|()| false);
         }

@@ -15,9 +15,8 @@ impl Parser<'_> {
     pub fn instruction(&mut self, syntax: Syntax, inst: &mut Instruction) -> Result<()> {
         inst.opcode = match syntax {
             Syntax::Binary(op) => {
-                inst.flags = self.flags();
-                self.operand_pair()?;
-                Opcode::Arithmetic(*op)
+                (inst.opcode, inst.flags) = (Opcode::Arithmetic(*op), self.flags());
+                return self.operand_pair();
             }
             Syntax::Compare { is_float } => {
                 inst.flags = self.flags();
@@ -28,16 +27,14 @@ impl Parser<'_> {
                 Opcode::Compare(*op)
             }
             Syntax::Cast(opcode) => {
-                inst.flags = self.flags();
+                (inst.opcode, inst.flags) = (*opcode, self.flags());
                 self.operands(1)?;
                 self.text.expect_word("to")?;
-                inst.ty = self.ty()?;
-                *opcode
+                return self.ty().map(|ty| inst.ty = ty);
             }
             Syntax::Operands(opcode, count) => {
-                inst.flags = self.flags();
-                self.operands(count)?;
-                *opcode
+                (inst.opcode, inst.flags) = (*opcode, self.flags());
+                return self.operands(count);
             }
             Syntax::Indexed(opcode, count) => {
                 self.operands(count)?;
@@ -54,8 +51,8 @@ impl Parser<'_> {
             Syntax::AtomicRmw => self.atomic_rmw(&mut inst.memory)?,
             Syntax::CmpXchg => self.cmpxchg(&mut inst.memory)?,
             Syntax::Fence => self.atomicity(&mut inst.memory).map(|()| Opcode::Fence)?,
-            Syntax::Tail => self.text.expect_word("call").and_then(|()| self.call(inst))?,
-            Syntax::Call => self.call(inst)?,
+            Syntax::Tail => return self.text.expect_word("call").and_then(|()| self.call(inst)),
+            Syntax::Call => return self.call(inst),
             Syntax::Phi => self.phi(inst).map(|()| Opcode::Phi)?,
             Syntax::Br => self.branch().map(|()| Opcode::Br)?,
             Syntax::Switch => self.switch().map(|()| Opcode::Switch)?,
@@ -71,46 +68,58 @@ impl Parser<'_> {
     #[inline(always)]
     fn flags(&mut self) -> Flags {
         let mut flags = Flags::empty();
-        // No flag starts as the common types do.
-        while !matches!(self.text.window(), Some([b'i' | b'<' | b'p' | b'v', _] | [b'f', b'l']))
-            && let Some(&flag) = self.text.keyword(&FLAGS)
+        while self.text.window().is_some_and(|&start| FLAGS.may_start(start))
+            && let Some(&flag) = self.flag()
         {
             flags |= flag;
         }
         flags
     }
 
+    #[inline(never)]
+    fn flag(&mut self) -> Option<&'static Flags> {
+        self.text.keyword(&FLAGS)
+    }
+
+    #[inline(always)]
     fn open_expression(&mut self) -> Result<()> {
         if self.depth > 0 { self.text.expect(b'(') } else { Ok(()) }
     }
 
     /// Operands that each have a type, with commas between them.
+    #[inline(always)]
     fn operands(&mut self, count: u8) -> Result<()> {
         self.open_expression()?;
         self.operand()?;
-        (1..count).try_for_each(|_| self.next_operand())
+        for _ in 1..count {
+            self.next_operand()?;
+        }
+        Ok(())
     }
 
+    #[inline(always)]
     fn next_operand(&mut self) -> Result<()> {
         self.text.expect(b',')?;
         self.operand()
     }
 
     /// `type a, b`, where a constant expression repeats the type.
+    #[inline(always)]
     fn operand_pair(&mut self) -> Result<()> {
-        if self.depth > 0 {
-            return self.operands(2);
-        }
-        let ty = self.ty()?;
-        self.value(ty)?;
+        self.operands(1)?;
         self.text.expect(b',')?;
-        self.value(ty)
+        match self.out.operands.last() {
+            Some(first) if self.depth == 0 => self.value(first.ty),
+            _ => self.operand(),
+        }
     }
 
     fn element_pointer(&mut self, inst: &mut Instruction) -> Result<Opcode> {
         let mut nusw = false;
         loop {
-            if self.text.eat_word("inbounds") {
+            if !matches!(self.text.window(), Some([b'i', b'n'] | [b'n', _])) {
+                break;
+            } else if self.text.eat_word("inbounds") {
                 inst.flags |= Flags::NSW;
             } else if self.text.eat_word("nuw") {
                 inst.flags |= Flags::NUW;
@@ -145,6 +154,7 @@ impl Parser<'_> {
         self.optional_alignment(&mut inst.memory)
     }
 
+    #[inline(always)]
     fn optional_alignment(&mut self, memory: &mut Memory) -> Result<()> {
         if self.text.eat_comma_before_operand() {
             self.text.expect_word("align")?;
@@ -204,11 +214,13 @@ impl Parser<'_> {
         Ok(Opcode::Alloca(pointer))
     }
 
-    fn call(&mut self, inst: &mut Instruction) -> Result<Opcode> {
+    fn call(&mut self, inst: &mut Instruction) -> Result<()> {
         inst.flags = self.flags();
         self.calling_convention()?;
         self.param_attributes()?;
-        self.address_space()?;
+        if self.text.peek() == b'a' {
+            self.address_space()?;
+        }
         inst.ty = self.result_ty()?;
         // The type of the callee's parameters.
         if self.text.peek() == b'(' {
@@ -218,8 +230,10 @@ impl Parser<'_> {
         let (first, mut aligns_log2) = (self.out.operands.len(), [0; 2]);
         self.text.expect(b'(')?;
         self.list(b')', |parser| {
-            let index = parser.out.operands.len() - first;
-            if let (Some(align), Some(slot)) = (parser.argument()?, aligns_log2.get_mut(index)) {
+            if parser.spaced_operand().is_none()
+                && let Some(align) = parser.argument()?
+                && let Some(slot) = aligns_log2.get_mut(parser.out.operands.len() - 1 - first)
+            {
                 *slot = align.trailing_zeros() as u8;
             }
             Ok(())
@@ -230,12 +244,15 @@ impl Parser<'_> {
         {
             self.out.operands[first].value = Source::Register(self.detour(position, Self::register_name)?);
         }
-        self.function_attributes(None)?;
+        if !matches!(self.text.peek(), b'%' | b',') {
+            self.function_attributes(None)?;
+        }
         let has_bundles = self.text.peek() == b'[';
         if has_bundles {
             self.text.skip_brackets()?;
         }
-        Ok(Opcode::Call { callee, aligns_log2, has_bundles })
+        inst.opcode = Opcode::Call { callee, aligns_log2, has_bundles };
+        Ok(())
     }
 
     fn callee(&mut self) -> Result<Callee> {
@@ -256,10 +273,11 @@ impl Parser<'_> {
     }
 
     /// Returns the alignment that its attributes promise.
+    #[inline(never)]
     fn argument(&mut self) -> Result<Option<u32>> {
-        if matches!(self.text.peek(), b'm' | b't') && matches!(self.text.peek_word(), "metadata" | "token") {
+        if self.text.at_word("metadata") || self.text.at_word("token") {
             let (position, mut value) = (self.text.position(), Source::Opaque);
-            if self.text.eat_word("metadata") && self.text.rest().starts_with(b"!\"") {
+            if self.text.eat_word("metadata") && self.text.starts_with("!\"") {
                 self.text.skip(1);
                 let text = self.text.string()?;
                 value = Source::Text(self.add_string(text)?);
@@ -278,7 +296,7 @@ impl Parser<'_> {
         while self.text.eat(b'[') {
             self.value(inst.ty)?;
             self.text.expect(b',')?;
-            self.local(Ty::VOID)?;
+            self.block()?;
             self.text.expect(b']')?;
             if !self.text.eat_comma_before_operand() {
                 break;
@@ -287,16 +305,21 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// `%block`
+    fn block(&mut self) -> Result<()> {
+        self.spaced_value(Ty::VOID).map_or_else(|| self.local(Ty::VOID), Ok)
+    }
+
     /// `, label %block`
     fn next_label(&mut self) -> Result<()> {
         self.text.expect(b',')?;
         self.text.expect_word("label")?;
-        self.local(Ty::VOID)
+        self.block()
     }
 
     fn branch(&mut self) -> Result<()> {
         if self.text.eat_word("label") {
-            return self.local(Ty::VOID);
+            return self.block();
         }
         self.operand()?;
         self.next_label()?;

@@ -14,6 +14,8 @@ pub struct Keywords<T, const N: usize> {
     /// An index in `entries` for each hash.
     slots: [u8; SLOTS],
     entries: [Entry<T>; N],
+    /// For each first letter, a bit for each second one.
+    starts: [u32; 32],
 }
 
 #[derive(Clone, Copy)]
@@ -46,8 +48,10 @@ impl<T: Copy, const N: usize> Keywords<T, N> {
     pub const fn new(words: [(&str, T); N]) -> Self {
         let mut entries = [Entry { text: 0, mask: 0, length: 0, meaning: words[0].1 }; N];
         let (mut multiplier, mut slots, mut index) = (0x9e37_79b9_7f4a_7c15u64, [0; SLOTS], 0);
+        let mut starts = [0; 32];
         while index < N {
             let (word, meaning) = words[index];
+            starts[word.as_bytes()[0] as usize % 32] |= 1 << (word.as_bytes()[1] % 32);
             let text = u128::from_le_bytes(padded(word).unwrap());
             entries[index] =
                 Entry { text, mask: u128::MAX >> (128 - 8 * word.len()), length: word.len() as u8, meaning };
@@ -58,7 +62,12 @@ impl<T: Copy, const N: usize> Keywords<T, N> {
                 (slots[slot], index) = (index as u8, index + 1);
             }
         }
-        Keywords { multiplier, slots, entries }
+        Keywords { multiplier, slots, entries, starts }
+    }
+
+    /// False if no word starts with these bytes.
+    pub fn may_start(&self, [first, second]: [u8; 2]) -> bool {
+        self.starts[usize::from(first) % 32] >> (second % 32) & 1 == 1
     }
 
     /// The keyword that starts some bytes, if a blank or punctuation follows it, and its length. One may also be found

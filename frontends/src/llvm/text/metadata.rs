@@ -9,7 +9,10 @@ use crate::llvm::{Result, fail};
 /// `!0 = !{...}` on a line of its own: its number, and the text from its node on and from the next line on.
 fn tuple_line(text: &[u8]) -> Option<(u64, &[u8], &[u8])> {
     let text = text.strip_prefix(b"!")?;
-    let (number, length @ 1..20) = scan::many_digits(text) else { return None };
+    let (number, length) = match scan::digits(text)? {
+        (number, length @ ..4) => (number.into(), length),
+        _ => Some(scan::many_digits(text)).filter(|&(_, length)| length < 20)?,
+    };
     let node = text[length..].strip_prefix(b" = ")?;
     let node = node.strip_prefix(b"distinct ").unwrap_or(node);
     let inside = node.strip_prefix(b"!{")?;
@@ -85,6 +88,7 @@ impl Parser<'_> {
     }
 
     /// Takes a node, and records it if its kind matters.
+    #[inline(always)]
     fn attach(&mut self, kind: Option<Kind>) -> Result<()> {
         let (position, number) = (self.text.position(), self.skip_node()?);
         let Some(kind) = kind else { return Ok(()) };
@@ -99,14 +103,21 @@ impl Parser<'_> {
     }
 
     /// Steps over `!0`, `!{...}` or `!DIFile(...)`, and returns its number if it has one.
+    #[inline(always)]
     fn skip_node(&mut self) -> Result<Option<u64>> {
         self.text.sigil(b'!')?;
-        match self.text.peek() {
-            b'0'..=b'9' => return self.text.number().map(Some),
-            b'{' => {}
-            _ => drop(self.text.word()),
+        if self.text.peek().is_ascii_digit() {
+            self.text.number().map(Some)
+        } else {
+            self.skip_literal().map(|()| None)
         }
-        self.text.skip_braces().map(|()| None)
+    }
+
+    fn skip_literal(&mut self) -> Result<()> {
+        if self.text.peek() != b'{' {
+            self.text.word();
+        }
+        self.text.skip_braces()
     }
 
     /// The items of the node that has a number, or else is written where it is `used`.
@@ -155,14 +166,18 @@ impl Parser<'_> {
             },
             [b'<', ..] => self.type_item(position),
             _ => match self.text.word() {
-                "i32" | "i64" if let Some((number, ..20)) = self.text.peek_digits() => Metadata::Int(number),
+                "i32" | "i64" if self.text.peek().is_ascii_digit() => {
+                    self.text.number().map_or(Metadata::Other, Metadata::Int)
+                }
                 _ if matches!(self.text.peek_word(), "poison" | "undef") => self.type_item(position),
                 "i1" => Metadata::Int(matches!(self.text.word(), "true" | "1").into()),
                 "float" => Metadata::Float(f32::from_bits(self.float_literal(Type::F32)? as u32)),
                 _ => Metadata::Other,
             },
         };
-        self.text.skip_list_item()?;
+        if !matches!(self.text.peek(), b',' | b'}') {
+            self.text.skip_list_item()?;
+        }
         Ok(Item { value, position })
     }
 

@@ -14,6 +14,7 @@ mod lines;
 mod metadata;
 mod names;
 mod scan;
+mod spaced;
 mod top_level;
 mod types;
 
@@ -112,6 +113,7 @@ impl Parser<'_> {
     }
 
     /// Parses items with commas between them, and the bracket that closes them.
+    #[inline(always)]
     fn list(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         if self.text.eat(close) {
             return Ok(());
@@ -127,7 +129,7 @@ impl Parser<'_> {
     /// Records the text that a name or string stands for.
     fn add_string(&mut self, span: Span) -> Result<Run> {
         let string = span.of(self.text.source);
-        if !string.contains('\\') {
+        if scan::find(string.as_bytes(), |word| scan::equal(word, b'\\')).is_none() {
             return Ok(self.out.add_string(string));
         }
         let string = String::from_utf8(unescape(string).collect());

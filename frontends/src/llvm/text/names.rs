@@ -83,6 +83,12 @@ const UNSET: Local = Local { function: 0, index: 0, awaited: Position::UNKNOWN }
 pub struct Locals {
     numbered: Vec<Local>,
     named: NameTable<Local>,
+    current: Current,
+}
+
+/// The function that is being read.
+#[derive(Default)]
+struct Current {
     function: u32,
     /// How many names the function has mentioned, and how many of those it has yet to define.
     count: u32,
@@ -95,56 +101,64 @@ impl Locals {
     pub fn clear(&mut self) {
         self.named.clear();
         // An error leaves names awaited, and no text has 2^31 functions.
-        if self.awaited > 0 || self.function > 1 << 31 {
+        if self.current.awaited > 0 || self.current.function > 1 << 31 {
             self.numbered.clear();
-            self.function = 0;
+            self.current.function = 0;
         }
     }
 
     pub fn start_function(&mut self) {
-        (self.function, self.count, self.awaited, self.next_number) = (self.function + 1, 0, 0, 0);
+        self.current = Current { function: self.current.function + 1, ..Current::default() };
     }
 
     /// Checks that all are defined, and returns their count.
     pub fn finish_function(&self, source: &str) -> Result<u32> {
-        if self.awaited > 0 {
+        if self.current.awaited > 0 {
             let numbered = (0..).map(Name::Number).zip(self.numbered.iter().copied());
             let all = numbered.chain(self.named.iter().map(|(span, local)| (Name::Text(span), local)));
             if let Some((name, local)) = all.min_by_key(|(_, local)| local.awaited.0) {
                 fail!(local.awaited, "`%{}` is never defined", name.spell(source));
             }
         }
-        Ok(self.count)
+        Ok(self.current.count)
     }
 
     /// The entry of a name. A new one awaits its definition.
-    #[inline(always)]
     fn mention(&mut self, source: &str, name: Name, position: Position) -> &mut Local {
         let local = match name {
             Name::Number(number) => {
                 if number as usize >= self.numbered.len() {
-                    grow(&mut self.numbered, number);
+                    self.numbered.resize(number as usize + 64, UNSET);
                 }
                 &mut self.numbered[number as usize]
             }
             Name::Text(span) => self.named.entry(source, span, UNSET),
         };
+        self.current.mention(local, position);
+        local
+    }
+
+    /// The index of a numbered local that is used here, if the table has room for it.
+    #[inline(always)]
+    pub fn use_number(&mut self, number: u32, position: Position) -> Option<u32> {
+        let local = self.numbered.get_mut(number as usize)?;
+        self.current.mention(local, position);
+        Some(local.index)
+    }
+}
+
+impl Current {
+    #[inline(always)]
+    fn mention(&mut self, local: &mut Local, position: Position) {
         if local.function != self.function {
             *local = Local { function: self.function, index: self.count, awaited: position };
             (self.count, self.awaited) = (self.count + 1, self.awaited + 1);
         }
-        local
     }
-}
-
-#[cold]
-fn grow(numbered: &mut Vec<Local>, number: u32) {
-    numbered.resize(number as usize + 64, UNSET);
 }
 
 impl Parser<'_> {
     /// The name of a value or a block, after its `%` or before its `:`.
-    #[inline(always)]
     pub fn bare_name(&mut self) -> Result<Name> {
         self.text.short_number().map_or_else(|| self.any_name(), |number| Ok(Name::Number(number)))
     }
@@ -163,7 +177,6 @@ impl Parser<'_> {
     }
 
     /// `%name`, as the next operand.
-    #[inline(always)]
     pub fn local(&mut self, ty: Ty) -> Result<()> {
         let position = self.text.position();
         self.text.sigil(b'%')?;
@@ -176,17 +189,27 @@ impl Parser<'_> {
     /// Defines a name, or else the next number, and returns its index.
     #[inline(always)]
     pub fn define_local(&mut self, name: Option<Name>, position: Position) -> Result<u32> {
-        let locals = &mut self.tables.locals;
-        let name = name.unwrap_or(Name::Number(locals.next_number));
+        let Locals { numbered, current, .. } = &mut self.tables.locals;
+        let name = name.unwrap_or(Name::Number(current.next_number));
         if let Name::Number(number) = name {
-            locals.next_number = number + 1;
+            current.next_number = number + 1;
+            // Mostly, nothing has mentioned it yet.
+            if let Some(local) = numbered.get_mut(number as usize).filter(|local| local.function != current.function) {
+                *local = Local { function: current.function, index: current.count, ..UNSET };
+                current.count += 1;
+                return Ok(local.index);
+            }
         }
-        let local = locals.mention(self.text.source, name, position);
+        self.define_name(name, position)
+    }
+
+    fn define_name(&mut self, name: Name, position: Position) -> Result<u32> {
+        let local = self.tables.locals.mention(self.text.source, name, position);
         if std::mem::take(&mut local.awaited) == Position::UNKNOWN {
             fail!(position, "`%{}` is defined twice", name.spell(self.text.source));
         }
         let index = local.index;
-        locals.awaited -= 1;
+        self.tables.locals.current.awaited -= 1;
         Ok(index)
     }
 }

@@ -21,6 +21,7 @@ pub fn equal(word: u64, byte: u8) -> u64 {
 }
 
 /// The first byte that is marked.
+#[inline(always)]
 pub fn find(bytes: &[u8], marks: impl Fn(u64) -> u64) -> Option<usize> {
     let (mut rest, first) = (bytes, |marks: u64| marks.trailing_zeros() as usize / 8);
     while let Some((&word, after)) = rest.split_first_chunk() {
@@ -35,7 +36,7 @@ pub fn find(bytes: &[u8], marks: impl Fn(u64) -> u64) -> Option<usize> {
 
 /// The value and the count of the digits that start a window, up to four of them.
 #[inline(always)]
-pub fn digits<const N: usize>(window: &[u8; N]) -> Option<(u32, usize)> {
+pub fn digits(window: &[u8]) -> Option<(u32, usize)> {
     let word = u32::from_le_bytes(*window.first_chunk()?) ^ 0x3030_3030;
     let others = (word.wrapping_add(0x0606_0606) | word) & 0xf0f0_f0f0;
     let length = others.trailing_zeros() / 8;
@@ -58,9 +59,14 @@ pub fn hexadecimal(digits: [u8; 8]) -> Option<u32> {
     (spelled == word && nibbles & (ONES << 4) == 0).then_some((fours | fours >> 16) as u32)
 }
 
+/// The value, modulo 2^64, and the count of the digits that start some bytes.
 pub fn many_digits(bytes: &[u8]) -> (u64, usize) {
-    let digits = bytes.iter().take_while(|byte| byte.is_ascii_digit());
-    digits.fold((0u64, 0), |(value, count), digit| {
+    let (mut value, mut count) = (0u64, 0);
+    while let Some((four, 4)) = digits(&bytes[count..]) {
+        (value, count) = (value.wrapping_mul(10_000).wrapping_add(four.into()), count + 4);
+    }
+    let digits = bytes[count..].iter().take_while(|byte| byte.is_ascii_digit());
+    digits.fold((value, count), |(value, count), digit| {
         (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), count + 1)
     })
 }
@@ -79,8 +85,10 @@ mod tests {
             let first = |test: fn(u8) -> bool| text.iter().position(|&byte| test(byte));
             assert_eq!(find(text, |word| equal(word, b'5')), first(|byte| byte == b'5'));
             assert_eq!(find(text, |word| below(word, b'0') | above(word, b'9')), first(|byte| !byte.is_ascii_digit()));
-            let (value, count) = many_digits(&bytes[..4]);
-            assert_eq!(digits(&bytes), (count > 0).then_some((value as u32, count)));
+            let count = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            let value = |count: usize| str::from_utf8(&bytes[..count]).unwrap().parse::<u64>().ok();
+            assert_eq!(many_digits(&bytes), (value(count).unwrap_or(0), count));
+            assert_eq!(digits(&bytes), value(count.min(4)).map(|value| (value as u32, count.min(4))));
             let mut text: [u8; 8] = *format!("{:08X}", random.u32(..)).as_bytes().first_chunk().unwrap();
             text[random.usize(..8)] = random.u8(b' '..=b'h');
             let is_valid = text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'A'..=b'F'));

@@ -139,7 +139,9 @@ impl Parser<'_> {
             let kernel = self.reach(name)?;
             self.failures.kernels.push(kernel);
         }
-        self.text.skip_brackets()?;
+        if !self.text.skip_to_brace() {
+            self.text.skip_brackets()?;
+        }
         // The body is in the first braces that are no metadata.
         while self.text.peek() != b'{' {
             if self.text.rest().is_empty() {
@@ -192,17 +194,19 @@ impl Parser<'_> {
 
     /// The symbol of a name. The first use puts its definition on the worklist.
     pub fn reach(&mut self, name: Span) -> Result<u32> {
-        let entry = self.tables.symbols.entry(self.text.source, name, Entry::default());
-        if let Some(symbol) = entry.symbol {
-            self.failures.add_use(symbol);
-            return Ok(symbol);
-        }
+        let known = self.tables.symbols.get(self.text.source, name).and_then(|entry| entry.symbol);
+        let symbol = known.map_or_else(|| self.add_symbol(name), Ok)?;
+        self.failures.add_use(symbol);
+        Ok(symbol)
+    }
+
+    #[inline(never)]
+    fn add_symbol(&mut self, name: Span) -> Result<u32> {
         let (symbol, spelled) = (self.out.symbols.len() as u32, self.add_string(name)?);
         let entry = self.tables.symbols.entry(self.text.source, name, Entry::default());
         entry.symbol = Some(symbol);
         self.tables.worklist.extend(entry.definition.map(|start| (symbol, start)));
         self.out.symbols.push(Symbol { name: spelled, position: name.position(), binding: None, definition: None });
-        self.failures.add_use(symbol);
         Ok(symbol)
     }
 

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavelift_ir::{Position, Type};
 
 use super::Parser;
-use crate::llvm::types::{Ty, pointer};
+use crate::llvm::types::Ty;
 use crate::llvm::{Result, fail, unsupported};
 
 #[derive(Clone, Copy)]
@@ -14,23 +14,6 @@ pub enum Named {
     Read(Ty),
 }
 
-/// A frequent type that some bytes start with, and its length. This only saves lexing it word by word.
-#[inline(always)]
-fn frequent(bytes: &[u8; 18]) -> Option<(Type, usize)> {
-    Some(match bytes {
-        [b'i', b'3', b'2', ..] => (Type::I32, 3),
-        [b'i', b'6', b'4', ..] => (Type::I64, 3),
-        [b'i', b'1', b'6', ..] => (Type::I16, 3),
-        [b'i', b'8', ..] => (Type::I8, 2),
-        [b'i', b'1', ..] => (Type::I1, 2),
-        _ if bytes.starts_with(b"float") => (Type::F32, 5),
-        _ if bytes.starts_with(b"ptr addrspace(") && bytes[15] == b')' => {
-            (pointer(bytes[14].wrapping_sub(b'0').into())?, 16)
-        }
-        _ => return None,
-    })
-}
-
 impl Parser<'_> {
     /// Any type but `void`.
     #[inline(always)]
@@ -38,21 +21,17 @@ impl Parser<'_> {
         self.ty_or_void(false)
     }
 
+    #[inline(always)]
     pub fn result_ty(&mut self) -> Result<Ty> {
         self.ty_or_void(true)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn ty_or_void(&mut self, may_be_void: bool) -> Result<Ty> {
-        if let Some(window) = self.text.window()
-            && let Some((ty, length)) = frequent(window)
-            && self.text.eat_whole(length)
-        {
-            return if self.at_star() { self.typed_pointer_ty() } else { Ok(Ty::Single(ty)) };
-        }
-        self.any_ty(may_be_void)
+        self.spaced_ty().map_or_else(|| self.any_ty(may_be_void), Ok)
     }
 
+    #[inline(never)]
     fn any_ty(&mut self, may_be_void: bool) -> Result<Ty> {
         let (position, ty) = (self.text.position(), self.unstarred_ty()?);
         if self.at_star() {
