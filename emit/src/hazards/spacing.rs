@@ -1,8 +1,7 @@
 //! The hazards that wait states cure: a wait state is any instruction between two others, or a count of `s_nop`.
 
-use smallvec::SmallVec;
 use wavelift_mc::target::Hazards;
-use wavelift_mc::{Format, Operand, Reg, Target, op};
+use wavelift_mc::{Format, Operand, Reg, op};
 
 use crate::flow::{Flow, State};
 use crate::item::{Footprint, Item};
@@ -12,9 +11,6 @@ use crate::program::{Edit, Program};
 
 /// The most wait states of one `s_nop`.
 const MAX_NOP: u8 = 8;
-/// The widest gaps of any rule: one that is fixed, and one after an MFMA.
-const REACH: i32 = 5;
-const MATRIX_REACH: i32 = 26;
 
 #[derive(Clone, Copy)]
 enum Gap {
@@ -124,16 +120,40 @@ fn chains(first: &Item, second: &Item) -> bool {
 
 /// The 4x4 shapes are too quick to forward their own accumulator.
 fn chains_matrices(first: &Item, second: &Item) -> bool {
-    chains(first, second) && !first.opcode.info().name().contains("_4x4x")
+    chains(first, second) && first.opcode.matrix_rows() != 4
 }
 
-impl Rule {
-    fn gap(&self, first: &Item, target: Target) -> u8 {
-        match self.gap {
-            Gap::Fixed(states) => states,
-            Gap::Passes(more) => target.matrix_passes(first).saturating_add_signed(more),
-            Gap::Latency(more) => target.matrix_latency(first) + more,
+/// Some of the [`RULES`], a bit for each.
+type RuleSet = u64;
+
+const _: () = assert!(RULES.len() <= RuleSet::BITS as usize);
+
+fn members(mut set: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let member = (set != 0).then(|| set.trailing_zeros() as usize)?;
+        set &= set - 1;
+        Some(member)
+    })
+}
+
+/// Finds the rules in which an instruction can stand on one side.
+struct RuleIndex {
+    kinds: Kind,
+    by_kind: [RuleSet; 64],
+}
+
+impl RuleIndex {
+    fn new(rules: RuleSet, side: fn(&Rule) -> Kind) -> RuleIndex {
+        let mut index = RuleIndex { kinds: Kind::empty(), by_kind: [0; 64] };
+        for rule in members(rules) {
+            index.kinds |= side(&RULES[rule]);
+            members(side(&RULES[rule]).bits()).for_each(|kind| index.by_kind[kind] |= 1 << rule);
         }
+        index
+    }
+
+    fn of(&self, item: &Item) -> RuleSet {
+        members((item.kind & self.kinds).bits()).fold(0, |rules, kind| rules | self.by_kind[kind])
     }
 }
 
@@ -141,10 +161,35 @@ impl Rule {
 #[derive(Clone, Copy, Debug)]
 struct Near {
     position: usize,
+    /// Those in which it comes first.
+    rules: RuleSet,
     /// The [`Recent::clock`] just after it, on the path with the fewest wait states since.
     at: i32,
     /// The wait states after which no rule applies.
     reach: i32,
+    /// For an MFMA.
+    passes: u8,
+    latency: u8,
+}
+
+impl Near {
+    fn new(program: &Program, position: usize, rules: RuleSet, at: i32) -> Near {
+        let mut near = Near { position, rules, at, reach: 0, passes: 0, latency: 0 };
+        let (item, target) = (&program.items[position], program.target);
+        if item.is(Kind::MFMA) {
+            (near.passes, near.latency) = (target.matrix_passes(item), target.matrix_latency(item));
+        }
+        near.reach = members(rules).fold(0, |reach, rule| reach.max(near.gap(&RULES[rule])));
+        near
+    }
+
+    fn gap(&self, rule: &Rule) -> i32 {
+        i32::from(match rule.gap {
+            Gap::Fixed(states) => states,
+            Gap::Passes(more) => self.passes.saturating_add_signed(more),
+            Gap::Latency(more) => self.latency + more,
+        })
+    }
 }
 
 #[derive(Debug, Default)]
@@ -185,7 +230,7 @@ impl Recent {
     }
 
     /// Inserts the wait states that are missing before the instruction at `position`.
-    fn make_room(&mut self, program: &Program, rules: &[&Rule], position: usize, edits: &mut Vec<Edit>) {
+    fn make_room(&mut self, program: &Program, rules: RuleSet, position: usize, edits: &mut Vec<Edit>) {
         self.forget_distant();
         let mut missing = self.shortfall(program, rules, &program.items[position]);
         self.clock += i32::from(missing);
@@ -196,16 +241,13 @@ impl Recent {
         }
     }
 
-    fn shortfall(&self, program: &Program, rules: &[&Rule], item: &Item) -> u8 {
+    /// `rules` are those in which `item` comes second.
+    fn shortfall(&self, program: &Program, rules: RuleSet, item: &Item) -> u8 {
         let mut missing = 0;
         for near in &self.list {
-            let first = &program.items[near.position];
-            for rule in rules {
-                if !item.is(rule.second) || !first.is(rule.first) {
-                    continue;
-                }
-                let short = i32::from(rule.gap(first, program.target)) - (self.clock - near.at);
-                if short > missing && (rule.conflict)(first, item) {
+            for rule in members(rules & near.rules).map(|rule| &RULES[rule]) {
+                let short = near.gap(rule) - (self.clock - near.at);
+                if short > missing && (rule.conflict)(&program.items[near.position], item) {
                     missing = short;
                 }
             }
@@ -233,20 +275,19 @@ pub(super) fn pad(program: &mut Program, flow: &mut Flow<Recent>) {
     if !hazards.intersects(HANDLED) {
         return;
     }
-    let mut rules = SmallVec::<[&Rule; 32]>::new();
-    let (mut firsts, mut seconds) = (Kind::empty(), Kind::empty());
-    for rule in RULES {
+    let mut rules: RuleSet = 0;
+    for (number, rule) in RULES.iter().enumerate() {
         let is_present = hazards.contains(rule.on) && present.intersects(rule.first) && present.intersects(rule.second);
         if is_present && (rule.first != Kind::VALU_TO_SCALAR || rule.second != Kind::VMEM || valu_feeds_memory(program))
         {
-            rules.push(rule);
-            (firsts, seconds) = (firsts | rule.first, seconds | rule.second);
+            rules |= 1 << number;
         }
     }
-    if rules.is_empty() {
+    if rules == 0 {
         return;
     }
-    let rules = &rules[..];
+    let (as_first, as_second) = (RuleIndex::new(rules, |rule| rule.first), RuleIndex::new(rules, |rule| rule.second));
+    let (firsts, seconds) = (as_first.kinds, as_second.kinds);
     flow.run(program, |program, block, recent, edits| {
         let range = program.blocks[block].items.clone();
         let mut next = range.start;
@@ -260,13 +301,13 @@ pub(super) fn pad(program: &mut Program, flow: &mut Flow<Recent>) {
             if recent.clock >= recent.horizon {
                 recent.list.clear();
             } else if item.is(seconds) {
-                recent.make_room(program, rules, position, edits);
+                recent.make_room(program, as_second.of(item), position, edits);
             }
             (next, recent.clock) = (position + 1, recent.clock + 1);
             if item.is(firsts) {
-                let reach = if item.is(Kind::MFMA) { MATRIX_REACH } else { REACH };
-                recent.list.push(Near { position, at: recent.clock, reach });
-                recent.horizon = recent.horizon.max(recent.clock + reach);
+                let near = Near::new(program, position, as_first.of(item), recent.clock);
+                recent.horizon = recent.horizon.max(near.at + near.reach);
+                recent.list.push(near);
             }
         }
         recent.clock += i32::from(!recent.list.is_empty() && program.ends_in_branch(block));
@@ -274,22 +315,4 @@ pub(super) fn pad(program: &mut Program, flow: &mut Flow<Recent>) {
         let end = std::mem::take(&mut recent.clock);
         recent.list.iter_mut().for_each(|near| near.at -= end);
     });
-}
-
-#[cfg(test)]
-mod tests {
-    use wavelift_mc::Opcode;
-
-    use super::*;
-
-    #[test]
-    fn no_gap_is_beyond_reach() {
-        for (rule, target) in RULES.iter().flat_map(|rule| Target::all().map(move |target| (rule, target))) {
-            let firsts = Opcode::all().filter(|&opcode| target.has(opcode)).map(|opcode| Item::control(opcode, 0));
-            for first in firsts.filter(|first| first.is(rule.first)) {
-                let reach = if first.is(Kind::MFMA) { MATRIX_REACH } else { REACH };
-                assert!(i32::from(rule.gap(&first, target)) <= reach, "{:?}", first.opcode);
-            }
-        }
-    }
 }

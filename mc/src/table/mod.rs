@@ -272,6 +272,16 @@ impl Opcode {
         2 + usize::from(self.is_sparse())
     }
 
+    /// The rows of a matrix product's result, which its name gives: 16 for `v_mfma_f32_16x16x4_f32`.
+    pub fn matrix_rows(self) -> u8 {
+        let name = self.info().name().as_bytes();
+        match name[..name.iter().position(|&letter| letter == b'x').unwrap_or(0)] {
+            [.., b'_', b'4'] => 4,
+            [.., b'1', b'6'] => 16,
+            _ => 32,
+        }
+    }
+
     /// Whether a slot's VGPR is, from gfx11, one half of a register.
     pub(crate) fn takes_half(self, slot: Slot) -> bool {
         let is_shift = slot == Slot::Src2 && matches!(self, op::V_ALIGNBIT_B32 | op::V_ALIGNBYTE_B32);

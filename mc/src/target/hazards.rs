@@ -100,13 +100,13 @@ impl Target {
     /// The passes that an MFMA makes through the matrix unit, from which its wait states follow.
     pub fn matrix_passes(&self, inst: &Inst) -> u8 {
         let info = inst.opcode.info();
-        let results = info.dst[0].dwords;
+        let (results, rows) = (info.dst[0].dwords, inst.opcode.matrix_rows());
         if info.dst[0].value == ValueType::F64 {
             return if results == 2 { 4 } else { 8 << u8::from(self.has_feature(Feature::LateMatrixResults)) };
-        } else if info.name().contains("_4x4x") {
+        } else if rows == 4 {
             return 2;
         }
-        let (passes, block_results) = if info.name().contains("_16x16x") { (8, 4) } else { (16, 16) };
+        let (passes, block_results) = if rows == 16 { (8, 4) } else { (16, 16) };
         let is_doubled = if inst.opcode.has_formats() {
             // Neither factor has 8-bit elements.
             [Slot::Src0, Slot::Src1].iter().all(|&factor| inst.dwords(factor, *self) < 8)
