@@ -6,7 +6,7 @@
 use wavelift_mc::target::{CounterScheme, Hazards, Work};
 use wavelift_mc::{CachePolicy, Flags, Operand, Reg, Target, Waitcnt, op};
 
-use crate::flow::{Flow, State};
+use crate::flow::{Flow, State, find_loop_ends};
 use crate::item::{Footprint, Item};
 use crate::kinds::Kind;
 use crate::operands::{any_overlap, build, one, with_immediate};
@@ -449,23 +449,19 @@ pub(crate) fn wait_for_stores(count: u8) -> Item {
 #[derive(Debug, Default)]
 pub(crate) struct Inserter {
     flow: Flow<InFlight>,
-    /// For the first block of each loop, where the loop's instructions end. Zero for other blocks.
     loop_ends: Vec<usize>,
 }
 
 impl Inserter {
     pub fn run(&mut self, program: &mut Program) {
-        self.loop_ends.clear();
-        self.loop_ends.resize(program.blocks.len(), 0);
-        for (index, block) in program.blocks.iter().enumerate() {
-            block.exit.successors().filter(|&to| to <= index).for_each(|to| self.loop_ends[to] = block.items.end);
-        }
+        find_loop_ends(program, &mut self.loop_ends);
         let counters = Counters::new(program.target);
         self.flow.run(program, |program, block, state, edits| {
             counters.walk(program, block, state, edits);
             for to in program.blocks[block].exit.successors() {
                 if to > block && self.loop_ends[to] > 0 && state.footprint != Footprint::EMPTY {
-                    let body = &program.items[program.blocks[to].items.start..self.loop_ends[to]];
+                    let end = program.blocks[self.loop_ends[to] - 1].items.end;
+                    let body = &program.items[program.blocks[to].items.start..end];
                     counters.prepare_loop(body, program.blocks[block].items.end, state, edits);
                 }
             }

@@ -11,6 +11,7 @@ use wavelift_mir::{Block, Class, Function, Inst, Op, Operand, VReg};
 
 use crate::liveness::Liveness;
 use crate::ranges::LiveRanges;
+use crate::reset;
 
 /// Only so many blocks are relieved, the most crowded first, which keeps the time linear.
 const MAX_BLOCKS: usize = 32;
@@ -26,8 +27,8 @@ const MIN_SHARERS: u32 = 3;
 
 #[derive(Clone, Copy, Default)]
 struct Value {
-    /// Its definition, if that can be repeated before each of its users.
-    def: Option<Inst>,
+    /// Its definition's index in `defs`, if that can be repeated before each of its users.
+    def: Option<u32>,
     /// The copies that it would need, and their weight by the depth of their loops.
     copies: u32,
     cost: u32,
@@ -45,6 +46,7 @@ struct Value {
 #[derive(Default)]
 pub struct Rematerializer {
     values: Vec<Value>,
+    defs: Vec<Inst>,
     crowded: Vec<(Reverse<u32>, Block)>,
     candidates: Vec<VReg>,
     insts: Vec<Inst>,
@@ -73,11 +75,6 @@ fn writes_exec(function: &Function, inst: &Inst) -> bool {
         || function[inst.defs()].iter().any(|&result| matches!(result, Operand::Phys(reg) if reg.0 & !1 == Reg::EXEC.0))
 }
 
-fn vector_sources(function: &Function, inst: Option<Inst>) -> impl Iterator<Item = VReg> {
-    let sources = inst.map_or(&[][..], |inst| &function[inst.uses()]).iter().filter_map(|source| source.vreg());
-    sources.filter(|&source| function.classes[source] == Class::Vector)
-}
-
 impl Rematerializer {
     /// Aims at `limit` live VGPRs. Returns whether the function changed, which makes both analyses stale.
     pub fn run(&mut self, function: &mut Function, liveness: &Liveness, ranges: &LiveRanges, limit: u32) -> bool {
@@ -95,13 +92,12 @@ impl Rematerializer {
             self.values.iter_mut().for_each(|value| value.served_until = 0);
             function.blocks.keys().for_each(|block| self.rewrite(function, block, ranges));
         }
-        // The table is large and few kernels need it, so it is not kept for the next.
-        self.values = Vec::new();
         has_chosen
     }
 
     fn find_candidates(&mut self, function: &Function, liveness: &Liveness, ranges: &LiveRanges) {
-        self.values = vec![Value::default(); function.classes.len()];
+        reset(&mut self.values, function.classes.len(), Value::default());
+        self.defs.clear();
         // An SGPR from elsewhere than the entry may have changed, or been skipped, by the time that a lane needs it.
         let lasts = |source: &Operand| match *source {
             Operand::Virt(value) => function.classes[value] == Class::Vector || liveness.def_block(value).index() == 0,
@@ -123,7 +119,8 @@ impl Rematerializer {
                     && is_cheap(inst)
                     && sources.iter().all(lasts)
                 {
-                    self.values[result.index()].def = Some(*inst);
+                    self.values[result.index()].def = Some(self.defs.len() as u32);
+                    self.defs.push(*inst);
                 }
             }
             let args = data[Class::Vector].succs.iter().flat_map(|edge| &function[edge.args]);
@@ -133,7 +130,12 @@ impl Rematerializer {
 
     /// Chooses the cheapest of the values that are live on entry to a block, until `excess` registers are saved.
     fn relieve(&mut self, function: &Function, liveness: &Liveness, block: Block, mut excess: i32) {
-        let Rematerializer { values, candidates, .. } = self;
+        let Rematerializer { values, defs, candidates, .. } = self;
+        let vector_sources = |def: Option<u32>| {
+            let sources = def.map_or(&[][..], |def| &function[defs[def as usize].uses()]);
+            let sources = sources.iter().filter_map(|source| source.vreg());
+            sources.filter(|&source| function.classes[source] == Class::Vector)
+        };
         candidates.clear();
         candidates.extend(liveness.live_in(block, Class::Vector).filter(|value| values[value.index()].def.is_some()));
         tiny_sort::unstable::sort_by_key(&mut candidates[..], |&value| {
@@ -141,7 +143,7 @@ impl Rematerializer {
             (!is_chosen, cost, Reverse(value))
         });
         for &candidate in &*candidates {
-            vector_sources(function, values[candidate.index()].def).for_each(|it| values[it.index()].sharers += 1);
+            vector_sources(values[candidate.index()].def).for_each(|it| values[it.index()].sharers += 1);
         }
         let is_live = |value| liveness.is_live_in(block, Class::Vector, value);
         for &candidate in &*candidates {
@@ -150,17 +152,17 @@ impl Rematerializer {
                 let Value { is_chosen, sharers, .. } = values[source.index()];
                 !is_chosen && (sharers >= MIN_SHARERS || is_live(source))
             };
-            if excess > 0 && !is_source && vector_sources(function, def).all(is_worth_keeping) {
+            if excess > 0 && !is_source && vector_sources(def).all(is_worth_keeping) {
                 values[candidate.index()].is_chosen = true;
                 excess -= 1;
-                for source in vector_sources(function, def) {
+                for source in vector_sources(def) {
                     let is_new = !std::mem::replace(&mut values[source.index()].is_source, true);
                     excess += i32::from(is_new && !is_live(source));
                 }
             }
         }
         for &candidate in &*candidates {
-            vector_sources(function, values[candidate.index()].def).for_each(|it| values[it.index()].sharers = 0);
+            vector_sources(values[candidate.index()].def).for_each(|it| values[it.index()].sharers = 0);
         }
     }
 
@@ -180,7 +182,7 @@ impl Rematerializer {
                     Some(copy) if now <= value.served_until && copy >= same_lanes_since => copy,
                     _ => {
                         value.served_until = span.end.min(now + REACH);
-                        *value.copy.insert(repeat(function, block, def))
+                        *value.copy.insert(repeat(function, block, self.defs[def as usize]))
                     }
                 };
                 if let Operand::Virt(source) | Operand::Fixed(source, _) = &mut function.operands[at] {
