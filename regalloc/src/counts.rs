@@ -36,7 +36,12 @@ impl Counts {
 
     /// Whether either number is above its limit.
     pub fn exceeds(self, limits: Counts) -> bool {
-        (limits.0 - self.0) & (i64::MIN | 1 << 31) != 0
+        Counts::any_exceeds(&[self], limits)
+    }
+
+    /// The same for any of several. The loop has no early exit, so that it is vectorised.
+    pub fn any_exceeds(all: &[Counts], limits: Counts) -> bool {
+        all.iter().fold(0, |signs, counts| signs | (limits.0 - counts.0)) & (i64::MIN | 1 << 31) != 0
     }
 
     /// Makes each of `most` at least the number here. None may be negative.

@@ -27,13 +27,12 @@ pub fn class_of(reg: Reg) -> Class {
 /// The bits of `word` that start an aligned run of `len` set bits, which may go on in `next`.
 pub fn run_starts(word: u64, next: u64, len: usize, alignment: usize) -> u64 {
     const MULTIPLES: [u64; 5] = [u64::MAX, u64::MAX / 3, u64::MAX / 0xf, u64::MAX / 0xff, u64::MAX / 0xffff];
-    let (mut starts, mut shifted) =
-        (word & MULTIPLES[alignment.trailing_zeros() as usize], u128::from(next) << 64 | u128::from(word));
-    for _ in 1..len {
-        shifted >>= 1;
-        starts &= shifted as u64;
+    let (mut starts, mut found) = (u128::from(next) << 64 | u128::from(word), 1);
+    while found < len {
+        let more = found.min(len - found);
+        (starts, found) = (starts & starts >> (more % 64), found + more);
     }
-    starts
+    starts as u64 & MULTIPLES[alignment.trailing_zeros() as usize]
 }
 
 /// Registers by their numbers within a file.

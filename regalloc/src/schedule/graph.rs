@@ -59,6 +59,8 @@ pub struct Node {
 #[derive(Clone, Copy)]
 pub struct Succ {
     pub node: u32,
+    /// The issue slots that should lie between the two.
+    pub gap: u16,
     /// Whether it reads a result, or only has to come later.
     pub is_data: bool,
 }
@@ -134,8 +136,9 @@ impl Graph {
         self.block_start = self.region;
         let (values, region, mut live) = (&mut self.values[..], self.region, Counts::ZERO);
         for class in CLASSES {
+            let mut previous = None;
             for edge in &function.blocks[block][class].succs {
-                for value in liveness.live_in(edge.target, class) {
+                for value in liveness.difference(edge.target, previous.replace(edge.target), class) {
                     live += values[value.index()].meet(region);
                 }
                 for operand in &function[edge.args] {
@@ -181,7 +184,7 @@ impl Graph {
         let (operands, latencies) = (&function.operands[..], target.latencies());
         let mut end = insts.len();
         while let Some(last) = insts[..end].last() {
-            let (defs, uses) = last.split(operands);
+            let defs = &function[last.defs()];
             let (mut first, mut effects) = (end - 1, Effects::of(last, defs));
             let holds_branch = is_scc_live && end == insts.len();
             if holds_branch || effects.glue.intersects(Glue::READS_SCC | Glue::TAKES_MASK) {
@@ -190,21 +193,19 @@ impl Graph {
             if effects.order == Order::Boundary && !self.nodes.is_empty() {
                 break;
             }
-            let (succs_start, pressure) = (self.succs.len() as u32, self.live);
-            let mut defined = self.add_operands(defs, uses);
-            for inst in insts[first..end - 1].iter().rev() {
-                let (defs, uses) = inst.split(operands);
-                defined += self.add_operands(defs, uses);
-            }
-            if !matches!(effects.order, Order::Free | Order::Boundary) {
-                self.order_access(function, &insts[first], effects.order);
-            }
             let passes = match last.opcode() {
                 Some(opcode) if effects.work == Work::Mfma => target.matrix_passes(&wavelift_mc::Inst::new(opcode)),
                 _ => 0,
             };
-            let latency = latencies.of(effects.work) + u16::from(passes);
-            let gap = if defined == Counts::ZERO { 0 } else { latency.saturating_sub(1) };
+            let gap = (latencies.of(effects.work) + u16::from(passes)).saturating_sub(1);
+            let (succs_start, pressure, mut defined) = (self.succs.len() as u32, self.live, Counts::ZERO);
+            for inst in insts[first..end].iter().rev() {
+                defined += self.add_operands(inst.split(operands), gap);
+            }
+            if !matches!(effects.order, Order::Free | Order::Boundary) {
+                self.order_access(function, &insts[first], effects.order);
+            }
+            let gap = if defined == Counts::ZERO { 0 } else { gap };
             let reads_early = passes != 0 || last.swaps_lanes() || matches!(last.mods.extension, Extension::Dpp { .. });
             self.has_gaps |= gap != 0 || reads_early || effects.order == Order::Fence;
             self.vector_accesses += usize::from(effects.work == Work::VectorMemory);
@@ -235,7 +236,7 @@ impl Graph {
     }
 
     /// Takes in an instruction of the node that is being built, and returns the live values that it defines.
-    fn add_operands(&mut self, defs: &[Operand], uses: &[Operand]) -> Counts {
+    fn add_operands(&mut self, (defs, uses): (&[Operand], &[Operand]), gap: u16) -> Counts {
         let (values, nodes) = (&mut self.values[..], &mut self.nodes[..]);
         let (number, region, block_start) = (nodes.len() as u32, self.region, self.block_start);
         let (mut defined, mut dying, mut previous_user) = (Counts::ZERO, Counts::ZERO, NONE);
@@ -248,7 +249,7 @@ impl Graph {
                 // One edge will do for the dwords of a tuple. The node itself is not in the list yet.
                 if let Some(user) = nodes.get_mut(node as usize).filter(|_| node != previous_user) {
                     user.preds += 1;
-                    self.succs.push(Succ { node, is_data: true });
+                    self.succs.push(Succ { node, gap: gap.max(user.least_gap.into()), is_data: true });
                 }
                 (next, previous_user) = (previous, node);
             }
@@ -272,7 +273,7 @@ impl Graph {
     fn order_access(&mut self, function: &Function, access: &Inst, order: Order) {
         let number = self.nodes.len() as u32;
         let add_edge = |node: u32| {
-            self.succs.push(Succ { node, is_data: false });
+            self.succs.push(Succ { node, gap: 0, is_data: false });
             self.nodes[node as usize].preds += 1;
         };
         if order == Order::Load {
@@ -312,11 +313,6 @@ impl Graph {
             let entry = &self.values[value.index()];
             entry.class == class && entry.uses as usize == self.uses_of_value(value).count()
         })
-    }
-
-    /// The issue slots that should lie between a node and one of its successors.
-    pub fn gap(&self, node: &Node, succ: &Succ) -> i32 {
-        if succ.is_data { node.gap.max(self.nodes[succ.node as usize].least_gap.into()).into() } else { 0 }
     }
 
     /// Counts a node's uses as past, and returns by how much it changes the pressure.

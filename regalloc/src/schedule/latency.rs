@@ -53,6 +53,7 @@ struct Job {
     ready_at: i32,
     waits_for: u32,
     urgency: Urgency,
+    is_product: bool,
     is_done: bool,
 }
 
@@ -91,7 +92,7 @@ impl LatencyScheduler {
         let (mut clock, mut cursor, mut live, mut matrix_free_at) = (0, 0, graph.live, 0);
         while cursor < base.nodes.len() {
             while let Some(rank) = self.stalled.pop_until(clock).or_else(|| self.denied.pop_until(cursor as i32)) {
-                self.make_ready(graph, base.nodes[rank as usize]);
+                self.make_ready(self.jobs[base.nodes[rank as usize] as usize]);
             }
             // The matrix unit is never left idle, since the rest can go while it works.
             let product = if clock >= matrix_free_at { self.products.pop() } else { None };
@@ -131,9 +132,8 @@ impl LatencyScheduler {
         }
     }
 
-    fn make_ready(&mut self, graph: &Graph, number: u32) {
-        let Job { deadline, rank, .. } = self.jobs[number as usize];
-        let queue = if graph.nodes[number as usize].passes == 0 { &mut self.ready } else { &mut self.products };
+    fn make_ready(&mut self, Job { deadline, rank, is_product, .. }: Job) {
+        let queue = if is_product { &mut self.products } else { &mut self.ready };
         queue.push(deadline, rank);
     }
 
@@ -143,7 +143,7 @@ impl LatencyScheduler {
         let node = &graph.nodes[number];
         for succ in graph.succs(node) {
             let job = &mut self.jobs[succ.node as usize];
-            job.ready_at = job.ready_at.max(clock + graph.gap(node, succ));
+            job.ready_at = job.ready_at.max(clock + i32::from(succ.gap));
             job.waits_for -= 1;
             // Work between the steps of a barrier would only hold up the other waves, and the loads that follow it.
             if node.order == Order::Fence && graph.nodes[succ.node as usize].order == Order::Fence {
@@ -152,7 +152,8 @@ impl LatencyScheduler {
             if job.waits_for == 0 && job.ready_at > clock {
                 self.stalled.push(job.ready_at, job.rank);
             } else if job.waits_for == 0 {
-                self.make_ready(graph, succ.node);
+                let job = *job;
+                self.make_ready(job);
             }
         }
     }
@@ -171,18 +172,19 @@ impl LatencyScheduler {
             let mut deadline = time.min(-i32::from(node.gap) * LATENCY_WEIGHT);
             for succ in graph.succs(node) {
                 let job = &self.jobs[succ.node as usize];
-                deadline = deadline.min(job.deadline - graph.gap(node, succ) * LATENCY_WEIGHT);
+                deadline = deadline.min(job.deadline - i32::from(succ.gap) * LATENCY_WEIGHT);
                 urgency = urgency.max(job.urgency);
             }
             let length = node.insts().len() as i32;
             let (rank, deadline, waits_for) = (rank as u32, deadline - length, node.preds);
             time -= length;
-            let ready_at = if node.awaits_prefetch { PREFETCH_DELAY } else { 0 };
-            self.jobs[number as usize] = Job { rank, deadline, ready_at, waits_for, urgency, is_done: false };
+            let (ready_at, is_product) = (if node.awaits_prefetch { PREFETCH_DELAY } else { 0 }, node.passes != 0);
+            let job = Job { rank, deadline, ready_at, waits_for, urgency, is_product, is_done: false };
+            self.jobs[number as usize] = job;
             if waits_for == 0 && ready_at > 0 {
                 self.stalled.push(ready_at, rank);
             } else if waits_for == 0 {
-                self.make_ready(graph, number);
+                self.make_ready(job);
             }
         }
     }
@@ -198,10 +200,8 @@ impl Sequence {
         if growth[0] > 0 || growth[1] > 0 {
             let room = [0, 1].map(|class| if growth[class] > 0 { cap[class] - growth[class] } else { 1 << 30 });
             let room = Counts::new(room);
-            if let Some(at) = passed.iter().rposition(|pressure| pressure.exceeds(room)) {
-                return Err(cursor + at + 1);
-            } else if live.exceeds(room) {
-                return Err(cursor + 1);
+            if live.exceeds(room) || Counts::any_exceeds(passed, room) {
+                return Err(cursor + 1 + passed.iter().rposition(|pressure| pressure.exceeds(room)).unwrap_or(0));
             }
         }
         passed.iter_mut().for_each(|pressure| *pressure += change);
