@@ -124,9 +124,9 @@ impl Emitter {
                 *small = small.expand().unwrap_or(next).into();
                 small.unwrap()
             }
-            None => *self
-                .numbers
-                .entry(value_numbers::hash(bits), next, |old| body.as_const(old) == Some(bits) && body.ty(old) == ty),
+            None => *self.numbers.entry(value_numbers::hash(bits), &[], next, |old| {
+                body.as_const(old) == Some(bits) && body.ty(old) == ty
+            }),
         };
         if value == next {
             self.body.create(Op::Const(bits), ty, Flags::empty(), &[]);
@@ -245,7 +245,7 @@ impl Emitter {
     #[inline(always)]
     fn find_equal(&mut self, op: &Op, ty: Type, flags: Flags, args: Args, hash: u32, oldest: u32) -> Option<Value> {
         let (next, body) = (self.body.insts.next_key(), &mut self.body);
-        let latest = self.numbers.entry(hash, next, |old| is_same(body, old, op, ty, args));
+        let latest = self.numbers.entry(hash, args.as_slice(&body.lists), next, |old| is_same(body, old, op, ty, args));
         if *latest != next && latest.as_u32() >= oldest && self.flow.reaches_here(body[*latest].block.unwrap()) {
             // It now stands for both, so it keeps only the promises that both make.
             body[*latest].flags &= flags;

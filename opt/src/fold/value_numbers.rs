@@ -1,7 +1,8 @@
 //! The hash table of value numbering: finds the latest instruction with a given operation and operands.
 //!
 //! Nearly every search ends by adding an entry, and none removes one, so a bare table with linear probing takes a
-//! third of the work of a general one.
+//! third of the work of a general one. In a large body each probe of that would miss the cache. So an instruction's
+//! first probe is in another table, at a place that follows its newest operand, which is usually a recent value.
 
 use std::hash::{BuildHasher, Hash};
 use std::mem::discriminant;
@@ -10,48 +11,88 @@ use foldhash::fast::FixedState;
 
 use wavelift_ir::{Op, Value};
 
+/// A value with its hash, which is odd.
+type Entry = (u32, Value);
+
+/// The places in `Numbers::near` that the users of one value share with those of its neighbours.
+const WINDOW: usize = 32;
+
 #[derive(Default)]
 pub(super) struct Numbers {
-    /// Each value with its hash, which is odd, or else zero. A power of two of them, at most half in use.
-    entries: Vec<(u32, Value)>,
-    used: usize,
+    /// Two places for each value.
+    near: Vec<Entry>,
+    /// The entries whose place in `near` was taken. A power of two of places, at most half in use.
+    far: Vec<Entry>,
+    far_used: usize,
+}
+
+fn vacant() -> Entry {
+    (0, Value::from_u32(0))
 }
 
 impl Numbers {
     pub(super) fn clear(&mut self, expected: usize) {
-        self.entries.clear();
-        self.entries.resize((4 * expected).max(256).next_power_of_two(), (0, Value::from_u32(0)));
-        self.used = 0;
+        self.near.clear();
+        self.near.resize(2 * expected + WINDOW, vacant());
+        self.clear_far(expected);
     }
 
-    /// The entry with this hash whose value `is_same` accepts. One is added for `new` if there is none.
+    fn clear_far(&mut self, places: usize) {
+        self.far.clear();
+        self.far.resize(places.max(256).next_power_of_two(), vacant());
+        self.far_used = 0;
+    }
+
+    /// The entry with this hash and these operands whose value `is_same` accepts. One is added for `new` if there is none.
     #[inline(always)]
-    pub(super) fn entry(&mut self, hash: u32, new: Value, is_same: impl Fn(Value) -> bool) -> &mut Value {
-        if 2 * self.used >= self.entries.len() {
+    pub(super) fn entry(
+        &mut self,
+        hash: u32,
+        args: &[Value],
+        new: Value,
+        is_same: impl Fn(Value) -> bool,
+    ) -> &mut Value {
+        let newest = args.iter().fold(0, |newest, arg| newest.max(arg.as_u32() as usize));
+        let place = 2 * newest + (hash >> (u32::BITS - WINDOW.ilog2())) as usize;
+        if place >= self.near.len() {
+            std::hint::cold_path();
+            self.near.resize(place + 8 * WINDOW, vacant());
+        }
+        match self.near[place] {
+            (0, _) => self.near[place] = (hash, new),
+            (other, value) if other == hash && is_same(value) => {}
+            _ => return self.far_entry(hash, new, is_same),
+        }
+        &mut self.near[place].1
+    }
+
+    #[inline(always)]
+    fn far_entry(&mut self, hash: u32, new: Value, is_same: impl Fn(Value) -> bool) -> &mut Value {
+        if 2 * self.far_used >= self.far.len() {
             self.grow();
         }
         let mut place = hash as usize >> 1;
         loop {
-            place &= self.entries.len() - 1;
-            match self.entries[place] {
+            place &= self.far.len() - 1;
+            match self.far[place] {
                 (0, _) => {
-                    self.used += 1;
-                    self.entries[place] = (hash, new);
+                    self.far_used += 1;
+                    self.far[place] = (hash, new);
                     break;
                 }
                 (other, value) if other == hash && is_same(value) => break,
                 _ => place += 1,
             }
         }
-        &mut self.entries[place].1
+        &mut self.far[place].1
     }
 
     #[cold]
     fn grow(&mut self) {
-        let old: Vec<_> = self.entries.iter().copied().filter(|&(hash, _)| hash != 0).collect();
-        self.clear(old.len());
+        let old: Vec<_> = self.far.iter().copied().filter(|&(hash, _)| hash != 0).collect();
+        self.clear_far(4 * old.len());
         for (hash, value) in old {
-            self.entry(hash, value, |_| false);
+            self.far_entry(hash, value, |_| false);
         }
     }
 }
