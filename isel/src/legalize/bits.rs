@@ -1,5 +1,6 @@
 //! Values as strings of bits, so that they can be cut anywhere, not only between lanes.
 
+use cranelift_entity::packed_option::PackedOption;
 use smallvec::SmallVec;
 use wavelift_ir::{Op, Scalar, Type, Value};
 
@@ -13,6 +14,10 @@ struct Chunk {
     end: u32,
 }
 
+/// The dword that a lane was cut from, and its first bit there.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Origin(PackedOption<Value>, u32);
+
 #[derive(Default)]
 pub(super) struct BitString(SmallVec<[Chunk; 16]>);
 
@@ -22,6 +27,12 @@ impl BitString {
         let mut string = BitString::default();
         dwords.iter().for_each(|&dword| string.push(dword, 32));
         string
+    }
+
+    /// The value that is the string's whole dword at bit `at`, if there is one and it is quickly found.
+    fn dword_at(&self, at: u32) -> Option<Value> {
+        let chunk = self.0.get(at as usize / 32)?;
+        ((chunk.end, chunk.bits) == (at / 32 * 32 + 32, 32)).then_some(chunk.value)
     }
 
     /// Appends the low `bits` bits of an `i32`.
@@ -61,15 +72,28 @@ impl Walk<'_> {
 
     pub(super) fn bit_string(&mut self, ty: Type, lanes: &[Value]) -> BitString {
         let mut string = BitString::default();
-        for &lane in lanes {
-            if ty.lane_bits() > 32 {
-                string.push(self.e.low(lane), 32);
-                string.push(self.e.high(lane), ty.lane_bits() - 32);
+        let bits = ty.lane_bits();
+        for group in lanes.chunks((32 / bits).max(1) as usize) {
+            if bits > 32 {
+                string.push(self.e.low(group[0]), 32);
+                string.push(self.e.high(group[0]), bits - 32);
+            } else if let Some(dword) = self.common_origin(group, bits) {
+                string.push(dword, 32);
             } else {
-                string.push(self.integer_of(lane), ty.lane_bits());
+                group.iter().for_each(|&lane| string.push(self.integer_of(lane), bits));
             }
         }
         string
+    }
+
+    /// The dword that these lanes are all of, in order. Most vectors are only moved, and folding their shifts and casts
+    /// away would take several times as long.
+    fn common_origin(&self, lanes: &[Value], bits: u32) -> Option<Value> {
+        let dword = self.tables.origins[*lanes.last()?].0.expand()?;
+        let is_in_place = |(&lane, number): (&Value, u32)| {
+            self.tables.origins[lane] == Origin(dword.into(), number * bits) || number == 0 && lane == dword
+        };
+        (lanes.len() as u32 * bits == 32 && lanes.iter().zip(0..).all(is_in_place)).then_some(dword)
     }
 
     pub(super) fn bit_string_of(&mut self, original: Value) -> BitString {
@@ -80,12 +104,8 @@ impl Walk<'_> {
     /// An `i32` whose low `bits` bits are those of the string from `start` on, with zeros past its end.
     pub(super) fn cut(&mut self, string: &BitString, start: u32, bits: u32) -> Value {
         // Most strings are of whole dwords, and are cut between them.
-        if let Some(chunk) = string.0.get(start as usize / 32)
-            && (chunk.end, chunk.bits, bits) == (start + 32, 32, 32)
-        {
-            return chunk.value;
-        }
-        self.cut_anywhere(string, start, bits)
+        let whole = string.dword_at(start).filter(|_| bits == 32 && start.is_multiple_of(32));
+        whole.unwrap_or_else(|| self.cut_anywhere(string, start, bits))
     }
 
     fn cut_anywhere(&mut self, string: &BitString, start: u32, bits: u32) -> Value {
@@ -122,13 +142,22 @@ impl Walk<'_> {
     pub(super) fn cut_lanes(&mut self, string: &BitString, start: u32, ty: Type) -> Lanes {
         let bits = ty.lane_bits();
         let cut_lane = |lane| {
-            let start = start + lane * bits;
+            let (start, first_new) = (start + lane * bits, self.e.body().insts.next_key());
             let mut integer = self.cut(string, start, bits.min(32));
             if bits > 32 {
                 let high = self.cut(string, start + 32, bits - 32);
                 integer = self.e.join(integer, high);
             }
-            self.lane_of(ty, integer)
+            let lane = self.lane_of(ty, integer);
+            // An older value or a constant may be used where the dword is not available.
+            if lane >= first_new
+                && self.e.body()[lane].block.is_some()
+                && start % 32 + bits <= 32
+                && let Some(dword) = string.dword_at(start).filter(|&dword| self.e.ty(dword) == Type::I32)
+            {
+                self.tables.origins[lane] = Origin(dword.into(), start % 32);
+            }
+            lane
         };
         (0..ty.lanes.into()).map(cut_lane).collect()
     }

@@ -95,6 +95,8 @@ struct Tables {
     /// Where in `lanes` each source vector ends, or 0 for one not seen yet.
     ends: SecondaryMap<Value, u32>,
     lanes: Vec<Value>,
+    /// By legal value.
+    origins: SecondaryMap<Value, bits::Origin>,
     edge_args: Vec<Value>,
     /// The latest 64-bit divisions of the source block: the operands, then the quotient and the remainder.
     divisions: Vec<[[Value; 2]; 2]>,
@@ -135,6 +137,7 @@ impl Legalizer {
         self.tables.scalars.clear();
         self.tables.scalars.resize(body.insts.len(), Value::reserved_value());
         self.tables.lanes.clear();
+        self.tables.origins.clear();
         let mut walk = Walk {
             e: &mut self.emitter,
             tables: &mut self.tables,
