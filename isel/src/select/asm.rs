@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use wavelift_ir::{Asm, Error, Op, Position, Type, Value};
-use wavelift_mc::{self as mc, Extension, Flags, Format, ModifierFlags, Reg, inline_value, op};
+use wavelift_mc::{self as mc, Extension, Flags, Format, ModifierFlags, Reg, Target, inline_value, op};
 use wavelift_mir::{self as mir, BufferForm, Class, Drain, InstFlags};
 
 use super::{MachineValue, Part, Parts, Selection};
@@ -18,6 +18,32 @@ enum Binding {
 
 /// The register that each physical one of the text has become, by [`Reg`].
 type Renaming = Vec<Option<Part>>;
+
+/// The kernel's latest texts with their instructions, since an unrolled loop repeats a few texts thousands of times.
+#[derive(Default)]
+pub struct Assembled(Vec<(String, Vec<mc::Inst>)>);
+
+impl Assembled {
+    const MAX_TEXTS: usize = 16;
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    fn get(&mut self, text: String, target: Target) -> Result<Vec<mc::Inst>, Error> {
+        if let Some((_, insts)) = self.0.iter().find(|(known, _)| *known == text) {
+            return Ok(insts.clone());
+        }
+        // The assembler lacks macros and some operand forms, so what it refuses may still be valid.
+        let insts = mc::parse_instructions(&text, target)
+            .map_err(|errors| unsupported(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")))?;
+        if self.0.len() == Assembled::MAX_TEXTS {
+            self.clear();
+        }
+        self.0.push((text, insts.clone()));
+        Ok(insts)
+    }
+}
 
 impl Selection<'_> {
     /// Defines `value` as all the outputs, one after the other.
@@ -82,10 +108,7 @@ impl Selection<'_> {
             }
             bindings.push(binding);
         }
-        let text = substitute(&data.text, &bindings)?;
-        // The assembler lacks macros and some operand forms, so what it refuses may still be valid.
-        let insts = mc::parse_instructions(&text, self.target)
-            .map_err(|errors| unsupported(errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")))?;
+        let insts = self.state.assembled.get(substitute(&data.text, &bindings)?, self.target)?;
         for inst in &insts {
             self.adopt(inst, &mut renaming)
                 .map_err(|why| unsupported(format!("`{}` {why}", inst.display(self.target))))?;

@@ -71,6 +71,7 @@ pub struct State {
     fused: EntitySet<Value>,
     /// Those of the current block, in the order of their registers.
     offers: Vec<extension::Offer>,
+    assembled: asm::Assembled,
     inputs: inputs::Inputs,
     moves: moves::Moves,
     control: control::Control,
@@ -120,6 +121,7 @@ pub fn select(
     state.parts.clear();
     state.fused.clear();
     state.offers.clear();
+    state.assembled.clear();
     state.moves.clear();
     state.control.clear();
     state.edges.clear(input.legal.body.blocks.len());
