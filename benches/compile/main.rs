@@ -10,10 +10,12 @@ use wavelift::ir::{AddressSpace, Axis, Builder, Module, Op, Type};
 use wavelift::{Compiler, Language, Pass, Target};
 
 const GEMM: &[u8] = include_bytes!("inputs/gemm_tiled.ll");
+const UNOPTIMISED: &[u8] = include_bytes!("inputs/gemm_tiled_O0.ll");
 
-const FRONT_ENDS: [(&str, Language, &[u8]); 4] = [
+const FRONT_ENDS: [(&str, Language, &[u8]); 5] = [
     ("llvm", Language::Llvm, GEMM),
-    ("llvm_unoptimised", Language::Llvm, include_bytes!("inputs/gemm_tiled_O0.ll")),
+    ("llvm_unoptimised", Language::Llvm, UNOPTIMISED),
+    ("bitcode", Language::Bitcode, include_bytes!("inputs/gemm_tiled.bc")),
     ("wgsl", Language::Wgsl, include_bytes!("../../frontends/tests/shaders/matmul16.wgsl")),
     ("spirv", Language::Spirv, include_bytes!("../../frontends/tests/shaders/matmul16.spv")),
 ];
@@ -49,17 +51,21 @@ fn selection(criterion: &mut Criterion) {
     }
 }
 
+/// Dual issue and hints need gfx11, and the passes before legalization need unoptimised input.
 fn stages(criterion: &mut Criterion) {
-    let (mut group, mut compiler) = (criterion.benchmark_group("stage"), compiler());
+    let mut group = criterion.benchmark_group("stage");
     // Criterion sizes a run by the time that is reported, and a short stage is a small part of what a round takes.
     group.warm_up_time(Duration::from_millis(20)).measurement_time(Duration::from_millis(100));
-    for &pass in Pass::ALL {
-        if time_in(&[pass], &mut compiler, GEMM, Language::Llvm, 1).is_zero() {
-            continue; // This kernel does not need it.
+    for (name, target, source) in [("gfx803", "gfx803", GEMM), ("gfx1100_unoptimised", "gfx1100", UNOPTIMISED)] {
+        let mut compiler = Compiler::new(Target::parse(target).unwrap());
+        for &pass in Pass::ALL {
+            if time_in(&[pass], &mut compiler, source, Language::Llvm, 1).is_zero() {
+                continue; // This kernel does not need it.
+            }
+            group.bench_function(BenchmarkId::new(pass.name(), name), |bencher| {
+                bencher.iter_custom(|rounds| time_in(&[pass], &mut compiler, source, Language::Llvm, rounds));
+            });
         }
-        group.bench_function(pass.name(), |bencher| {
-            bencher.iter_custom(|rounds| time_in(&[pass], &mut compiler, GEMM, Language::Llvm, rounds));
-        });
     }
 }
 
