@@ -142,6 +142,7 @@ impl Named {
 #[derive(Debug)]
 pub(crate) struct Program {
     pub target: Target,
+    /// Those that are in no block mean nothing.
     pub items: Vec<Item>,
     /// In the order of their code.
     pub blocks: Vec<Block>,
@@ -156,7 +157,6 @@ pub(crate) struct Program {
     pub registers: RegisterUse,
     pub has_assembly: bool,
     edits: Edits,
-    edited: Vec<Item>,
 }
 
 impl Default for Program {
@@ -172,7 +172,6 @@ impl Default for Program {
             registers: RegisterUse::default(),
             has_assembly: false,
             edits: Edits::default(),
-            edited: Vec::new(),
         }
     }
 }
@@ -224,24 +223,35 @@ impl Program {
         self.edits = edits;
     }
 
+    /// Moves the instructions towards the end of the lengthened list, last first, so that none is overwritten too soon.
     fn apply(&mut self, edits: &Edits) {
-        self.edited.clear();
-        self.edited.reserve_exact(self.items.len() + edits.list.len());
-        for (block, range) in self.blocks.iter_mut().zip(&edits.of_block) {
-            let (start, mut copied) = (self.edited.len(), block.items.start);
-            for edit in &edits.list[range.clone()] {
-                let (Edit::InsertBefore(position, _) | Edit::Remove(position)) = *edit;
-                self.edited.extend_from_slice(&self.items[copied..position]);
-                copied = position;
-                match edit {
-                    Edit::InsertBefore(_, item) => self.edited.push(*item),
-                    Edit::Remove(_) => copied += 1,
+        let (items, filler) = (&mut self.items, Item::control(op::S_NOP, 0));
+        let room: usize = edits.of_block.iter().map(Range::len).sum();
+        items.reserve_exact(room);
+        items.resize(items.len() + room, filler);
+        let mut start = items.len();
+        for (block, range) in self.blocks.iter_mut().zip(&edits.of_block).rev() {
+            let (end, mut unmoved) = (start, block.items.end);
+            let mut keep = |items: &mut [Item], kept: Range<usize>, new: Option<&Item>| {
+                start -= kept.len();
+                items.copy_within(kept, start);
+                if let Some(new) = new {
+                    start -= 1;
+                    items[start] = *new;
                 }
+            };
+            for edit in edits.list[range.clone()].iter().rev() {
+                match *edit {
+                    Edit::InsertBefore(position, ref item) => keep(items, position..unmoved, Some(item)),
+                    Edit::Remove(position) => keep(items, position + 1..unmoved, None),
+                }
+                let (Edit::InsertBefore(position, _) | Edit::Remove(position)) = *edit;
+                unmoved = position;
             }
-            self.edited.extend_from_slice(&self.items[copied..block.items.end]);
-            block.items = start..self.edited.len();
+            keep(items, block.items.start..unmoved, None);
+            block.items = start..end;
         }
-        std::mem::swap(&mut self.items, &mut self.edited);
+        items[..start].fill(filler);
     }
 }
 

@@ -18,8 +18,8 @@ fn needs_each_insertion(cases: &[(&str, &str)], pass: fn(&mut Emitter), check: f
         pass(&mut emitter);
         assert_eq!(check(&emitter, &before), Ok(()), "{emitter}");
         let (after, mut deleted) = (emitter.snapshot(), 0);
-        for (position, item) in after.items.iter().enumerate() {
-            if before.items.iter().all(|old| old.inst != item.inst) {
+        for position in after.blocks.iter().flat_map(|block| block.items.clone()) {
+            if before.items.iter().all(|old| old.inst != after.items[position].inst) {
                 emitter.program.items.remove(position);
                 for range in emitter.program.blocks.iter_mut().map(|block| &mut block.items) {
                     *range = range.start - usize::from(range.start > position)
