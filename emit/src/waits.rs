@@ -422,16 +422,25 @@ impl Counters {
     /// earlier loads at no cost, and may start its own while they are in flight.
     fn prepare_loop(&self, body: &[Item], position: usize, state: &mut InFlight, edits: &mut Vec<Edit>) {
         let mut wait = [NO_WAIT; COUNTERS];
-        let mut loads = false;
+        // The registers for which `wait` may still have to be tightened.
+        let (mut open, mut loads) = (state.footprint, false);
         for item in &body[..body.len().min(LOOP_LOOKAHEAD)] {
-            if state.footprint.meets(item.touches()) {
-                state.require(&mut wait, |pending| match pending.counter {
-                    Counter::StoreData => pending.is_among(&item.dst, item.writes),
-                    Counter::Load if loads => false,
-                    _ => pending.is_among(&item.src, item.reads) || pending.is_among(&item.dst, item.writes),
-                });
+            let is_first_load = !loads && item.is(Kind::VMEM) && item.writes != Footprint::EMPTY;
+            if !is_first_load && !open.meets(item.touches()) {
+                continue;
             }
-            loads |= item.is(Kind::VMEM) && item.writes != Footprint::EMPTY;
+            state.require(&mut wait, |pending| match pending.counter {
+                Counter::StoreData => pending.is_among(&item.dst, item.writes),
+                Counter::Load if loads => false,
+                _ => pending.is_among(&item.src, item.reads) || pending.is_among(&item.dst, item.writes),
+            });
+            loads |= is_first_load;
+            let is_open =
+                |it: &&Pending| state.later(it) < wait[it.counter as usize] && !(loads && it.counter == Counter::Load);
+            open = state.pending.iter().filter(is_open).fold(Footprint::EMPTY, |all, it| all | it.footprint);
+            if open == Footprint::EMPTY {
+                break;
+            }
         }
         self.insert(wait, position, state, edits);
     }

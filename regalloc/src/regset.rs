@@ -24,9 +24,11 @@ pub fn class_of(reg: Reg) -> Class {
     if reg.is_vector() { Class::Vector } else { Class::Scalar }
 }
 
+/// The bits whose numbers are multiples of 1, 2, 4, 8 and 16.
+const MULTIPLES: [u64; 5] = [u64::MAX, u64::MAX / 3, u64::MAX / 0xf, u64::MAX / 0xff, u64::MAX / 0xffff];
+
 /// The bits of `word` that start an aligned run of `len` set bits, which may go on in `next`.
 pub fn run_starts(word: u64, next: u64, len: usize, alignment: usize) -> u64 {
-    const MULTIPLES: [u64; 5] = [u64::MAX, u64::MAX / 3, u64::MAX / 0xf, u64::MAX / 0xff, u64::MAX / 0xffff];
     let (mut starts, mut found) = (u128::from(next) << 64 | u128::from(word), 1);
     while found < len {
         let more = found.min(len - found);
@@ -106,7 +108,9 @@ impl RegSet {
 
     /// The members that are in a whole aligned run of `len`, a power of two up to 16.
     pub fn whole_runs(&self, len: usize) -> RegSet {
-        RegSet(self.0.map(|word| run_starts(word, 0, len, len) * ((1 << len) - 1)))
+        let halve = |starts: [u64; 4], step: u32| starts.map(|word| word & word >> (1 << step));
+        let starts = (0..len.ilog2()).fold(self.0, halve);
+        RegSet(starts.map(|word| (word & MULTIPLES[len.ilog2() as usize]) * ((1 << len) - 1)))
     }
 
     pub fn for_each(&self, mut visit: impl FnMut(usize)) {

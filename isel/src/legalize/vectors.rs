@@ -43,8 +43,8 @@ impl Walk<'_> {
                 self.cut_lanes(&string, 0, ty)
             }
             (Op::Extract, &[vector, index]) => {
-                let (lanes, index) = (Lanes::from_slice(self.lanes(vector)), self.scalar(index));
-                Lanes::from_slice(&[self.pick(&lanes, index)])
+                let lane = self.pick(vector, index);
+                return self.define(value, &[lane]);
             }
             (Op::Insert, &[vector, new, index]) => {
                 let (new, index) = (self.scalar(new), self.scalar(index));
@@ -65,10 +65,14 @@ impl Walk<'_> {
         self.define(value, &lanes);
     }
 
-    fn pick(&mut self, lanes: &[Value], index: Value) -> Value {
-        if let Some(number) = self.e.body().as_const(index) {
+    /// Takes source values.
+    fn pick(&mut self, vector: Value, index: Value) -> Value {
+        let index = self.scalar(index);
+        let (number, lanes) = (self.e.body().as_const(index), self.lanes(vector));
+        if let Some(number) = number {
             return *lanes.get(number as usize).unwrap_or(&lanes[0]);
         }
+        let lanes = Lanes::from_slice(lanes);
         lanes.iter().zip(0u32..).skip(1).fold(lanes[0], |earlier, (&lane, number)| {
             let is_chosen = self.e.icmp(IntCond::Eq, index, number);
             self.e.select(self.e.ty(lane), is_chosen, lane, earlier)
