@@ -134,6 +134,7 @@ impl Front {
         let Front { readers, unlinked, module, verifier } = self;
         #[cfg(feature = "spirv")]
         readers.prepare_for(options.target_for(&Module::default()).ok());
+        readers.configure(options, language)?;
         let last = if options.libraries.is_empty() {
             runner.time(Pass::Read, || readers.read(source, language, &options.kernels, module))?;
             Pass::Read

@@ -67,7 +67,7 @@ pub use source::Language;
 #[cfg(feature = "emulator")]
 pub use wavelift_emu as emu;
 pub use wavelift_ir::ErrorKind;
-pub use wavelift_mc::object::{Argument, ArgumentKind, KernelInfo, SourceLine};
+pub use wavelift_mc::object::{Argument, ArgumentKind, Constant, KernelInfo, SourceLine};
 pub use wavelift_mc::target::{Target, TargetError};
 pub use wavelift_regalloc::Budget;
 #[cfg(feature = "runtime")]

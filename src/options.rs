@@ -9,7 +9,7 @@ use wavelift_regalloc::Budget;
 
 use crate::{Error, ErrorKind, Library, Pass};
 
-/// The settings of a [`Compiler`](crate::Compiler). Only the first six change the code.
+/// The settings of a [`Compiler`](crate::Compiler). Only the first eight change the code.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The GPU to compile for. Without one, the module must name it.
@@ -22,6 +22,11 @@ pub struct Options {
     pub skip: Vec<Pass>,
     /// The kernels to compile; all of them if this is empty. Of LLVM IR, only what they refer to is read.
     pub kernels: Vec<String>,
+    /// Values for a shader's specialisation constants or overrides: each one's id or name, then its value as text.
+    /// [`Options::set`] adds one. They apply when a source is read, and it must have them all.
+    pub constants: Vec<(String, String)>,
+    /// In SPIR-V, a load outside a buffer gives zero and a store there does nothing. On by default.
+    pub robust_buffer_access: bool,
     /// Where to find the functions and variables that a module uses and does not define.
     pub libraries: Vec<Library>,
     /// Keep source lines, as `-g` does: in the object as DWARF, and in [`Compiled::lines`](crate::Compiled::lines).
@@ -47,6 +52,8 @@ impl Default for Options {
             budget: Budget::default(),
             skip: Vec::new(),
             kernels: Vec::new(),
+            constants: Vec::new(),
+            robust_buffer_access: true,
             libraries: Vec::new(),
             debug_info: false,
             source_path: String::new(),
@@ -59,6 +66,19 @@ impl Default for Options {
 }
 
 impl Options {
+    /// Gives a shader's constant a value: a boolean, an integer or a float. It replaces any earlier one.
+    ///
+    /// ```
+    /// let mut options = wavelift::Options::default();
+    /// options.set(0, 64).set("gain", 1.5).set("is_masked", true);
+    /// ```
+    pub fn set(&mut self, id_or_name: impl ToString, value: impl ToString) -> &mut Options {
+        let key = id_or_name.to_string();
+        self.constants.retain(|(earlier, _)| *earlier != key);
+        self.constants.push((key, value.to_string()));
+        self
+    }
+
     /// Whether to keep source lines. Without the feature this is a constant, so that the code for them is left out.
     pub(crate) fn has_lines(&self) -> bool {
         cfg!(feature = "debug-info") && self.debug_info

@@ -7,7 +7,7 @@ use wavelift_frontends::llvm;
 use wavelift_ir::link::Symbols;
 use wavelift_ir::{Module, SourceMap};
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Options};
 
 /// An input language. Each but the first has a Cargo feature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +81,22 @@ pub(crate) struct Readers {
 }
 
 impl Readers {
+    /// Takes the options that only shaders have.
+    pub fn configure(&mut self, options: &Options, language: Language) -> Result<(), Error> {
+        #[cfg(any(feature = "wgsl", feature = "spirv"))]
+        {
+            self.shaders.settings.constants.clone_from(&options.constants);
+            self.shaders.settings.robust_buffer_access = options.robust_buffer_access;
+        }
+        match options.constants.first() {
+            Some((key, _)) if !matches!(language.extension(), "wgsl" | "spv") => {
+                self.readable.clear();
+                Err(Error::new(ErrorKind::Invalid, format_args!("only shaders have constants to set, such as `{key}`")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Cooperative matrices are laid out for the target as they are read.
     #[cfg(feature = "spirv")]
     pub fn prepare_for(&mut self, target: Option<wavelift_mc::Target>) {

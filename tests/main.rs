@@ -15,6 +15,7 @@ mod linking;
 mod memory;
 mod random;
 mod released;
+mod shaders;
 #[path = "../benches/compile/shapes.rs"]
 mod shapes;
 mod subgroups;

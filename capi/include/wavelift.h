@@ -3,6 +3,7 @@
 #ifndef WAVELIFT_H
 #define WAVELIFT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -41,6 +42,53 @@ typedef struct WaveliftCompiler WaveliftCompiler;
 typedef struct WaveliftResult WaveliftResult;
 
 /**
+ * An argument that the caller gives to a kernel.
+ */
+typedef struct WaveliftArgument {
+  /**
+   * Empty if it has none.
+   */
+  const char *name;
+  /**
+   * Where its bytes are in the kernarg segment.
+   */
+  uint32_t offset;
+  uint32_t size;
+  /**
+   * It points to the buffer that a shader has at `set` and `binding`.
+   */
+  bool is_buffer;
+  /**
+   * It is the size in bytes of that buffer.
+   */
+  bool is_buffer_size;
+  uint32_t set;
+  uint32_t binding;
+} WaveliftArgument;
+
+/**
+ * A specialisation constant of SPIR-V or an override of WGSL, with the value that the code has built in.
+ */
+typedef struct WaveliftConstant {
+  /**
+   * -1 if it has none.
+   */
+  int64_t id;
+  /**
+   * Empty if it has none.
+   */
+  const char *name;
+  /**
+   * Such as "bool", "u32" or "f16".
+   */
+  const char *type_name;
+  /**
+   * Such as "true", "64" or "1.5".
+   */
+  const char *value;
+} WaveliftConstant;
+
+/**
  * What a kernel takes. Sizes are in bytes.
  */
 typedef struct WaveliftKernel {
@@ -54,6 +102,14 @@ typedef struct WaveliftKernel {
    * Waves for each SIMD.
    */
   uint32_t occupancy;
+  /**
+   * The only size of work-group that it may be launched with, or else zeros.
+   */
+  uint32_t group_size[3];
+  const struct WaveliftArgument *arguments;
+  size_t argument_count;
+  const struct WaveliftConstant *constants;
+  size_t constant_count;
 } WaveliftKernel;
 
 #ifdef __cplusplus
@@ -92,6 +148,27 @@ void wavelift_compiler_select_kernel(struct WaveliftCompiler *compiler, const ch
  * `compiler` came from `wavelift_compiler_new`, and no other thread is using it. `path` is null or ends in a zero byte.
  */
 void wavelift_compiler_debug_info(struct WaveliftCompiler *compiler, bool is_on, const char *path);
+
+/**
+ * Sets a shader's constant for later compilations. `key` is its id or its name, and `value` is such as "true", "64" or
+ * "1.5". If either is null, all constants have their defaults again.
+ *
+ * # Safety
+ *
+ * `compiler` came from `wavelift_compiler_new`, and no other thread is using it. Each text is null or ends in a zero byte.
+ */
+void wavelift_compiler_set_constant(struct WaveliftCompiler *compiler,
+                                    const char *key,
+                                    const char *value);
+
+/**
+ * Turns SPIR-V's robust buffer access on, which is the default, or off, for later compilations.
+ *
+ * # Safety
+ *
+ * `compiler` came from `wavelift_compiler_new`, and no other thread is using it.
+ */
+void wavelift_compiler_set_robust_buffer_access(struct WaveliftCompiler *compiler, bool is_on);
 
 /**
  * Reads `size` bytes of source as a library, with which later compilations are linked. `language` is as for

@@ -46,7 +46,38 @@ struct Output {
     compiled: Compiled,
     kernels: Vec<WaveliftKernel>,
     /// What `kernels` points to.
-    _names: Vec<CString>,
+    _texts: Vec<CString>,
+    _arguments: Vec<Vec<WaveliftArgument>>,
+    _constants: Vec<Vec<WaveliftConstant>>,
+}
+
+/// An argument that the caller gives to a kernel.
+#[repr(C)]
+pub struct WaveliftArgument {
+    /// Empty if it has none.
+    pub name: *const c_char,
+    /// Where its bytes are in the kernarg segment.
+    pub offset: u32,
+    pub size: u32,
+    /// It points to the buffer that a shader has at `set` and `binding`.
+    pub is_buffer: bool,
+    /// It is the size in bytes of that buffer.
+    pub is_buffer_size: bool,
+    pub set: u32,
+    pub binding: u32,
+}
+
+/// A specialisation constant of SPIR-V or an override of WGSL, with the value that the code has built in.
+#[repr(C)]
+pub struct WaveliftConstant {
+    /// -1 if it has none.
+    pub id: i64,
+    /// Empty if it has none.
+    pub name: *const c_char,
+    /// Such as "bool", "u32" or "f16".
+    pub type_name: *const c_char,
+    /// Such as "true", "64" or "1.5".
+    pub value: *const c_char,
 }
 
 /// What a kernel takes. Sizes are in bytes.
@@ -60,6 +91,12 @@ pub struct WaveliftKernel {
     pub vgprs: u32,
     /// Waves for each SIMD.
     pub occupancy: u32,
+    /// The only size of work-group that it may be launched with, or else zeros.
+    pub group_size: [u32; 3],
+    pub arguments: *const WaveliftArgument,
+    pub argument_count: usize,
+    pub constants: *const WaveliftConstant,
+    pub constant_count: usize,
 }
 
 /// Makes a compiler. Free it with `wavelift_compiler_free`.
@@ -112,6 +149,37 @@ pub unsafe extern "C" fn wavelift_compiler_debug_info(
     // SAFETY: the caller vouches for the path.
     let path = if path.is_null() { c"" } else { unsafe { CStr::from_ptr(path) } };
     (compiler.0.options.debug_info, compiler.0.options.source_path) = (is_on, path.to_string_lossy().into_owned());
+}
+
+/// Sets a shader's constant for later compilations. `key` is its id or its name, and `value` is such as "true", "64" or
+/// "1.5". If either is null, all constants have their defaults again.
+///
+/// # Safety
+///
+/// `compiler` came from `wavelift_compiler_new`, and no other thread is using it. Each text is null or ends in a zero byte.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavelift_compiler_set_constant(
+    compiler: &mut WaveliftCompiler,
+    key: *const c_char,
+    value: *const c_char,
+) {
+    if key.is_null() || value.is_null() {
+        compiler.0.options.constants.clear();
+    } else {
+        // SAFETY: the caller vouches for both.
+        let [key, value] = [key, value].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
+        compiler.0.options.set(key, value);
+    }
+}
+
+/// Turns SPIR-V's robust buffer access on, which is the default, or off, for later compilations.
+///
+/// # Safety
+///
+/// `compiler` came from `wavelift_compiler_new`, and no other thread is using it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavelift_compiler_set_robust_buffer_access(compiler: &mut WaveliftCompiler, is_on: bool) {
+    compiler.0.options.robust_buffer_access = is_on;
 }
 
 /// Reads `size` bytes of source as a library, with which later compilations are linked. `language` is as for
@@ -200,17 +268,52 @@ fn compile(
 ) -> Result<Output, Failure> {
     compiler.options.target = target.map(Target::parse).transpose().map_err(Error::from)?;
     let compiled = compiler.compile_source(source, language)?;
-    let names: Vec<CString> = compiled.kernels.iter().map(|kernel| c_string(&kernel.name)).collect();
-    let kernels = compiled.kernels.iter().zip(&names).map(|(kernel, name)| WaveliftKernel {
-        name: name.as_ptr(),
-        kernarg_size: kernel.kernarg_size,
-        lds_size: kernel.lds_size,
-        scratch_size: kernel.scratch_size,
-        sgprs: kernel.sgprs,
-        vgprs: kernel.vgprs,
-        occupancy: compiled.occupancy(kernel),
-    });
-    Ok(Output { kernels: kernels.collect(), compiled, _names: names })
+    let (mut kernels, mut texts, mut all_arguments, mut all_constants) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut text = |text: &str| {
+        texts.push(c_string(text));
+        texts[texts.len() - 1].as_ptr()
+    };
+    for kernel in &compiled.kernels {
+        let (mut arguments, mut constants) = (Vec::new(), Vec::new());
+        for argument in kernel.arguments.iter().filter(|argument| !argument.kind.is_hidden()) {
+            let [set, binding] = argument.binding.or(argument.size_of).unwrap_or_default();
+            arguments.push(WaveliftArgument {
+                name: text(&argument.name),
+                offset: argument.offset,
+                size: argument.size,
+                is_buffer: argument.binding.is_some(),
+                is_buffer_size: argument.size_of.is_some(),
+                set,
+                binding,
+            });
+        }
+        for constant in &kernel.constants {
+            constants.push(WaveliftConstant {
+                id: constant.id.map_or(-1, i64::from),
+                name: text(&constant.name),
+                type_name: text(&constant.type_name),
+                value: text(&constant.value),
+            });
+        }
+        kernels.push(WaveliftKernel {
+            name: text(&kernel.name),
+            kernarg_size: kernel.kernarg_size,
+            lds_size: kernel.lds_size,
+            scratch_size: kernel.scratch_size,
+            sgprs: kernel.sgprs,
+            vgprs: kernel.vgprs,
+            occupancy: compiled.occupancy(kernel),
+            group_size: kernel.required_group_size.unwrap_or_default(),
+            arguments: arguments.as_ptr(),
+            argument_count: arguments.len(),
+            constants: constants.as_ptr(),
+            constant_count: constants.len(),
+        });
+        all_arguments.push(arguments);
+        all_constants.push(constants);
+    }
+    Ok(Output { compiled, kernels, _texts: texts, _arguments: all_arguments, _constants: all_constants })
 }
 
 fn c_string(text: &str) -> CString {

@@ -188,6 +188,17 @@ impl Emitter {
         self.op(Op::Wave(WaveOp::MaskCountHigh), &[high, count])
     }
 
+    /// The `<4 x i32>` through which buffer operations reach memory.
+    pub fn buffer_resource(&mut self, [base, stride, records, flags]: [Value; 4]) -> Value {
+        let address = self.bitcast(base, Type::I64);
+        let (low, high) = (self.resize(address, 32, false), self.op_imm(Op::LShr, address, 32));
+        let (high, stride) = (self.resize(high, 32, false), self.resize(stride, 32, false));
+        let (high, stride) = (self.op_imm(Op::And, high, 0xffff), self.op_imm(Op::Shl, stride, 16));
+        let second = self.flagged(Op::Or, Type::I32, Flags::DISJOINT, &[high, stride]);
+        let records = self.resize(records, 32, false);
+        self.typed(Op::Vector, Type::I32.by(4), &[low, second, records, flags])
+    }
+
     /// Ends the current block.
     pub fn end(&mut self, exit: Exit, edges: &[(Block, &[Value])]) {
         if let Some(block) = self.block.take() {

@@ -51,7 +51,7 @@ fn glsl_gives_what_lavapipe_does() {
 fn arguments_come_in_the_documented_order() {
     let module = read(&mut Reader::default(), &file("glsl/aggregates.spv")).unwrap();
     let args = &module.functions.values().next().unwrap().kernel.as_ref().unwrap().args;
-    let names = ["results", "", "records", "padded", "pushed", ".size", "records.size"];
+    let names = ["results", "Numbers", "records", "padded", "pushed", "Numbers.size", "records.size"];
     assert!(args.iter().map(|arg| &arg.name).eq(names));
     assert!(args[..5].iter().map(|arg| arg.read_only).eq([false, true, true, true, true]));
     assert_eq!(args[4].in_place.unwrap().size, 32);
@@ -60,14 +60,14 @@ fn arguments_come_in_the_documented_order() {
 #[test]
 fn initial_values_phis_and_blocks_in_any_order() {
     let mut binary = file("shaders/unusual.spv");
-    // The second time, the header says that naga wrote it.
-    for comparisons in [1, 3] {
+    // The header's word for the tool that wrote it changes nothing. The second is naga's.
+    for generator in [0u32, 28] {
+        binary[8..12].copy_from_slice(&generator.to_le_bytes());
         let module = read(&mut Reader::default(), &binary).unwrap();
         let kernels = module.functions.values().filter(|function| function.kernel.is_some()).count();
-        assert_eq!((kernels, module.globals.len()), (2, 1));
+        assert_eq!((kernels, module.globals.len()), (2, 2));
         let results = launch(&module, [2, 1, 1], [2, 1, 1], vec![buffer(&[9; 8])]);
-        assert_eq!(words(&results[0]), [2, 1, 6, 0, 1, 7, comparisons, 0]);
-        binary[8..12].copy_from_slice(&28u32.to_le_bytes());
+        assert_eq!(words(&results[0]), [2, 1, 6, 0, 1, 7, 1, 0]);
     }
 }
 

@@ -32,7 +32,7 @@ pub use list::{Args, ValueList, ValuePool};
 pub use matrix::{Element, Matrix};
 pub use module::{
     Asm, AsmData, DataPointer, Effects, Func, Function, Global, GlobalData, Kernel, KernelArg, Linkage, Module,
-    Qualifiers, Role, Services, Signature,
+    Qualifiers, Role, Services, Signature, Specialization,
 };
 pub use op::{Axis, Builtin, Dot, Flags, FloatCond, IntCond, Math, ModeField, Native, Op, Rounding, WaveOp};
 pub use reduction::{ReduceOp, Reduction, Span};

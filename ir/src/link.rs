@@ -85,6 +85,7 @@ pub fn link(inputs: &[Input], kernels: &[Func], settings: &[Setting], out: &mut 
     out.processor.clone_from(&main.processor);
     (out.wave_size, out.xnack, out.sramecc) = (main.wave_size, main.xnack, main.sramecc);
     out.unoptimised = main.unoptimised;
+    out.specializations.clone_from(&main.specializations);
     let (copies, callees, asms, defaults, waiting) = Default::default();
     let mut linker = Linker { inputs, settings, out, copies, callees, asms, defaults, waiting, prints: None };
     for (global, data) in main.globals.iter().filter(|(_, data)| data.exported) {

@@ -41,6 +41,8 @@ pub struct Module {
     pub sramecc: Option<bool>,
     /// The formats by which the runtime decodes OpenCL's `printf` buffer, each as `amdhsa.printf` has it.
     pub printf_formats: Vec<String>,
+    /// The values that a shader's constants were given. They only inform the host.
+    pub specializations: Vec<Specialization>,
     /// The code comes straight from a front end, so it is optimised even if it shows no sign of that.
     pub unoptimised: bool,
     /// The source lines that its positions stand for.
@@ -61,6 +63,7 @@ impl Module {
         self.globals.clear();
         self.asms.clear();
         self.printf_formats.clear();
+        self.specializations.clear();
         (self.processor, self.wave_size, self.unoptimised) = (None, None, false);
         (self.xnack, self.sramecc) = (None, None);
         self.source_map = SourceMap::default();
@@ -270,6 +273,23 @@ pub struct KernelArg {
     pub type_name: SmolStr,
     /// The qualifiers of that type.
     pub qualifiers: Qualifiers,
+    /// The descriptor set and the binding of a shader's buffer. Like `size_of`, it only informs the host.
+    pub binding: Option<[u32; 2]>,
+    /// The set and the binding of the buffer whose size in bytes this is.
+    pub size_of: Option<[u32; 2]>,
+}
+
+/// A specialisation constant of SPIR-V or an override of WGSL, with the value that the code has built in.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Specialization {
+    /// Its number, if it has one.
+    pub id: Option<u32>,
+    /// May be empty.
+    pub name: SmolStr,
+    /// Such as `bool`, `u32` or `f16`.
+    pub type_name: SmolStr,
+    /// Such as `true`, `64` or `1.5`.
+    pub value: SmolStr,
 }
 
 /// A variable in local memory, or data in global or constant memory.

@@ -285,6 +285,8 @@ pub enum Builtin {
     GroupId(Axis),
     /// The `i32` number of lanes in a wave.
     WaveSize,
+    /// The last `i32` of a buffer resource that counts bytes, checks its bounds and converts nothing.
+    RawBufferFormat,
     /// The `i32` number of bytes of LDS that the kernel's own variables take.
     StaticLdsSize,
     /// The `i64` number of the dispatch in its queue.
@@ -306,7 +308,7 @@ impl Builtin {
     pub fn ty(self) -> Option<Type> {
         use Builtin::*;
         match self {
-            LocalId(_) | GroupId(_) | WaveSize | StaticLdsSize => Some(Type::I32),
+            LocalId(_) | GroupId(_) | WaveSize | RawBufferFormat | StaticLdsSize => Some(Type::I32),
             DispatchId => Some(Type::I64),
             KernargPtr | ImplicitArgPtr | DispatchPtr | QueuePtr => Some(Type::ptr(AddressSpace::Constant)),
             Aperture(space) => (space.pointer_bits() == 32).then_some(Type::I32),

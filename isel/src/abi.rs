@@ -1,7 +1,7 @@
 //! What a kernel asks of the hardware and the runtime: its initial registers, descriptor and argument metadata.
 
 use smallvec::SmallVec;
-use wavelift_ir::{AddressSpace, Axis, Builtin, Qualifiers, Role, Services};
+use wavelift_ir::{AddressSpace, Axis, Builtin, Qualifiers, Role, Services, Specialization};
 use wavelift_mc::object::{self, Argument, ArgumentKind, Descriptor, Field, KernelInfo, KernelKind};
 use wavelift_mc::{Reg, op};
 use wavelift_mir::Frame;
@@ -116,6 +116,10 @@ impl Abi {
         };
         (info.opencl_version, info.group_size_hint) = (kernel.opencl_version, kernel.group_size_hint);
         info.vector_type_hint.clone_from(&kernel.vector_type_hint);
+        info.constants.clear();
+        for Specialization { id, name, type_name, value } in input.module.specializations.iter().cloned() {
+            info.constants.push(object::Constant { id, name, type_name, value });
+        }
         info.arguments.clear();
         for ((slot, arg), ty) in legal.args.iter().zip(&kernel.args).zip(input.arg_types) {
             let space = ty.space().filter(|_| arg.in_place.is_none() && !ty.is_vector());
@@ -136,6 +140,8 @@ impl Abi {
                 is_read_only: kind == ArgumentKind::GlobalBuffer && arg.no_alias && arg.read_only,
                 type_name: arg.type_name.clone(),
                 qualifiers: qualifiers.map(|qualifier| arg.qualifiers.contains(qualifier)),
+                binding: arg.binding,
+                size_of: arg.size_of,
                 ..Argument::new(kind, slot.offset, slot.size)
             });
         }

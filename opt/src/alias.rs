@@ -158,7 +158,7 @@ impl AliasAnalysis<'_> {
                     (_, true) => Objects::NONE,
                 }
             }
-            Op::BufferLoad(_) => Objects::GLOBAL,
+            Op::BufferLoad(access) if !access.hints.contains(Hints::INVARIANT) => Objects::GLOBAL,
             Op::LoadTransposed(_) => self.objects(body, body.args(value)[0]).0,
             Op::Call(callee) if self.module.functions[callee].effects == Effects::ReadOnly => Objects::ALL,
             _ => Objects::NONE,

@@ -1,5 +1,5 @@
 //! Load forwarding: a load takes the value of a dominating access to the same address, if nothing between the
-//! two may write there.
+//! two may write there. A scalar at a known place in constant data becomes a constant.
 //!
 //! Every path between two blocks stays between them in the graph's order, or in a loop that is entered between them.
 //! So one list of writes, made in that order and with each loop's summed up at its header, holds all that matter.
@@ -11,7 +11,7 @@ use super::alias::{AliasAnalysis, Extent, Objects};
 use super::edit::Aliases;
 use super::promote::{Gather, Part};
 use wavelift_ir::cfg::Loop;
-use wavelift_ir::{Block, Body, Op, Type, Value, Width};
+use wavelift_ir::{AddressSpace, Block, Body, Module, Op, Type, Value, Width};
 
 /// A load is not looked for further back than this many writes.
 const MAX_WRITES: usize = 64;
@@ -59,6 +59,9 @@ impl Forwarder {
         if let (Some(extent), Op::Load(access) | Op::Store(access)) = (extent, body[value].op)
             && access.width == Width::Whole
         {
+            if let Some(bits) = constant_contents(body, memory.module, value, extent) {
+                return self.aliases.replace(value, body.constant(body.ty(value), bits));
+            }
             let pointer = self.aliases.resolve(body.args(value)[0]);
             if let Some(known) = self.known_contents(body, memory, value, pointer, extent) {
                 let (ty, part) = (body.ty(value), Part { start: 0, value: known });
@@ -95,4 +98,14 @@ impl Forwarder {
         };
         (read == Objects::NONE || (since.len() <= MAX_WRITES && since.iter().all(misses))).then_some(known)
     }
+}
+
+/// The bits that a load of a number gives, if it reads data that neither the host nor the loader can change.
+fn constant_contents(body: &Body, module: &Module, load: Value, extent: Extent) -> Option<u64> {
+    let (Op::GlobalAddr(global), Op::Load(_)) = (body[extent.base].op, body[load].op) else { return None };
+    let (data, ty) = (&module.globals[global], body.ty(load));
+    let is_fixed = data.space == AddressSpace::Constant && !data.exported && data.pointers.is_empty();
+    let is_number = (ty.is_int() || ty.is_float()) && !ty.is_vector() && ty.bits().is_multiple_of(8);
+    let bytes = data.bytes.get(extent.start.try_into().ok()?..extent.end as usize).filter(|_| is_fixed && is_number)?;
+    Some(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
 }

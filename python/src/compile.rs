@@ -48,6 +48,8 @@ pub fn compile(
     kernels: Vec<String>,
     libraries: Vec<Bound<'_, Library>>,
     jobs: usize,
+    constants: Vec<(String, String)>,
+    robust_buffer_access: bool,
     debug_info: bool,
 ) -> PyResult<Vec<u8>> {
     let libraries = libraries.iter().map(|library| library.get().0.clone()).collect();
@@ -56,8 +58,18 @@ pub fn compile(
         let target = target.map(Target::parse).transpose()?;
         let mut compiler = COMPILER.take().unwrap_or_default();
         let source_path = file.unwrap_or_default().into();
-        compiler.options =
-            Options { target, wave64, kernels, libraries, jobs, debug_info, source_path, ..Options::default() };
+        compiler.options = Options {
+            target,
+            wave64,
+            kernels,
+            libraries,
+            jobs,
+            constants,
+            robust_buffer_access,
+            debug_info,
+            source_path,
+            ..Options::default()
+        };
         let compiled = compiler.compile_source(source, language);
         compiler.options.libraries.clear();
         COMPILER.set(Some(compiler));

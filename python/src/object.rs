@@ -1,7 +1,7 @@
 //! Assembling code objects, and reading them back.
 
 use pyo3::prelude::*;
-use wavelift::{Argument, KernelInfo, Target};
+use wavelift::{Argument, Constant, KernelInfo, Target};
 use wavelift_mc::AsmError;
 use wavelift_mc::object::{Field, Image, LoadedKernel};
 
@@ -14,6 +14,17 @@ struct ArgumentFields {
     kind: &'static str,
     offset: u32,
     size: u32,
+    binding: Option<(u32, u32)>,
+    size_of: Option<(u32, u32)>,
+}
+
+/// The fields of `wavelift.Constant`, with the value as text.
+#[derive(IntoPyObject)]
+struct ConstantFields {
+    id: Option<u32>,
+    name: String,
+    type_name: String,
+    value: String,
 }
 
 /// The fields of `wavelift.Kernel`.
@@ -32,6 +43,7 @@ pub struct KernelFields {
     max_group_size: u32,
     required_group_size: Option<(u32, u32, u32)>,
     occupancy: u32,
+    constants: Vec<ConstantFields>,
 }
 
 /// What the descriptor alone says of a kernel that has no metadata.
@@ -46,8 +58,20 @@ fn info_from_descriptor(kernel: &LoadedKernel) -> KernelInfo {
 
 fn kernel_fields(kernel: &LoadedKernel) -> KernelFields {
     let info = kernel.info.clone().unwrap_or_else(|| info_from_descriptor(kernel));
-    let argument =
-        |it: Argument| ArgumentFields { name: it.name, kind: it.kind.name(), offset: it.offset, size: it.size };
+    let argument = |it: Argument| ArgumentFields {
+        name: it.name,
+        kind: it.kind.name(),
+        offset: it.offset,
+        size: it.size,
+        binding: it.binding.map(Into::into),
+        size_of: it.size_of.map(Into::into),
+    };
+    let constant = |it: Constant| ConstantFields {
+        id: it.id,
+        name: it.name.into(),
+        type_name: it.type_name.into(),
+        value: it.value.into(),
+    };
     KernelFields {
         name: kernel.name.into(),
         arguments: info.arguments.into_iter().filter(|it| !it.kind.is_hidden()).map(argument).collect(),
@@ -62,6 +86,7 @@ fn kernel_fields(kernel: &LoadedKernel) -> KernelFields {
         max_group_size: info.max_group_size,
         required_group_size: info.required_group_size.map(Into::into),
         occupancy: kernel.target.occupancy(info.vgprs, info.sgprs, info.lds_size, info.max_group_size),
+        constants: info.constants.into_iter().map(constant).collect(),
     }
 }
 

@@ -59,6 +59,23 @@ def test_kernels_are_described(saxpy: wavelift.Code) -> None:
     assert repr(kernel).startswith("<Kernel saxpy(a, x, y, n): ")
 
 
+def test_a_shader_takes_constants_and_tells_its_bindings() -> None:
+    source = """
+        @id(3) override lanes: u32; override gain = 1.0; override is_on = false;
+        @group(1) @binding(4) var<storage, read_write> v: array<f32>;
+        @compute @workgroup_size(lanes) fn main() { if is_on { v[0] = gain; } }"""
+    kernel = wavelift.compile(source, "gfx1100", constants={3: 8, "gain": 2.5, "is_on": True}).kernels["main"]
+    assert kernel.required_group_size == (8, 1, 1)
+    assert {it.name: (it.id, it.value) for it in kernel.constants} == {
+        "lanes": (3, 8),
+        "gain": (None, 2.5),
+        "is_on": (None, True),
+    }
+    assert [(it.binding, it.size_of) for it in kernel.arguments] == [((1, 4), None), (None, (1, 4))]
+    with pytest.raises(wavelift.InvalidError, match="`lanes` has no default"):
+        wavelift.compile(source, "gfx1100")
+
+
 def test_options_last_for_one_call() -> None:
     source = 'processor "gfx1030"\n' + WIR + WIR.replace("main", "other")
     code = wavelift.compile(source, kernels=["other"], wave64=True, jobs=2)

@@ -10,7 +10,20 @@ import importlib
 from types import ModuleType
 
 from . import _native
-from ._code import Argument, Code, Kernel, Library, Local, Report, assemble, compile, disassemble, load, targets
+from ._code import (
+    Argument,
+    Code,
+    Constant,
+    Kernel,
+    Library,
+    Local,
+    Report,
+    assemble,
+    compile,
+    disassemble,
+    load,
+    targets,
+)
 from .errors import (
     DeviceError,
     EmulatorWarning,
@@ -28,6 +41,7 @@ __version__ = _native.VERSION
 __all__ = [
     "Argument",
     "Code",
+    "Constant",
     "DeviceError",
     "EmulatorWarning",
     "Error",

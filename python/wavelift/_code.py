@@ -28,6 +28,28 @@ class Argument:
     """Bytes from the start of the kernarg segment."""
     size: int
     """In bytes."""
+    binding: tuple[int, int] | None = None
+    """For a shader's buffer, its descriptor set and its binding."""
+    size_of: tuple[int, int] | None = None
+    """For the size in bytes of such a buffer, the same two numbers."""
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A specialisation constant of SPIR-V or an override of WGSL, with the value that the code has built in."""
+
+    id: int | None
+    name: str
+    """Empty if it has none."""
+    type_name: str
+    """Such as `bool`, `u32` or `f16`."""
+    value: bool | int | float
+
+
+def _constant(id: int | None, name: str, type_name: str, value: str) -> Constant:
+    if type_name == "bool":
+        return Constant(id, name, type_name, value == "true")
+    return Constant(id, name, type_name, int(value) if type_name.startswith(("i", "u")) else float(value))
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +75,8 @@ class Kernel:
     """The only block that it may be launched with."""
     occupancy: int
     """The waves that each SIMD can hold, given the registers and `lds_size`."""
+    constants: tuple[Constant, ...]
+    """Those of its shader that can be set."""
 
     def __repr__(self) -> str:
         arguments = ", ".join(argument.name or argument.kind for argument in self.arguments)
@@ -95,6 +119,7 @@ class Code:
             raise _exception(failure) from None
         for fields in kernels:
             fields["arguments"] = tuple(Argument(**argument) for argument in fields["arguments"])
+            fields["constants"] = tuple(_constant(**constant) for constant in fields["constants"])
         return target, MappingProxyType({fields["name"]: Kernel(**fields) for fields in kernels})
 
     @property
@@ -212,6 +237,8 @@ def compile(
     link: Sequence[Library] = (),
     wave64: bool = False,
     jobs: int = 1,
+    constants: Mapping[int, float] | Mapping[str, float] | Mapping[int | str, float] = MappingProxyType({}),
+    robust_buffer_access: bool = True,
     debug_info: bool = False,
 ) -> Code:
     """Compiles kernels to a code object, without holding the GIL.
@@ -224,6 +251,8 @@ def compile(
         link: Where to find what the source uses and does not define.
         wave64: Use waves of 64 lanes on a GPU that also has waves of 32.
         jobs: The most threads for the kernels of this source.
+        constants: Values for a shader's specialisation constants or overrides, by id or by name.
+        robust_buffer_access: In SPIR-V, a load outside a buffer gives zero and a store there does nothing.
         debug_info: Keep source lines in the object, as `-g` does, for faults and profilers to name.
 
     Raises:
@@ -233,8 +262,11 @@ def compile(
     if not all(isinstance(library, Library) for library in link):
         raise TypeError("`link` takes a list of `wavelift.Library`")
     libraries = [library._native for library in link]
+    shader = [(str(key), str(value).lower()) for key, value in constants.items()], robust_buffer_access
     try:
-        return Code(_native.compile(data, file, language, target, wave64, kernels, libraries, jobs, debug_info))
+        return Code(
+            _native.compile(data, file, language, target, wave64, kernels, libraries, jobs, *shader, debug_info)
+        )
     except _native.Failure as failure:
         error = _exception(failure, data, file)
     if isinstance(source, str) and os.path.isfile(source):

@@ -17,6 +17,8 @@ def compile(
     kernels: Sequence[str],
     libraries: Sequence[Library],
     jobs: int,
+    constants: Sequence[tuple[str, str]],
+    robust_buffer_access: bool,
     debug_info: bool,
 ) -> bytes: ...
 def assemble(source: bytes, target: str | None, wave64: bool) -> bytes: ...

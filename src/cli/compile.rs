@@ -15,6 +15,7 @@ use rayon::prelude::*;
 
 use super::failure::{Failure, SourceFile};
 use super::files;
+use super::shader::ShaderOptions;
 
 const EXAMPLES: &str = "Examples:
   wavelift compile saxpy.wir --mcpu gfx1100                 writes saxpy.hsaco
@@ -77,6 +78,8 @@ pub struct Compile {
     /// Do the whole job N times, for profiling
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZeroUsize,
+    #[command(flatten)]
+    shader: ShaderOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -126,14 +129,8 @@ fn optional_pass() -> impl TypedValueParser<Value = Pass> {
 }
 
 /// The code object of a source file, with its lines.
-pub fn to_object(path: &Path, source: &[u8], target: Option<Target>, wave64: bool) -> Result<Vec<u8>, Failure> {
-    let mut compiler = Compiler::with_options(Options {
-        target,
-        wave64,
-        debug_info: true,
-        source_path: files::name(path),
-        ..Options::default()
-    });
+pub fn to_object(path: &Path, source: &[u8], options: Options) -> Result<Vec<u8>, Failure> {
+    let mut compiler = Compiler::with_options(Options { debug_info: true, source_path: files::name(path), ..options });
     Ok(compiler.compile_source(source, language_of(path)?).map_err(|error| source_failure(path, source, &error))?.bytes)
 }
 
@@ -188,7 +185,7 @@ impl Compile {
             kernels: self.kernels.clone(),
             libraries: self.libraries.iter().map(|path| library(path)).collect::<Result<_, _>>()?,
             time_passes: self.time_passes,
-            ..Options::default()
+            ..self.shader.options()
         };
         let products = self.build_all(&options, jobs)?;
         if let Some(folder) = &self.out_dir {

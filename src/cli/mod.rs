@@ -7,6 +7,7 @@ mod disasm;
 mod failure;
 mod files;
 mod run;
+mod shader;
 mod targets;
 mod virtual_gpu;
 

@@ -13,7 +13,9 @@ use wavelift_mc::object::Image;
 
 use super::argument::{Array, Spec};
 use super::failure::Failure;
+use super::shader::ShaderOptions;
 use super::{compile, disasm, files};
+use crate::Options;
 use crate::runtime::Device;
 
 const EXAMPLES: &str = "\
@@ -92,6 +94,8 @@ pub struct Run {
     /// Fail on a race, or on a hazard that LLVM does not pad either
     #[arg(long)]
     deny_warnings: bool,
+    #[command(flatten)]
+    shader: ShaderOptions,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -201,7 +205,13 @@ impl Run {
         let target = compile::target(self.mcpu.as_deref())?;
         if !Image::is_elf(&bytes) {
             let target = target.map(Ok).or(device.map(Device::target)).transpose().map_err(Failure::new)?;
-            return compile::to_object(&self.input, &bytes, target, self.wave64);
+            return compile::to_object(
+                &self.input,
+                &bytes,
+                Options { target, wave64: self.wave64, ..self.shader.options() },
+            );
+        } else if self.shader.are_given() {
+            return Err(self.failure("it is already compiled, so the options for shaders cannot change it"));
         }
         disasm::read_object(&self.input, &bytes, target)?;
         Ok(bytes)

@@ -2,6 +2,7 @@
 //!
 //! `lower` holds all that the two languages share. `spv` decodes words into it, and `wgsl` walks what naga has parsed.
 
+mod constants;
 // Each language leaves a few of its operations unused.
 #[cfg_attr(not(all(feature = "spirv", feature = "wgsl")), allow(dead_code))]
 mod lower;
@@ -19,9 +20,27 @@ pub use self::spv::source_map as spirv_source_map;
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What a host decides about a shader.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The id or the name of a specialisation constant or an override, then its value as text. The last one counts.
+    pub constants: Vec<(String, String)>,
+    /// In SPIR-V, a load outside a buffer gives zero and a store there does nothing. On by default.
+    pub robust_buffer_access: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings { constants: Vec::new(), robust_buffer_access: true }
+    }
+}
+
 /// Reads shaders. It keeps its allocations from one to the next.
 #[derive(Default)]
 pub struct Reader {
+    /// They may be changed between shaders.
+    pub settings: Settings,
     lowering: Lowering,
     #[cfg(feature = "spirv")]
     tables: spv::Tables,
@@ -47,16 +66,16 @@ impl Reader {
     /// ```
     #[cfg(feature = "wgsl")]
     pub fn read_wgsl(&mut self, text: &str, module: &mut Module) -> Result<(), Error> {
-        fill(module, &mut self.lowering, |lowering| wgsl::read(text, lowering))
+        fill(module, &mut self.lowering, |lowering| wgsl::read(text, &self.settings, lowering))
     }
 
     /// Replaces the contents of `module` with the compute shaders of a SPIR-V binary. Positions are byte offsets in it.
     ///
-    /// What SPIR-V leaves undefined, such as an index out of bounds, is not guarded against. The types of operands, and
-    /// that their definitions dominate them, are left for the verifier to check.
+    /// Buffers aside, what SPIR-V leaves undefined is not guarded against. The types of operands, and that their
+    /// definitions dominate them, are left for the verifier to check.
     #[cfg(feature = "spirv")]
     pub fn read_spirv(&mut self, bytes: &[u8], module: &mut Module) -> Result<(), Error> {
-        fill(module, &mut self.lowering, |lowering| spv::read(bytes, &mut self.tables, lowering))
+        fill(module, &mut self.lowering, |lowering| spv::read(bytes, &self.settings, &mut self.tables, lowering))
     }
 }
 

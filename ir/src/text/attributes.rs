@@ -266,6 +266,17 @@ pub(super) fn kernel_arg(v: &mut impl Visitor, arg: &mut KernelArg, label: &str)
     arg.in_place = in_place.map(|[size, align]| SlotData { size, align });
     v.string("type_name", &mut arg.type_name, "");
     v.set(QUALIFIERS, &mut arg.qualifiers);
+    v.numbers("binding", &mut arg.binding);
+    v.numbers("size_of", &mut arg.size_of);
+}
+
+pub(super) fn specialization(v: &mut impl Visitor, constant: &mut Specialization) {
+    let mut id = constant.id.map(|id| [id]);
+    v.numbers("id", &mut id);
+    constant.id = id.map(|[id]| id);
+    v.string("name", &mut constant.name, "");
+    v.string("type_name", &mut constant.type_name, "");
+    v.string("value", &mut constant.value, "");
 }
 
 pub(super) fn storage(v: &mut impl Visitor, size: &mut u32, align: &mut u32) {

@@ -72,6 +72,11 @@ impl<'a> Parser<'a, '_> {
             "unoptimised" if !self.module.unoptimised => self.module.unoptimised = true,
             "xnack" if self.module.xnack.is_none() => self.module.xnack = Some(on_or_off(cursor)?),
             "sramecc" if self.module.sramecc.is_none() => self.module.sramecc = Some(on_or_off(cursor)?),
+            "specialization" => {
+                let mut constant = Specialization::default();
+                Reader::read(cursor, |v| attributes::specialization(v, &mut constant))?;
+                self.module.specializations.push(constant);
+            }
             "printf_format" => {
                 self.module.printf_formats.push(cursor.expect(Token::String, "a format in quotes")?.unquoted()?.into());
             }

@@ -29,6 +29,12 @@ impl Display for Module {
             writeln!(f, "{line}")?;
             has_heading = true;
         }
+        for constant in &self.specializations {
+            let mut list = Writer::default();
+            attributes::specialization(&mut list, &mut constant.clone());
+            writeln!(f, "specialization{list}")?;
+            has_heading = true;
+        }
         for global in self.globals.keys() {
             write_global(f, &symbols, global)?;
         }

@@ -63,6 +63,7 @@ impl Walk<'_> {
 
     pub(super) fn builtin(&mut self, builtin: Builtin, ty: Type) -> Value {
         let (max, align_log2) = match builtin {
+            Builtin::RawBufferFormat => return self.e.constant(ty, self.target.raw_buffer_format().into()),
             Builtin::WaveSize => return self.e.constant(ty, self.target.wave_size().into()),
             Builtin::LocalId(axis) => {
                 match self.kernel.group_size.map_or(self.kernel.max_group_size, |size| size[axis as usize]) {

@@ -129,6 +129,10 @@ impl ArgumentKind {
 
 const QUALIFIERS: [&str; 3] = [".is_const", ".is_restrict", ".is_volatile"];
 const OPENCL: &str = "OpenCL C";
+// Keys that AMD does not define start with their vendor's name.
+const BINDING: &str = "wavelift.binding";
+const SIZE_OF: &str = "wavelift.size_of";
+const CONSTANTS: &str = "wavelift.constants";
 
 /// A kernel argument's position in the kernarg segment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -151,6 +155,23 @@ pub struct Argument {
     pub type_name: SmolStr,
     /// Whether that type is `const`, `restrict` and `volatile`.
     pub qualifiers: [bool; 3],
+    /// For a shader's buffer, its descriptor set and its binding.
+    pub binding: Option<[u32; 2]>,
+    /// For the size in bytes of such a buffer, the same two numbers.
+    pub size_of: Option<[u32; 2]>,
+}
+
+/// A specialisation constant of SPIR-V or an override of WGSL, with the value that the code has built in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Constant {
+    /// Its number, if it has one.
+    pub id: Option<u32>,
+    /// Empty if it has none.
+    pub name: SmolStr,
+    /// Such as `bool`, `u32` or `f16`.
+    pub type_name: SmolStr,
+    /// Such as `true`, `64` or `1.5`.
+    pub value: SmolStr,
 }
 
 impl Argument {
@@ -166,6 +187,8 @@ impl Argument {
             is_read_only: false,
             type_name: SmolStr::default(),
             qualifiers: [false; 3],
+            binding: None,
+            size_of: None,
         }
     }
 }
@@ -212,6 +235,8 @@ pub struct KernelInfo {
     pub group_size_hint: Option<[u32; 3]>,
     /// OpenCL's `vec_type_hint`, or empty.
     pub vector_type_hint: String,
+    /// The constants of its shader that can be set.
+    pub constants: Vec<Constant>,
 }
 
 /// Writes MessagePack to memory, which cannot fail.
@@ -255,8 +280,10 @@ impl Packer {
         let (named, typed) = (!argument.name.is_empty(), !argument.type_name.is_empty());
         let (has_space, has_alignment) = (argument.address_space.is_some(), argument.pointee_alignment.is_some());
         let qualifiers = QUALIFIERS.into_iter().zip(argument.qualifiers).filter(|&(_, is_set)| is_set);
+        let bindings = [(BINDING, argument.binding), (SIZE_OF, argument.size_of)];
+        let bindings = bindings.into_iter().filter_map(|(key, numbers)| Some((key, numbers?)));
         self.map(
-            3 + qualifiers.clone().count() as u32,
+            3 + (qualifiers.clone().count() + bindings.clone().count()) as u32,
             &[argument.is_read_only, has_space, named, has_alignment, typed],
         );
         if argument.is_read_only {
@@ -280,6 +307,20 @@ impl Packer {
             self.string(".type_name").string(&argument.type_name);
         }
         self.string(".value_kind").string(argument.kind.name());
+        for (key, numbers) in bindings {
+            self.string(key).numbers(&numbers);
+        }
+    }
+
+    fn constant(&mut self, constant: &Constant) {
+        self.map(3, &[constant.id.is_some()]);
+        if let Some(id) = constant.id {
+            self.string(".id").number(id);
+        }
+        for (key, text) in [(".name", &constant.name), (".type_name", &constant.type_name), (".value", &constant.value)]
+        {
+            self.string(key).string(text);
+        }
     }
 
     fn kernel(&mut self, target: &Target, kernel: &KernelInfo) {
@@ -293,6 +334,7 @@ impl Packer {
             has_type_hint,
             target.has_wave32(),
             kernel.group_size_hint.is_some(),
+            !kernel.constants.is_empty(),
         ];
         self.map(if kernel.opencl_version.is_some() { 16 } else { 14 }, &optional);
         if target.has_agprs() {
@@ -334,6 +376,10 @@ impl Packer {
         }
         if let Some(size) = kernel.group_size_hint {
             self.string(".workgroup_size_hint").numbers(&size);
+        }
+        if !kernel.constants.is_empty() {
+            self.string(CONSTANTS).array(kernel.constants.len());
+            kernel.constants.iter().for_each(|constant| self.constant(constant));
         }
     }
 }
@@ -426,6 +472,7 @@ pub(super) fn kernels(document: &Value) -> impl Iterator<Item = Result<(&str, Ke
             opencl_version: numbers(&kernel[".language_version"]).filter(|_| text(".language") == Ok(OPENCL)),
             group_size_hint: numbers(&kernel[".workgroup_size_hint"]),
             vector_type_hint: kernel[".vec_type_hint"].as_str().unwrap_or_default().to_owned(),
+            constants: items(&kernel[CONSTANTS]).iter().map(constant).collect(),
         };
         Ok((text(".symbol")?, info))
     })
@@ -443,7 +490,14 @@ fn argument(argument: &Value) -> Result<Argument, ObjectError> {
         is_read_only: argument[".actual_access"].as_str() == Some("read_only"),
         type_name: argument[".type_name"].as_str().unwrap_or_default().into(),
         qualifiers: QUALIFIERS.map(|key| argument[key].as_bool() == Some(true)),
+        binding: numbers(&argument[BINDING]),
+        size_of: numbers(&argument[SIZE_OF]),
     })
+}
+
+fn constant(constant: &Value) -> Constant {
+    let text = |key: &str| constant[key].as_str().unwrap_or_default().into();
+    Constant { id: number(&constant[".id"]), name: text(".name"), type_name: text(".type_name"), value: text(".value") }
 }
 
 /// Adds the kernels of a later note to the first one. A linker keeps a note for each of its inputs.

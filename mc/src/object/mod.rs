@@ -22,7 +22,7 @@ pub use descriptor::{Descriptor, Field, RegisterUse};
 pub use directives::Directives;
 pub use kernel::{Code, Data, Reference};
 pub use local_pointers::local_pointers_by_value;
-pub use metadata::{AddressSpace, Argument, ArgumentKind, KernelInfo, KernelKind};
+pub use metadata::{AddressSpace, Argument, ArgumentKind, Constant, KernelInfo, KernelKind};
 pub use read::{Image, LoadedKernel, LoadedSection, LoadedSymbol, Segment};
 pub use source_line::SourceLine;
 pub use write::UnloadedSection;

@@ -69,6 +69,12 @@ impl Target {
         0xf000
     }
 
+    /// The last word of a resource whose range check compares each offset with a size in bytes. Its channels are in
+    /// order and its format is `32_FLOAT`. From gfx10 on, `OOB_SELECT` is 3 and `RESOURCE_LEVEL` 1, as LLVM has them.
+    pub fn raw_buffer_format(&self) -> u32 {
+        if self.has_feature(Feature::Gfx10Insts) { 0x3101_6fac } else { 0x2_7fac }
+    }
+
     /// Whether the `soffset` of a MUBUF instruction may be a constant.
     pub fn allows_constant_soffset(&self) -> bool {
         !self.has_feature(Feature::RestrictedSoffset)

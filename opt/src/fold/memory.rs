@@ -30,6 +30,7 @@ impl Emitter {
         match op {
             Op::Load(access) if access.is_plain() && access.hints.contains(Hints::INVARIANT) => Some(0),
             Op::Load(access) if access.is_plain() => Some(since_write(self.ty(args[0]).space())),
+            Op::BufferLoad(access) if access.is_plain() && access.hints.contains(Hints::INVARIANT) => Some(0),
             Op::BufferLoad(access) if access.is_plain() => Some(since_write(Some(AddressSpace::Global))),
             // Other lanes may take part in another block, or after inline assembly, which counts as writing everything.
             Op::Wave(_) => {

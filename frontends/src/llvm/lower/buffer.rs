@@ -1,13 +1,12 @@
 //! The intrinsics that make buffer resources and access memory through them.
 
-use wavelift_ir::{AtomicOp, BufferAccess, Flags, Hints, Op, Type, Value};
+use wavelift_ir::{AtomicOp, BufferAccess, Hints, Op, Value};
 
 use super::Lowering;
 use super::amdgcn::intrinsic_atomic_op;
 use super::call::Call;
-use crate::emitter::{Emitter, Values};
+use crate::emitter::Values;
 use crate::llvm::Result;
-use crate::llvm::types::BUFFER_RESOURCE;
 
 impl Lowering<'_> {
     pub fn buffer_access(
@@ -59,17 +58,5 @@ impl Lowering<'_> {
             None => Op::BufferStore(access),
         };
         Ok(self.out.typed(op, self.single_result(call)?, &args))
-    }
-}
-
-impl Emitter {
-    pub fn buffer_resource(&mut self, [base, stride, records, flags]: [Value; 4]) -> Value {
-        let address = self.bitcast(base, Type::I64);
-        let (low, high) = (self.resize(address, 32, false), self.op_imm(Op::LShr, address, 32));
-        let (high, stride) = (self.resize(high, 32, false), self.resize(stride, 32, false));
-        let (high, stride) = (self.op_imm(Op::And, high, 0xffff), self.op_imm(Op::Shl, stride, 16));
-        let second = self.flagged(Op::Or, Type::I32, Flags::DISJOINT, &[high, stride]);
-        let records = self.resize(records, 32, false);
-        self.typed(Op::Vector, BUFFER_RESOURCE, &[low, second, records, flags])
     }
 }

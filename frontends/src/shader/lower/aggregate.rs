@@ -73,7 +73,7 @@ impl Lowering {
         Ok(self.aggregate(lvalue.layout, Contents::InMemory, Some(copy)))
     }
 
-    fn is_constant(&self, item: Item) -> bool {
+    pub fn is_constant(&self, item: Item) -> bool {
         let is_number = |&value: &Value| matches!(self.out.body[value].op, Op::Const(_) | Op::Undef);
         match item {
             Item::Value(value) if let (Op::Vector, lanes) = self.out.body.view(value) => lanes.iter().all(is_number),
@@ -221,6 +221,14 @@ impl Lowering {
 
     pub(super) fn parts_of(&mut self, whole: Item, indices: Range<u32>) -> Result<Vec<Item>> {
         indices.map(|index| self.part(whole, index)).collect()
+    }
+
+    /// Constant data that stands for a variable which only ever holds one array of constants.
+    pub fn table(&mut self, item: Item, layout: Layout) -> Result<Lvalue> {
+        match item {
+            Item::Aggregate(number) if self.is_constant(item) && self.fits(item, layout) => self.in_memory(number),
+            _ => self.invalid("this variable's value is not a constant of its type"),
+        }
     }
 
     pub(super) fn in_memory(&mut self, number: u32) -> Result<Lvalue> {

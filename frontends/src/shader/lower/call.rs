@@ -31,7 +31,8 @@ pub(super) struct Frame {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Parameter {
     Value(Type),
-    /// With a `base`, a parameter of that type replaces the base of the address. An aggregate is passed `by_value`.
+    /// With a `base`, a parameter of that type replaces the base of the address. Another replaces its computed offset,
+    /// if it has one. An aggregate is passed `by_value`.
     Memory {
         lvalue: Lvalue,
         base: Option<Type>,
@@ -118,6 +119,9 @@ impl Lowering {
             base = Some(self.out.body.ty(pointer));
             lvalue.address = Address { base: Base::Root(Root::Undefined), offset: 0, align_log2, ..lvalue.address };
         }
+        if let Some(offset) = &mut lvalue.address.computed_offset {
+            args.push(std::mem::replace(offset, Value::from_u32(0)));
+        }
         Ok(Parameter::Memory { lvalue, base, by_value })
     }
 
@@ -149,6 +153,9 @@ impl Lowering {
             Parameter::Memory { mut lvalue, base, by_value } => {
                 if let Some(ty) = base {
                     lvalue.address.base = Base::Value(self.out.body.add_param(Block::ENTRY, ty));
+                }
+                if let Some(offset) = &mut lvalue.address.computed_offset {
+                    *offset = self.out.body.add_param(Block::ENTRY, Type::I32);
                 }
                 if by_value { self.value_in(lvalue) } else { Ok(self.pointer(lvalue)) }
             }

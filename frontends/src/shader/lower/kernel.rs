@@ -2,7 +2,8 @@
 
 use spirv::BuiltIn;
 use wavelift_ir::{
-    Access, AddressSpace, Axis, Block, Builtin, Flags, Global, Hints, Kernel, KernelArg, Op, SlotData, Type, Value,
+    Access, AddressSpace, Axis, Block, BufferAccess, Builtin, Flags, Global, Hints, Kernel, KernelArg, Op, SlotData,
+    Type, Value,
 };
 
 use super::memory::{ALIGN, Base, Root};
@@ -32,8 +33,10 @@ pub struct Buffer<'a> {
 struct Argument {
     order: Order,
     arg: KernelArg,
-    /// The name of the argument that gives its size, if it ends in an array with no length.
-    size: Option<String>,
+    /// It ends in an array with no length, so another argument gives its size.
+    has_size: bool,
+    /// The bytes that the host must provide in any case.
+    least_size: u32,
     is_used: bool,
 }
 
@@ -51,10 +54,19 @@ pub(super) struct Interface {
 
 impl Interface {
     pub fn buffer_space(&self, number: u16) -> AddressSpace {
-        match self.buffers[usize::from(number)].order {
-            Order::Bound { .. } => AddressSpace::Global,
-            Order::Immediate => AddressSpace::Constant,
-        }
+        if self.is_bound(number) { AddressSpace::Global } else { AddressSpace::Constant }
+    }
+
+    pub fn is_bound(&self, number: u16) -> bool {
+        self.buffers[usize::from(number)].order != Order::Immediate
+    }
+
+    pub fn has_size(&self, number: u16) -> bool {
+        self.buffers[usize::from(number)].has_size
+    }
+
+    pub fn least_size(&self, number: u16) -> u32 {
+        self.buffers[usize::from(number)].least_size
     }
 }
 
@@ -85,8 +97,8 @@ impl Lowering {
             // The other read-only buffers lose little, as their arguments still say what they are.
             let functions = self.module.functions.values_mut().skip(func.as_u32() as usize);
             for inst in functions.flat_map(|function| function.body.insts.values_mut()) {
-                if let Op::Load(access) = &mut inst.op {
-                    access.hints.remove(Hints::INVARIANT);
+                if let Op::Load(Access { hints, .. }) | Op::BufferLoad(BufferAccess { hints, .. }) = &mut inst.op {
+                    hints.remove(Hints::INVARIANT);
                 }
             }
         }
@@ -103,13 +115,17 @@ impl Lowering {
         let mut params = smallvec::SmallVec::<[_; 8]>::new();
         for number in 0..self.kernel.buffers.len() as u16 {
             let [pointer, size_param] = [Root::Buffer(number), Root::BufferSize(number)].map(|it| self.root_value(it));
-            let Argument { order, ref mut arg, ref mut size, is_used } = self.kernel.buffers[usize::from(number)];
+            let Argument { order, ref mut arg, has_size, least_size, is_used } =
+                self.kernel.buffers[usize::from(number)];
+            if is_used && has_size {
+                let size =
+                    KernelArg { name: format!("{}.size", arg.name), size_of: arg.binding, ..KernelArg::default() };
+                params.push(((true, order), size_param, size));
+            }
             if is_used {
                 params.push(((false, order), pointer, std::mem::take(arg)));
-                let size = size.take().map(|name| KernelArg { name, ..KernelArg::default() });
-                params.extend(size.map(|arg| ((true, order), size_param, arg)));
             }
-            (self.out.body[pointer].op, self.out.body[size_param].op) = (Op::Undef, Op::Undef);
+            (self.out.body[pointer].op, self.out.body[size_param].op) = (Op::Undef, Op::Const(least_size.into()));
         }
         params.sort_unstable_by_key(|&(key, ..)| key);
         let body = &mut self.out.body;
@@ -120,7 +136,8 @@ impl Lowering {
         params.into_iter().map(|(.., arg)| arg).collect()
     }
 
-    /// It becomes an argument once it is read or written, or its length is asked for. Variables with one binding share their argument.
+    /// It becomes an argument once it is read or written, or its length is asked for. Variables with one binding share
+    /// their argument.
     pub fn buffer(
         &mut self,
         Buffer { name, layout, order, read_only, is_volatile, is_aliased }: Buffer,
@@ -130,27 +147,25 @@ impl Lowering {
         let is_runtime_sized = self.is_runtime_sized(layout);
         let buffers = &mut self.kernel.buffers;
         let number = buffers.iter().position(|buffer| buffer.order == order).unwrap_or_else(|| {
-            let (name, align_log2) = (name.unwrap_or_default().into(), ALIGN.ilog2() as u8);
-            let arg = KernelArg {
-                name,
-                no_alias: !is_immediate && !is_aliased,
-                read_only,
-                align_log2,
-                ..KernelArg::default()
+            let (binding, name) = match (order, name.filter(|name| !name.is_empty())) {
+                (Order::Bound { group, binding }, None) => {
+                    (Some([group, binding]), format!("set{group}.binding{binding}"))
+                }
+                (Order::Bound { group, binding }, Some(name)) => (Some([group, binding]), name.into()),
+                (Order::Immediate, name) => (None, name.unwrap_or("immediate").into()),
             };
-            buffers.push(Argument { order, arg, size: None, is_used: false });
+            let (no_alias, align_log2) = (!is_immediate && !is_aliased, ALIGN.ilog2() as u8);
+            let arg = KernelArg { name, no_alias, read_only, align_log2, binding, ..KernelArg::default() };
+            buffers.push(Argument { order, arg, has_size: false, least_size: 0, is_used: false });
             buffers.len() - 1
         });
-        let Argument { arg, size, .. } = &mut buffers[number];
+        let Argument { arg, has_size, least_size, .. } = &mut buffers[number];
+        (*has_size, *least_size) = (*has_size || is_runtime_sized, layout.size().max(*least_size));
         if is_immediate {
-            let size = arg.in_place.map_or(0, |data| data.size).max(layout.size());
-            arg.in_place = Some(SlotData { size, align: ALIGN });
+            arg.in_place = Some(SlotData { size: *least_size, align: ALIGN });
         } else {
             self.kernel.has_false_invariants |= is_invariant != (arg.read_only && arg.no_alias);
             (arg.read_only, arg.no_alias) = (arg.read_only && read_only, arg.no_alias && !is_aliased);
-        }
-        if is_runtime_sized && size.is_none() {
-            *size = Some(name.map_or_else(String::new, |_| [&arg.name, ".size"].concat()));
         }
         let hints = if is_invariant { Hints::INVARIANT } else { Hints::empty() };
         let number = number.try_into().expect("the limit on values allows fewer than 10,000 buffers");
@@ -176,7 +191,7 @@ impl Lowering {
     pub fn runtime_length(&mut self, lvalue: Lvalue) -> Result<Value> {
         if let (Base::Root(Root::Buffer(number)), Layout::Array { length: None, stride, .. }) =
             (lvalue.address.base, lvalue.layout)
-            && self.kernel.buffers[usize::from(number)].size.is_some()
+            && self.kernel.has_size(number)
         {
             self.keep(lvalue);
             let (size, offset) = (self.root_value(Root::BufferSize(number)), lvalue.address.offset.into());

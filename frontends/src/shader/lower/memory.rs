@@ -33,6 +33,8 @@ pub(super) enum Root {
     /// The address of the kernel's buffer with this number, and its size in bytes.
     Buffer(u16),
     BufferSize(u16),
+    /// A buffer resource made of those two.
+    Resource(u16),
     /// The address of a private variable, which is a stack slot of the kernel.
     Private {
         number: u32,
@@ -57,14 +59,22 @@ pub(super) struct Address {
     pub base: Base,
     /// Not added until an access, so that a chain of members costs one instruction.
     pub offset: u32,
-    /// Of `base`.
+    /// In a buffer whose bounds are checked, `base` stays its start, and this `i32` is the sum of the computed offsets.
+    pub computed_offset: Option<Value>,
+    /// Of `base`, and of `computed_offset`.
     pub align_log2: u8,
     pub hints: Hints,
     /// The number of the buffer that it is in.
     pub buffer: Option<u16>,
+    /// It comes from a physical pointer.
+    pub is_physical: bool,
 }
 
 impl Address {
+    pub fn align(self) -> u32 {
+        1 << self.offset.trailing_zeros().min(self.align_log2.into())
+    }
+
     pub fn plus(self, bytes: u32) -> Address {
         Address { offset: self.offset.saturating_add(bytes), ..self }
     }
@@ -72,7 +82,15 @@ impl Address {
 
 impl Lvalue {
     pub(super) fn new(layout: Layout, base: Base) -> Lvalue {
-        let address = Address { base, offset: 0, align_log2: ALIGN.ilog2() as u8, hints: Hints::empty(), buffer: None };
+        let address = Address {
+            base,
+            offset: 0,
+            computed_offset: None,
+            align_log2: ALIGN.ilog2() as u8,
+            hints: Hints::empty(),
+            buffer: None,
+            is_physical: false,
+        };
         Lvalue { layout, address, vector: None }
     }
 
@@ -132,6 +150,7 @@ impl Lowering {
         let ty = match root {
             Root::Buffer(number) => Type::ptr(self.kernel.buffer_space(number)),
             Root::BufferSize(_) => Type::I32,
+            Root::Resource(_) => Type::I32.by(4),
             Root::Data(global) => Type::ptr(self.module.globals[global].space),
             Root::Private { .. } | Root::Input(_) | Root::Undefined => PRIVATE,
         };
@@ -149,6 +168,7 @@ impl Lowering {
                 slot
             }
             Root::Private { size, .. } => this.slot(size),
+            Root::Resource(buffer) => this.resource(buffer),
             // It joins the kernel's parameters once their order is known.
             Root::Buffer(_) | Root::BufferSize(_) => this.out.body.create(Op::Param, ty, Flags::empty(), &[]),
         });
@@ -213,18 +233,34 @@ impl Lowering {
         // No buffer has 4 GiB, so the offset fits 32 bits, which is what the hardware adds best.
         let (op, factor) = if stride.is_power_of_two() { (Op::Shl, stride.ilog2()) } else { (Op::Mul, stride) };
         let factor = self.out.body.constant(Type::I32, factor.into());
+        let address = Address { align_log2: address.align_log2.min(stride.trailing_zeros() as u8), ..address };
+        if self.checked_buffer(address).is_some() {
+            let offset = self.out.op(op, &[index, factor]);
+            let sum = address.computed_offset.map_or(offset, |earlier| self.out.op(Op::Add, &[earlier, offset]));
+            return Address { computed_offset: Some(sum), ..address };
+        }
         let offset = self.out.flagged(op, Type::I32, Flags::NUW, &[index, factor]);
         let base = self.base_value(address.base);
-        let pointer = self.out.body.ty(base);
-        let offset = self.out.resize(offset, pointer.bits(), false);
-        let base = Base::Value(self.out.flagged(Op::PtrAdd, pointer, WITHIN, &[base, offset]));
-        Address { base, align_log2: address.align_log2.min(stride.trailing_zeros() as u8), ..address }
+        Address { base: Base::Value(self.add_offset(base, offset, WITHIN)), ..address }
+    }
+
+    /// A pointer, plus an unsigned `i32` number of bytes.
+    fn add_offset(&mut self, pointer: Value, bytes: Value, flags: Flags) -> Value {
+        let ty = self.out.body.ty(pointer);
+        let bytes = self.out.resize(bytes, ty.bits(), false);
+        self.out.flagged(Op::PtrAdd, ty, flags, &[pointer, bytes])
     }
 
     /// An address as a value, with the logarithm of its alignment.
     pub(super) fn address_value(&mut self, address: Address) -> (Value, u8) {
-        let (base, align_log2) = (self.base_value(address.base), address.offset.trailing_zeros() as u8);
-        (self.out.offset(base, address.offset.into(), WITHIN), align_log2.min(address.align_log2))
+        let base = self.base_value(address.base);
+        let pointer = if address.computed_offset.is_some() {
+            let offset = self.buffer_offset(address);
+            self.add_offset(base, offset, Flags::empty())
+        } else {
+            self.out.offset(base, address.offset.into(), WITHIN)
+        };
+        (pointer, address.align().ilog2() as u8)
     }
 
     /// The pointer and the attributes for a load, a store or an atomic.
@@ -264,14 +300,23 @@ impl Lowering {
             let lanes = (0..ty.lanes.into()).map(load).collect::<Result<Values>>()?;
             return Ok(self.out.vector(&lanes));
         }
-        let (pointer, access) = self.access(address, false)?;
-        let value = self.out.typed(Op::Load(access), self.memory_type(pointer, ty), &[pointer]);
+        let value = if self.is_checked_by_hardware(address) {
+            self.through_resource(address, stored_type(ty), None)?
+        } else {
+            let (pointer, access) = self.access(address, false)?;
+            let ty = self.memory_type(pointer, ty);
+            self.guarded(address, ty.bytes(), Op::Load(access), ty, &[pointer])
+        };
         Ok(if ty.scalar == Scalar::Int(1) { self.out.resize(value, 1, false) } else { value })
     }
 
     fn load_aggregate(&mut self, lvalue: Lvalue) -> Result<Item> {
         self.checked_size(lvalue.layout)?;
-        if let Layout::Array { .. } = lvalue.layout {
+        if let Base::Root(Root::Data(global)) = lvalue.address.base
+            && self.module.globals[global].space == AddressSpace::Constant
+        {
+            return self.value_in(lvalue);
+        } else if let Layout::Array { .. } = lvalue.layout {
             let copy = self.value_in(lvalue).and_then(|original| self.local_copy(original))?;
             return self.value_in(copy);
         }
@@ -299,11 +344,18 @@ impl Lowering {
     }
 
     pub(super) fn store_lanes(&mut self, address: Address, mut value: Value) -> Result<()> {
-        let ((pointer, access), ty) = (self.access(address, true)?, self.out.body.ty(value));
-        if self.memory_type(pointer, ty) != ty {
+        let ty = self.out.body.ty(value);
+        let direct = (!self.is_checked_by_hardware(address)).then(|| self.access(address, true)).transpose()?;
+        let stored = direct.map_or(stored_type(ty), |(pointer, _)| self.memory_type(pointer, ty));
+        if stored != ty {
             value = self.out.resize(value, 8, false);
         }
-        self.out.typed(Op::Store(access), Type::VOID, &[pointer, value]);
+        match direct {
+            Some((pointer, access)) => {
+                self.guarded(address, stored.bytes(), Op::Store(access), Type::VOID, &[pointer, value])
+            }
+            None => self.through_resource(address, stored, Some(value))?,
+        };
         Ok(())
     }
 

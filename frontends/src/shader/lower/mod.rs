@@ -7,6 +7,7 @@
 
 mod aggregate;
 mod bits;
+mod bounds;
 mod call;
 mod convergence;
 mod cooperative;
@@ -17,6 +18,7 @@ mod layout;
 mod linear;
 mod math;
 mod memory;
+mod physical;
 mod subgroup;
 mod sync;
 
@@ -61,6 +63,8 @@ pub struct Lowering {
     pub out: Emitter,
     /// Of the current kernel.
     pub floats: FloatControls,
+    /// Accesses are kept within their buffers, as [`bounds`] describes.
+    pub is_robust: bool,
     /// Of the target, if that is known and has one.
     pub matrix_unit: Option<MatrixUnit>,
     /// Of all structures, and the elements of all arrays.
@@ -91,7 +95,7 @@ impl Lowering {
         self.tables.clear();
         self.callers.clear();
         self.out.body.clear();
-        (self.depth, self.work) = (0, 0);
+        (self.depth, self.work, self.is_robust) = (0, 0, false);
     }
 
     #[cold]

@@ -18,7 +18,7 @@ impl Lowering {
 
     pub fn atomic_load(&mut self, lvalue: Lvalue, scope: Scope) -> Result<Value> {
         let (pointer, access, ty) = self.atomic_access(lvalue, scope, false)?;
-        Ok(self.out.typed(Op::Load(access), ty, &[pointer]))
+        Ok(self.guarded(lvalue.address, ty.bytes(), Op::Load(access), ty, &[pointer]))
     }
 
     pub fn atomic_store(&mut self, lvalue: Lvalue, scope: Scope, value: Value) -> Result<()> {
@@ -26,7 +26,7 @@ impl Lowering {
         if self.out.body.ty(value) != ty {
             return self.invalid(format!("this atomic takes a value of type {ty}"));
         }
-        self.out.typed(Op::Store(access), Type::VOID, &[pointer, value]);
+        self.guarded(lvalue.address, ty.bytes(), Op::Store(access), Type::VOID, &[pointer, value]);
         Ok(())
     }
 
@@ -41,7 +41,13 @@ impl Lowering {
     ) -> Result<Value> {
         let (pointer, access, ty) = self.atomic_access(lvalue, scope, true)?;
         let args = [pointer, value, expected.unwrap_or(value)];
-        Ok(self.out.typed(Op::Atomic(op, access), ty, &args[..2 + usize::from(expected.is_some())]))
+        Ok(self.guarded(
+            lvalue.address,
+            ty.bytes(),
+            Op::Atomic(op, access),
+            ty,
+            &args[..2 + usize::from(expected.is_some())],
+        ))
     }
 
     pub fn fence(&mut self, ordering: Ordering, scope: Scope, spaces: Spaces) {

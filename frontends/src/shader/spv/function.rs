@@ -75,7 +75,9 @@ impl<'a> Decoder<'a> {
         if matches!(item, Item::Pointer(_)) && self.t.ids[Id(id)].decorations.is_volatile {
             item = self.low.lvalue(item).map(|lvalue| self.low.pointer(lvalue.volatile()))?;
         }
-        self.new_entry(id)?.role = self.t.ids[Id(ty)].role;
+        let role = self.t.ids[Id(ty)].role;
+        let entry = self.new_entry(id)?;
+        (entry.ty, entry.role) = (ty, role);
         self.bind(id, item);
         Ok(())
     }
@@ -102,6 +104,10 @@ impl<'a> Decoder<'a> {
                 | Spv::ReturnValue
                 | Spv::Unreachable => self.end_block(frame, instruction)?,
                 Spv::Phi => self.phi(frame, operands)?,
+                Spv::Variable => {
+                    let ([ty, id], rest) = self.leading(operands)?;
+                    self.local_variable(ty, id, rest).and_then(|item| self.define(ty, id, item))?;
+                }
                 Spv::Store | Spv::CopyMemory | Spv::AtomicStore | Spv::ControlBarrier | Spv::MemoryBarrier => {
                     self.effect(op, operands)?;
                 }

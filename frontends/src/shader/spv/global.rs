@@ -60,7 +60,7 @@ impl<'a> Decoder<'a> {
             (Spv::ConstantNull, []) => self.layout(ty).map(|layout| self.low.zero(layout))?,
             (Spv::Undef, []) => self.undefined(ty)?,
             (Spv::Variable, _) => self.variable(instruction).map(|lvalue| self.low.pointer(lvalue))?,
-            _ => self.scalar_of(instruction).map(|(ty, bits)| Item::Value(self.low.out.body.constant(ty, bits)))?,
+            _ => self.constant_item(instruction)?,
         };
         self.low.locate(user);
         if instruction.op == Spv::Variable {
@@ -85,17 +85,18 @@ impl<'a> Decoder<'a> {
         let ([ty, id, class], initial) = self.leading(instruction.operands)?;
         let data = self.pointee(ty)?;
         let (layout, mut qualifiers) = (data.layout, data.qualifiers);
-        let (mut name, mut group, mut binding, mut builtin) = (None, None, None, None);
-        for note in self.annotations(id) {
-            match note.op {
-                Spv::Name => name = name.or(Some(self.string(note, 1)?)),
-                Spv::Decorate => match self.decoration(note, 1)? {
-                    (Decoration::DescriptorSet, &[number]) => group = Some(number),
-                    (Decoration::Binding, &[number]) => binding = Some(number),
-                    (Decoration::BuiltIn, &[number]) => builtin = BuiltIn::from_u32(number),
-                    (decoration, _) => qualifiers.add(decoration),
-                },
-                _ => {}
+        if let Some(table) = self.table(id, layout)? {
+            return Ok(table);
+        }
+        // A block of GLSL need not have a name of its own, but its type has one.
+        let name = self.name(id)?.or(self.name(self.type_instruction(ty)?.operands[2])?);
+        let (mut group, mut binding, mut builtin) = (None, None, None);
+        for note in self.annotations(id).filter(|note| note.op == Spv::Decorate) {
+            match self.decoration(note, 1)? {
+                (Decoration::DescriptorSet, &[number]) => group = Some(number),
+                (Decoration::Binding, &[number]) => binding = Some(number),
+                (Decoration::BuiltIn, &[number]) => builtin = BuiltIn::from_u32(number),
+                (decoration, _) => qualifiers.add(decoration),
             }
         }
         let Some(class) = StorageClass::from_u32(class) else {

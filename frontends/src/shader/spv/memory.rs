@@ -1,7 +1,7 @@
 //! Pointers, loads, stores, atomics and barriers.
 
 use spirv::{MemoryAccess, MemorySemantics, Op as Spv, StorageClass};
-use wavelift_ir::{AtomicOp, Ordering, Scope, Spaces, Type, Value};
+use wavelift_ir::{AtomicOp, Ordering, Scope, Spaces, Value};
 
 use super::{Decoder, Result};
 use crate::shader::lower::{Item, Lvalue};
@@ -16,12 +16,16 @@ struct Order {
 }
 
 impl<'a> Decoder<'a> {
-    pub fn local_variable(&mut self, ty: u32, operands: &'a [u32]) -> Result<Item> {
+    pub fn local_variable(&mut self, ty: u32, id: u32, operands: &'a [u32]) -> Result<Item> {
         let ([class], initial @ ([] | [_])) = self.leading(operands)? else { return self.wrong_operand_count() };
         if class != StorageClass::Function as u32 {
             return self.low.invalid("a variable in a function must have the storage class Function");
         }
-        let lvalue = self.low.local(self.pointee(ty)?.layout)?;
+        let layout = self.pointee(ty)?.layout;
+        if let Some(table) = self.table(id, layout)? {
+            return Ok(self.low.pointer(table));
+        }
+        let lvalue = self.low.local(layout)?;
         if let [initial] = *initial {
             self.item(initial).and_then(|item| self.low.store(lvalue, item))?;
         }
@@ -30,8 +34,15 @@ impl<'a> Decoder<'a> {
 
     pub fn access_chain(&mut self, operands: &'a [u32]) -> Result<Item> {
         let ([base], indices) = self.leading(operands)?;
-        let mut lvalue = self.lvalue(base)?;
+        self.lvalue(base).and_then(|lvalue| self.follow_indices(lvalue, indices))
+    }
+
+    pub fn follow_indices(&mut self, mut lvalue: Lvalue, indices: &[u32]) -> Result<Item> {
         for &index in indices {
+            if let Some(stride) = lvalue.layout.stride().filter(|_| lvalue.is_physical()) {
+                lvalue = self.physical_element(lvalue, index, stride)?;
+                continue;
+            }
             let index = self.index(index)?;
             lvalue = match self.low.out.body.as_const(index).map(|index| index as u32) {
                 // An index out of bounds is an error only in a structure.
@@ -46,13 +57,15 @@ impl<'a> Decoder<'a> {
         Ok(self.low.pointer(lvalue))
     }
 
+    /// An integer of any width.
+    pub fn integer(&mut self, id: u32) -> Result<Value> {
+        let value = self.value(id)?;
+        let ty = self.low.out.body.ty(value);
+        if ty.is_int() && !ty.is_vector() { Ok(value) } else { self.is_not(id, "an integer") }
+    }
+
     pub fn index(&mut self, id: u32) -> Result<Value> {
-        let index = self.value(id)?;
-        match self.low.out.body.ty(index) {
-            Type::I32 => Ok(index),
-            ty if ty.is_int() && !ty.is_vector() => Ok(self.low.out.resize(index, 32, false)),
-            _ => self.is_not(id, "an integer"),
-        }
+        self.integer(id).map(|index| self.low.out.resize(index, 32, false))
     }
 
     pub fn load(&mut self, operands: &'a [u32]) -> Result<Item> {
@@ -62,33 +75,40 @@ impl<'a> Decoder<'a> {
 
     /// What a pointer points to, as an access with some memory operands sees it.
     pub fn accessed(&mut self, pointer: u32, memory_operands: &[u32]) -> Result<Lvalue> {
-        let lvalue = self.lvalue(pointer)?;
-        Ok(if !memory_operands.is_empty() && self.is_volatile(memory_operands)? { lvalue.volatile() } else { lvalue })
+        let (mut lvalue, (is_volatile, align)) = (self.lvalue(pointer)?, self.memory_operands(memory_operands)?);
+        if lvalue.is_physical() {
+            lvalue = self.low.aligned(lvalue, align.unwrap_or(1));
+        }
+        Ok(if is_volatile { lvalue.volatile() } else { lvalue })
     }
 
-    /// Whether other invocations must see an access at once. A copy may have a second mask, for its source.
-    fn is_volatile(&self, mut memory_operands: &[u32]) -> Result<bool> {
+    /// Whether other invocations must see an access at once, and the alignment that it states. A copy may have a
+    /// second mask, for its source; the stricter of the two then counts for both.
+    fn memory_operands(&self, mut memory_operands: &[u32]) -> Result<(bool, Option<u32>)> {
         let scoped = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
         let volatile = MemoryAccess::VOLATILE | scoped;
         // Barriers order every access, private or not.
         let harmless = MemoryAccess::ALIGNED | MemoryAccess::NONTEMPORAL | MemoryAccess::NON_PRIVATE_POINTER;
-        let mut all = MemoryAccess::empty();
+        let (mut all, mut align) = (MemoryAccess::empty(), None::<u32>);
         while let Some((&bits, rest)) = memory_operands.split_first() {
             let mask = MemoryAccess::from_bits_retain(bits);
             let others = mask.difference(volatile | harmless);
             if !others.is_empty() {
                 return self.low.unsupported(format!("the memory operand {others:?} is not supported"));
             }
+            let own = rest.first().filter(|_| mask.contains(MemoryAccess::ALIGNED)).map_or(1, |&own| own.max(1));
+            align = Some(align.map_or(own, |earlier| earlier.min(own)));
             let parameters = (mask & (MemoryAccess::ALIGNED | scoped)).bits().count_ones();
             let Some(rest) = rest.get(parameters as usize..) else { return self.wrong_operand_count() };
             (all, memory_operands) = (all | mask, rest);
         }
-        Ok(all.intersects(volatile))
+        Ok((all.intersects(volatile), align))
     }
 
     /// The instructions that have no result.
     pub fn effect(&mut self, op: Spv, operands: &'a [u32]) -> Result<()> {
         match (op, operands) {
+            (Spv::Store, &[pointer, _, ..]) if self.is_table(pointer) => Ok(()),
             (Spv::Store, &[pointer, value, ref rest @ ..]) => {
                 let (lvalue, item) = (self.accessed(pointer, rest)?, self.item(value)?);
                 self.low.store(lvalue, item)

@@ -11,10 +11,13 @@ mod lines;
 mod memory;
 mod modes;
 mod operation;
+mod physical;
 mod products;
 mod scan;
+mod specialize;
 mod subgroup;
 mod support;
+mod table;
 mod types;
 
 use std::ops::Range;
@@ -23,17 +26,20 @@ use cranelift_entity::{SecondaryMap, entity_impl};
 use spirv::Op as Spv;
 use wavelift_ir::{Error, Func, Position, Value};
 
+use self::constant::Constant;
 pub use self::lines::source_map;
+use self::specialize::Specializer;
 use self::support::ResultDecorations;
+use self::table::TableUse;
 use self::types::TypeData;
-use super::Result;
 use super::lower::{Item, Lowering, Lvalue, Member, Role};
+use super::{Result, Settings};
 
 const HEADER_WORDS: usize = 5;
 /// The specification's limit.
 const MAX_BOUND: u32 = 1 << 22;
 
-pub fn read(bytes: &[u8], tables: &mut Tables, low: &mut Lowering) -> Result<()> {
+pub fn read(bytes: &[u8], settings: &Settings, tables: &mut Tables, low: &mut Lowering) -> Result<()> {
     let refuse = |at: usize, why: &str| Err(Error::new(Position(at as u32), format!("this is not SPIR-V: {why}")));
     let (chunks, rest) = bytes.as_chunks();
     let mut words = std::mem::take(&mut tables.words);
@@ -56,7 +62,9 @@ pub fn read(bytes: &[u8], tables: &mut Tables, low: &mut Lowering) -> Result<()>
         }
         [_, _, _, bound, _, ..] => {
             tables.clear(words.len().min(bound as usize));
-            Decoder { bytes, words: &words, bound, t: tables, low }.module()
+            low.is_robust = settings.robust_buffer_access;
+            let specializer = Specializer::new(&settings.constants);
+            Decoder { bytes, words: &words, bound, specializer, t: tables, low }.module()
         }
         _ => refuse(bytes.len(), "it ends within the header"),
     };
@@ -96,6 +104,9 @@ struct Entry {
     decorations: ResultDecorations,
     /// Of a cooperative matrix, or of its type.
     role: Option<Role>,
+    /// The id of its type, once a function has defined it.
+    ty: u32,
+    table: TableUse,
 }
 
 /// A link in an id's list of what refers to it: a name, a decoration, an execution mode or, for a block, the operand
@@ -143,14 +154,18 @@ pub struct Tables {
     ids: SecondaryMap<Id, Entry>,
     notes: Vec<Note>,
     types: Vec<TypeData>,
+    /// The word offset of each type's instruction.
+    type_words: Vec<usize>,
     members: Vec<Member>,
     functions: Vec<Function>,
     labels: Vec<LabelData>,
     phis: Vec<Phi>,
     /// The word offsets of the compute shaders' `OpEntryPoint`s.
     entry_points: Vec<usize>,
-    /// The word offset and the value of each `OpSpecConstantOp`.
-    folded: Vec<(usize, u64)>,
+    /// The word offset and the value of each scalar specialisation constant and `OpSpecConstantOp`.
+    folded: Vec<(usize, Constant)>,
+    /// The members of the composites among those values.
+    constant_members: Vec<Constant>,
     /// The constant that overrides every kernel's work-group size.
     group_size: Option<u32>,
     /// The module declares the capability for operations on quads.
@@ -175,6 +190,8 @@ impl Tables {
         self.phis.clear();
         self.entry_points.clear();
         self.folded.clear();
+        self.constant_members.clear();
+        self.type_words.clear();
         self.initialised.clear();
         self.variables.clear();
         self.shadowed.clear();
@@ -206,6 +223,7 @@ struct Decoder<'a> {
     bytes: &'a [u8],
     words: &'a [u32],
     bound: u32,
+    specializer: Specializer<'a>,
     t: &'a mut Tables,
     low: &'a mut Lowering,
 }
@@ -300,7 +318,26 @@ impl<'a> Decoder<'a> {
         self.notes(id).filter(|note| note.phi.is_none()).filter_map(|note| self.instruction(note.at as usize).ok())
     }
 
+    /// What `OpName` calls an id, unless that is nothing.
+    fn name(&self, id: u32) -> Result<Option<&'a str>> {
+        let name = self.annotations(id).find(|note| note.op == Spv::Name).map(|note| self.string(note, 1));
+        Ok(name.transpose()?.filter(|name| !name.is_empty()))
+    }
+
+    /// What an id is as an operand. A physical pointer is then its address.
     fn item(&mut self, id: u32) -> Result<Item> {
+        match self.bound_item(id)? {
+            item @ Item::Pointer(_)
+                if let Ok(lvalue) = self.low.lvalue(item)
+                    && lvalue.is_physical() =>
+            {
+                self.address(id, lvalue)
+            }
+            item => Ok(item),
+        }
+    }
+
+    fn bound_item(&mut self, id: u32) -> Result<Item> {
         match self.t.ids[Id(id)].item {
             Some((item, func)) if func.is_none_or(|func| func == self.low.func()) => Ok(item),
             _ => self.global(id),
@@ -330,6 +367,9 @@ impl<'a> Decoder<'a> {
     }
 
     fn lvalue(&mut self, id: u32) -> Result<Lvalue> {
-        self.item(id).and_then(|item| self.low.lvalue(item))
+        match self.bound_item(id)? {
+            Item::Value(address) => self.pointed_to(id, address),
+            item => self.low.lvalue(item),
+        }
     }
 }

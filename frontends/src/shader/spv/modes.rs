@@ -2,7 +2,7 @@
 
 use spirv::{ExecutionMode, Op as Spv};
 
-use super::{Decoder, Instruction, Result, position};
+use super::{Decoder, Result, position};
 use crate::shader::lower::{FloatControls, Widths};
 
 impl<'a> Decoder<'a> {
@@ -47,13 +47,11 @@ impl<'a> Decoder<'a> {
             }
         }
         floats.uncontracted = if is_contraction_off { Widths::all() } else { !contracted.unwrap_or(Widths::all()) };
-        if let Some(Instruction { op: Spv::ConstantComposite | Spv::SpecConstantComposite, operands, .. }) =
-            self.t.group_size.map(|id| self.declaring(id)).transpose()?
-        {
-            ids = Some(&operands[2..]);
-        }
-        if let Some(ids) = ids {
-            let [x, y, z] = self.exactly(ids)?.map(|id| self.literal(id).map(|it| it.try_into().unwrap_or(u32::MAX)));
+        let narrow = |length: u64| length.try_into().unwrap_or(u32::MAX);
+        if let Some(id) = self.t.group_size {
+            size = Some(self.triple(id)?.map(narrow));
+        } else if let Some(ids) = ids {
+            let [x, y, z] = self.exactly(ids)?.map(|id| self.literal(id).map(narrow));
             size = Some([x?, y?, z?]);
         }
         size.map_or_else(|| self.low.invalid("this shader has no work-group size"), |size| Ok((size, floats)))

@@ -7,10 +7,6 @@ use super::{Declaration, Decoder, Result, subgroup};
 use crate::emitter::Values;
 use crate::shader::lower::Item;
 
-/// The word of the header that tells what wrote the module, and naga's.
-const GENERATOR: usize = 2;
-const NAGA: u32 = 28;
-
 /// An instruction that is one operation of the IR, by what its operands and its result are.
 #[derive(Clone, Copy)]
 pub enum Simple {
@@ -89,10 +85,6 @@ impl<'a> Decoder<'a> {
             Some(Simple::Binary(op)) => self.values::<2>(operands).map(|args| self.low.apply(op, &args)),
             Some(Simple::Shift(op)) => self.values(operands).map(|[x, amount]| self.low.shift(op, x, amount)),
             Some(Simple::Ints(cond)) => self.values(operands).map(|[a, b]| self.low.out.compare(cond, a, b)),
-            // naga writes this for WGSL's `!=`, which holds for a NaN.
-            Some(Simple::Floats(_)) if op == Spv::FOrdNotEqual && self.words[GENERATOR] == NAGA => {
-                self.values(operands).map(|[a, b]| self.low.compare_floats(!FloatCond::EQUAL, a, b))
-            }
             Some(Simple::Floats(cond)) => self.values(operands).map(|[a, b]| self.low.compare_floats(cond, a, b)),
             Some(Simple::Conversion(op)) => {
                 let (args, ty) = (self.values::<1>(operands)?, self.ty(ty)?);
@@ -124,7 +116,7 @@ impl<'a> Decoder<'a> {
     /// What takes or gives pointers and values that have members.
     fn structural(&mut self, op: Spv, ty: u32, operands: &'a [u32]) -> Result<Item> {
         match op {
-            Spv::Variable => self.local_variable(ty, operands),
+            Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain => self.pointer_access_chain(operands),
             Spv::Undef => self.undefined(ty),
             Spv::CopyObject | Spv::CopyLogical => self.item(self.exactly::<1>(operands)?[0]),
             Spv::CompositeConstruct => self.items(operands).and_then(|items| self.compose(ty, &items)),
@@ -204,7 +196,13 @@ impl<'a> Decoder<'a> {
             Spv::BitFieldInsert => self.values(operands).map(|args| self.low.insert_bits(args)),
             Spv::BitFieldSExtract => self.values(operands).map(|args| self.low.extract_bits(args, true)),
             Spv::BitFieldUExtract => self.values(operands).map(|args| self.low.extract_bits(args, false)),
-            Spv::Bitcast | Spv::UConvert | Spv::SConvert | Spv::FConvert | Spv::BitCount => {
+            Spv::Bitcast
+            | Spv::ConvertPtrToU
+            | Spv::ConvertUToPtr
+            | Spv::UConvert
+            | Spv::SConvert
+            | Spv::FConvert
+            | Spv::BitCount => {
                 let ([x], ty, out) = (self.values(operands)?, self.ty(ty)?, &mut self.low.out);
                 let x = if op == Spv::BitCount { out.op(Op::Popcount, &[x]) } else { x };
                 Ok(match op {

@@ -15,7 +15,7 @@ impl<'a> Decoder<'a> {
                 _ => self.scan_declaration(instruction).map(|()| instruction.end())?,
             };
         }
-        Ok(())
+        self.specializer.check_all_found()
     }
 
     pub fn declare(&mut self, id: u32, declaration: Declaration) -> Result<()> {
@@ -48,15 +48,18 @@ impl<'a> Decoder<'a> {
             }
             ExtInst | ExtInstWithForwardRefsKHR if self.is_non_semantic(operands) => Ok(()),
             MemoryModel => {
+                use AddressingModel::{Logical, PhysicalStorageBuffer64};
                 use spirv::MemoryModel::{GLSL450, Simple, Vulkan};
                 let [addressing, memory] = self.exactly(operands)?;
                 match (AddressingModel::from_u32(addressing), spirv::MemoryModel::from_u32(memory)) {
-                    (Some(AddressingModel::Logical), Some(Simple | GLSL450 | Vulkan)) => Ok(()),
-                    (Some(AddressingModel::Logical), model) => {
+                    (Some(Logical | PhysicalStorageBuffer64), Some(Simple | GLSL450 | Vulkan)) => Ok(()),
+                    (Some(Logical | PhysicalStorageBuffer64), model) => {
                         let model = model.map_or(memory.to_string(), |model| format!("{model:?}"));
                         self.low.unsupported(format!("the memory model {model} is not supported"))
                     }
-                    _ => self.low.unsupported("only the logical addressing model is supported"),
+                    _ => self
+                        .low
+                        .unsupported("only the addressing models Logical and PhysicalStorageBuffer64 are supported"),
                 }
             }
             EntryPoint => {
@@ -71,6 +74,7 @@ impl<'a> Decoder<'a> {
                 let ([id, what], rest) = self.leading(operands)?;
                 if matches!(op, Decorate | DecorateId | MemberDecorate) {
                     self.check_decoration(instruction)?;
+                    self.find_setting(instruction)?;
                 }
                 if op == Decorate && what == Decoration::BuiltIn as u32 && rest == [BuiltIn::WorkgroupSize as u32] {
                     self.t.group_size = Some(id);
@@ -94,9 +98,13 @@ impl<'a> Decoder<'a> {
             | SpecConstantOp
             | Variable => {
                 let ([_, id], _) = self.leading(operands)?;
-                if op == SpecConstantOp {
-                    self.fold(instruction)?;
-                }
+                let value = match op {
+                    SpecConstantOp => Some(self.fold(instruction)?),
+                    SpecConstant | SpecConstantTrue | SpecConstantFalse => Some(self.specialize(instruction)?),
+                    _ => None,
+                };
+                self.t.folded.extend(value.map(|value| (at, value)));
+                self.scan_for_tables(op, operands);
                 self.declare(id, Declaration::Global(at as u32))
             }
             _ => self.declare_type(instruction),
@@ -127,6 +135,7 @@ impl<'a> Decoder<'a> {
                     self.t.labels.push(LabelData::default());
                 }
                 (Some(Spv::Phi), _) if self.t.labels.len() as u32 > first_label => self.scan_phi(at, operands)?,
+                (Some(op), _) => self.scan_for_tables(op, operands),
                 _ => {}
             }
             at += 1 + operands.len();

@@ -3,6 +3,7 @@
 use spirv::{Decoration, Op as Spv};
 use wavelift_ir::Type;
 
+use super::physical::PHYSICAL;
 use super::{Declaration, Decoder, Instruction, Result};
 use crate::shader::lower::{Item, Layout, Member};
 
@@ -10,7 +11,7 @@ use crate::shader::lower::{Item, Layout, Member};
 pub enum TypeData {
     Void,
     Data(Data),
-    /// With the id of what it points to.
+    /// With the id of what it points to. A physical pointer is data instead.
     Pointer(u32),
     /// An error only once a compute shader uses it.
     Unsupported(&'static str),
@@ -82,6 +83,13 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    pub fn type_instruction(&self, id: u32) -> Result<Instruction<'a>> {
+        match self.declaration(id) {
+            Declaration::Type(number) => self.instruction(self.t.type_words[number as usize]),
+            _ => self.is_not(id, "a type"),
+        }
+    }
+
     pub fn data(&self, id: u32) -> Result<&Data> {
         match self.type_data(id)? {
             TypeData::Data(data) => Ok(data),
@@ -111,6 +119,7 @@ impl<'a> Decoder<'a> {
         match (self.type_data(id)?, item) {
             (TypeData::Data(data), _) if self.low.fits(item, data.layout) => Ok(()),
             (TypeData::Pointer(_), Item::Pointer(_)) => Ok(()),
+            (TypeData::Data(data), _) if self.is_physical(item, data.layout.ty()) => Ok(()),
             _ => self.is_not(id, "the type of this value"),
         }
     }
@@ -124,13 +133,18 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    pub fn declare_type(&mut self, Instruction { op, operands, .. }: Instruction<'a>) -> Result<()> {
+    pub fn declare_type(&mut self, Instruction { op, operands, at }: Instruction<'a>) -> Result<()> {
         let (id, rest) = operands.split_first().map_or((0, operands), |(&id, rest)| (id, rest));
         let data = match (op, rest) {
             (Spv::TypeVoid, []) => TypeData::Void,
             (Spv::TypeBool, []) => lanes(Type::I1),
             (Spv::TypeInt, &[bits @ (8 | 16 | 32 | 64), 0 | 1]) => lanes(Type::int(bits as u8)),
             (Spv::TypeFloat, [16]) => lanes(Type::F16),
+            (Spv::TypeFloat, [16, 0]) => lanes(Type::BF16),
+            (Spv::TypeFloat, [..=8, _]) => TypeData::Unsupported("floats of 8 bits or fewer are not supported"),
+            (Spv::TypeVector, &[lane, _]) if let unsupported @ TypeData::Unsupported(_) = *self.type_data(lane)? => {
+                unsupported
+            }
             (Spv::TypeFloat, [32]) => lanes(Type::F32),
             (Spv::TypeFloat, [64]) => lanes(Type::F64),
             (Spv::TypeVector, &[lane, count @ 2..=4]) if !self.ty(lane)?.is_vector() => {
@@ -147,6 +161,14 @@ impl<'a> Decoder<'a> {
             },
             (Spv::TypeRuntimeArray, &[element]) => self.array_type(id, element, 0)?,
             (Spv::TypeStruct, members) => self.struct_type(id, members)?,
+            (Spv::TypePointer, [PHYSICAL, _])
+                if let Declaration::Type(number) = self.declaration(id)
+                    && self.type_instruction(id)?.op == Spv::TypeForwardPointer =>
+            {
+                self.t.type_words[number as usize] = at;
+                return Ok(());
+            }
+            (Spv::TypePointer, [PHYSICAL, _]) | (Spv::TypeForwardPointer, [PHYSICAL]) => lanes(Type::I64),
             (Spv::TypePointer, &[_, pointee]) => self.type_data(pointee).map(|_| TypeData::Pointer(pointee))?,
             (Spv::TypeFunction, _) => TypeData::Unsupported("a function is not a value"),
             (Spv::TypeImage | Spv::TypeSampler | Spv::TypeSampledImage, _) => {
@@ -166,6 +188,7 @@ impl<'a> Decoder<'a> {
         };
         self.declare(id, Declaration::Type(self.t.types.len() as u32))?;
         self.t.types.push(data);
+        self.t.type_words.push(at);
         Ok(())
     }
 

@@ -261,7 +261,7 @@ impl Translator<'_> {
     }
 }
 
-fn literal_bits(literal: Literal) -> u64 {
+pub fn literal_bits(literal: Literal) -> u64 {
     match literal {
         Literal::F16(value) => value.to_bits().into(),
         Literal::F32(value) => value.to_bits().into(),

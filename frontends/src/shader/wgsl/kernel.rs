@@ -16,7 +16,7 @@ impl Translator<'_> {
         for (handle, variable) in variables.iter() {
             if !self.frame.info[handle].is_empty() {
                 self.locate(variables.get_span(handle));
-                let lvalue = self.global_variable(variable)?;
+                let lvalue = self.global_variable(variable, self.written[handle.index()])?;
                 self.globals[handle.index()] = Some(self.low.pointer(lvalue));
                 has_zeroed |= variable.space == AddressSpace::WorkGroup;
             }
@@ -32,7 +32,7 @@ impl Translator<'_> {
         self.low.finish_kernel()
     }
 
-    fn global_variable(&mut self, variable: &GlobalVariable) -> Result<Lvalue> {
+    fn global_variable(&mut self, variable: &GlobalVariable, is_written: bool) -> Result<Lvalue> {
         let (layout, name) = (self.layout(variable.ty)?, variable.name.as_deref());
         match variable.space {
             AddressSpace::Storage { .. } | AddressSpace::Uniform | AddressSpace::Immediate => {
@@ -51,7 +51,10 @@ impl Translator<'_> {
             }
             AddressSpace::Private => {
                 let initial = variable.init.map(|value| self.global_expression(value)).transpose()?;
-                self.low.private(layout).and_then(|lvalue| self.initialise(lvalue, initial))
+                match initial.filter(|&item| !is_written && self.is_table(item, layout)) {
+                    Some(item) => self.low.table(item, layout),
+                    None => self.low.private(layout).and_then(|lvalue| self.initialise(lvalue, initial)),
+                }
             }
             AddressSpace::WorkGroup => {
                 let lvalue = self.low.shared(name, layout)?;

@@ -3,44 +3,51 @@
 mod expression;
 mod function;
 mod kernel;
+mod long_arrays;
+mod overrides;
 mod stack;
 mod statement;
 mod subgroup;
+mod table;
 
 use std::collections::HashMap;
 
-use naga::back::pipeline_constants::process_overrides;
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
 use naga::{ArraySize, Handle, ScalarKind, ShaderStage, Span, TypeInner};
 use wavelift_ir::{Block, Error, Position, Type};
 
-use super::Result;
+use self::long_arrays::LongArrays;
 use super::lower::{Item, Layout, Lowering, Member};
+use super::{Result, Settings};
 
-pub fn read(text: &str, low: &mut Lowering) -> Result<()> {
+pub fn read(text: &str, settings: &Settings, low: &mut Lowering) -> Result<()> {
     // A byte-order mark becomes as many spaces, so that positions still hold.
     let unmarked = text.strip_prefix('\u{feff}').map(|rest| format!("   {rest}"));
     let text = unmarked.as_deref().unwrap_or(text);
-    stack::with_enough(text, || parse_and_translate(text, low))
+    stack::with_enough(text, || parse_and_translate(text, settings, low))
 }
 
-fn parse_and_translate(text: &str, low: &mut Lowering) -> Result<()> {
-    let shader = subgroup::parse(text).map_err(|error| {
-        let (span, label) = error.labels().next().unwrap_or((Span::UNDEFINED, ""));
-        let details = std::iter::once(label).chain(error.notes()).filter(|&text| !error.message().contains(text));
-        Error::new(position(span), details.fold(error.message().to_owned(), |message, text| message + ": " + text))
-    })?;
+fn parse_and_translate(text: &str, settings: &Settings, low: &mut Lowering) -> Result<()> {
+    let mut long_arrays = LongArrays::default();
+    let mut shader = parse(text)
+        .or_else(|error| parse(&long_arrays.hide(text).ok_or(error)?).map_err(|it| long_arrays.locate(it)))?;
+    long_arrays.restore(&mut shader)?;
     let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&shader).map_err(|error| {
         // The last span is the narrowest.
         let span = error.spans().last().map_or(Span::UNDEFINED, |&(span, _)| span);
-        Error::new(position(span), with_causes(error.as_inner()))
+        long_arrays.locate(Error::new(position(span), with_causes(error.as_inner())))
     })?;
-    if shader.overrides.is_empty() {
-        return translate(&shader, &info, low);
-    }
-    let (shader, info) = process_overrides(&shader, &info, None, &Default::default())
-        .map_err(|error| Error::new(Position::UNKNOWN, with_causes(&error)))?;
-    translate(&shader, &info, low)
+    long_arrays.check_constants(&shader, &info)?;
+    let (shader, info) = overrides::apply(&shader, &info, &settings.constants, &mut low.module)?;
+    translate(&shader, &info, text.len(), low)
+}
+
+fn parse(text: &str) -> Result<naga::Module> {
+    subgroup::parse(text).map_err(|error| {
+        let (span, label) = error.labels().next().unwrap_or((Span::UNDEFINED, ""));
+        let details = std::iter::once(label).chain(error.notes()).filter(|&text| !error.message().contains(text));
+        Error::new(position(span), details.fold(error.message().to_owned(), |message, text| message + ": " + text))
+    })
 }
 
 fn position(span: Span) -> Position {
@@ -52,7 +59,8 @@ fn with_causes(error: &dyn std::error::Error) -> String {
     causes.fold(error.to_string(), |message, cause| format!("{message}: {cause}"))
 }
 
-fn translate(shader: &naga::Module, info: &ModuleInfo, low: &mut Lowering) -> Result<()> {
+fn translate(shader: &naga::Module, info: &ModuleInfo, text_length: usize, low: &mut Lowering) -> Result<()> {
+    let written = &table::written_globals(shader, info);
     let mut layouts = Vec::with_capacity(shader.types.len());
     for (_, ty) in shader.types.iter() {
         layouts.push(layout(&ty.inner, shader, &layouts, low));
@@ -60,7 +68,7 @@ fn translate(shader: &naga::Module, info: &ModuleInfo, low: &mut Lowering) -> Re
     for (index, entry) in shader.entry_points.iter().enumerate().filter(|(_, it)| it.stage == ShaderStage::Compute) {
         let (frame, layouts) = (Frame::new(&entry.function, info.get_entry_point(index)), &layouts);
         let globals = vec![None; shader.global_variables.len()];
-        Translator { shader, info, layouts, low, frame, globals }.kernel(entry)?;
+        Translator { shader, info, text_length, written, layouts, low, frame, globals }.kernel(entry)?;
     }
     Ok(())
 }
@@ -143,6 +151,10 @@ impl<'a> Frame<'a> {
 struct Translator<'a> {
     shader: &'a naga::Module,
     info: &'a ModuleInfo,
+    /// Spans beyond this are of what [`LongArrays`] has added.
+    text_length: usize,
+    /// By global variable, whether anything may write to it.
+    written: &'a [bool],
     /// By type.
     layouts: &'a [Supported],
     low: &'a mut Lowering,
@@ -153,7 +165,7 @@ struct Translator<'a> {
 
 impl Translator<'_> {
     fn locate(&mut self, span: Span) {
-        if span.is_defined() {
+        if span.to_range().is_some_and(|range| range.start < self.text_length) {
             self.low.locate(position(span));
         }
     }

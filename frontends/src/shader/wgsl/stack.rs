@@ -73,9 +73,8 @@ impl List {
 fn estimate(text: &str) -> Result<usize> {
     let (mut list, mut outer) = (List::default(), SmallVec::<[List; 16]>::new());
     let (mut depth, mut declarations, mut follows_block) = (0, 0, false);
-    let mut rest = skip_blanks(text);
-    while !rest.is_empty() {
-        let (token, after) = rest.split_at(token_length(rest));
+    for (at, token) in tokens(text) {
+        let after = &text[at + token.len()..];
         if std::mem::replace(&mut follows_block, token == "}") && token != "else" {
             list.end_entry();
         }
@@ -101,7 +100,7 @@ fn estimate(text: &str) -> Result<usize> {
             _ => {}
         }
         depth = depth.max(outer.len() * NESTING_LEVELS + list.depth());
-        let refuse = |message: String| Err(Error::limit(Position((text.len() - rest.len()) as u32), message));
+        let refuse = |message: String| Err(Error::limit(Position(at as u32), message));
         if depth > MAX_DEPTH {
             return refuse(format!(
                 "this expression or chain of `else if` is deeper than the limit of {MAX_DEPTH} levels; split it up"
@@ -109,9 +108,17 @@ fn estimate(text: &str) -> Result<usize> {
         } else if declarations > MAX_DECLARATIONS {
             return refuse(format!("a shader may have at most {MAX_DECLARATIONS} declarations and array types"));
         }
-        rest = skip_blanks(after);
     }
     Ok(depth * BYTES_PER_LEVEL + declarations * BYTES_PER_DECLARATION)
+}
+
+/// Each token of a text, with its byte offset.
+pub fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut rest = skip_blanks(text);
+    std::iter::from_fn(move || {
+        let (token, after) = rest.split_at(Some(rest).filter(|rest| !rest.is_empty()).map(token_length)?);
+        Some((text.len() - std::mem::replace(&mut rest, skip_blanks(after)).len(), token))
+    })
 }
 
 fn is_blank(c: char) -> bool {

@@ -3,6 +3,7 @@
 use naga::{AtomicFunction, Barrier, Handle, ScalarKind, Statement, SwitchCase, SwitchValue};
 use wavelift_ir::{AtomicOp, Block, Exit, IntCond, Ordering, Scope, Spaces};
 
+use super::table::written_locals;
 use super::{Expression, Frame, Result, Translator};
 use crate::shader::lower::{Item, Lvalue};
 
@@ -11,10 +12,16 @@ impl<'a> Translator<'a> {
     pub fn body(&mut self) -> Result<()> {
         let function = self.frame.function;
         self.low.add_work(function.expressions.len() / 8 + function.local_variables.len())?;
+        let mut written = None;
         for (handle, variable) in function.local_variables.iter() {
             self.locate(function.local_variables.get_span(handle));
             let (layout, initial) = (self.layout(variable.ty)?, variable.init.map(|it| self.item(it)).transpose()?);
-            let lvalue = self.low.local(layout).and_then(|lvalue| self.initialise(lvalue, initial))?;
+            let mut is_written =
+                || written.get_or_insert_with(|| written_locals(function, self.frame.info))[handle.index()];
+            let lvalue = match initial.filter(|&item| self.is_table(item, layout) && !is_written()) {
+                Some(item) => self.low.table(item, layout)?,
+                None => self.low.local(layout).and_then(|lvalue| self.initialise(lvalue, initial))?,
+            };
             self.frame.variables.push(self.low.pointer(lvalue));
         }
         self.block(&function.body)?;
