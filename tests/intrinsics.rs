@@ -107,6 +107,7 @@ fn collective_intrinsics_count_only_the_active_lanes() {
     let sum = (0..32).filter(|id| id % 4 != 1).sum();
     for target in ["gfx803", "gfx1100"] {
         check(target, "%y = call i32 @llvm.amdgcn.wave.reduce.add.i32(i32 %id, i32 0)", |_| sum);
+        check(target, "%y = call i32 @llvm.amdgcn.wave.reduce.sub.i32(i32 %id, i32 0)", |_| u32::wrapping_neg(sum));
         let counter = "store i32 100, ptr addrspace(3) @lds
             %a = call i32 @llvm.amdgcn.ds.append.p3(ptr addrspace(3) @lds, i1 false)
             %b = call i32 @llvm.amdgcn.ds.consume.p3(ptr addrspace(3) @lds, i1 false)

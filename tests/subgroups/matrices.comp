@@ -32,7 +32,7 @@ int byte(uint at, bool is_signed) {
     if (gl_SubgroupID == 0) { \
         MATRIX(float16_t, A) a; \
         MATRIX(float16_t, B) b; \
-        coopMatLoad(a, halves, 0, 24, order_a); \
+        coopMatLoad(a, halves, 0, 20, order_a); \
         coopMatLoad(b, halves, 384, 16, order_b); \
         MATRIX(T, Accumulator) sum = coopMatMulAdd(a, b, MATRIX(T, Accumulator)(2)) * T(2); \
         for (int index = 0; index < sum.length(); index++) sum[index] -= T(3); \
@@ -40,7 +40,7 @@ int byte(uint at, bool is_signed) {
     } \
     EACH_ELEMENT { \
         int sum = 0; \
-        for (uint k = 0; k < 16; k++) sum += number(place(order_a, row, k, 24)) * number(384 + place(order_b, k, column, 16)); \
+        for (uint k = 0; k < 16; k++) sum += number(place(order_a, row, k, 20)) * number(384 + place(order_b, k, column, 16)); \
         CHECK(memory[place(order_sum, row, column, 16)] == T(2 * sum + 1)) \
     } \
 }

@@ -43,7 +43,8 @@ fn rounds(number: u32) -> u32 {
 
 #[test]
 fn reductions_and_scans_count_only_active_invocations() {
-    check(include_bytes!("arithmetic.spv"), Language::Spirv, TARGETS, &[70], |number| 56 * rounds(number));
+    // Random programs try the other targets.
+    check(include_bytes!("arithmetic.spv"), Language::Spirv, "gfx803 gfx1201", &[70], |number| 56 * rounds(number));
 }
 
 #[test]
@@ -71,4 +72,21 @@ fn cooperative_matrices_multiply() {
 fn cooperative_matrices_need_a_matrix_unit() {
     let error = Compiler::new(target("gfx1030")).compile_source(MATRICES, Language::Spirv).unwrap_err();
     assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("MFMA or WMMA"), "{error}");
+}
+
+/// Whatever is read must pass or fail the verifier, and never panic.
+#[test]
+fn damaged_shaders_are_read_or_refused() {
+    let (mut compiler, mut random) = (Compiler::new(target("gfx1100")), fastrand::Rng::with_seed(1));
+    for whole in [include_bytes!("exchange.spv"), &include_bytes!("dots.spv")[..], MATRICES] {
+        let words = whole.as_chunks::<4>().0;
+        let is_refused = |_: &u32| {
+            let mut damaged = words.to_vec();
+            // Nearby words are often ids of other types.
+            let at = random.usize(20..words.len());
+            damaged[at] = words[at - random.usize(1..12)];
+            compiler.read(damaged.as_flattened(), Language::Spirv).is_err()
+        };
+        assert!((0..150).filter(is_refused).count() > 50);
+    }
 }

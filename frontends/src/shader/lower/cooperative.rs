@@ -6,7 +6,7 @@
 
 use wavelift_ir::{Matrix, Op, Type, Value};
 
-use super::memory::{ALIGN, Address};
+use super::memory::Address;
 use super::{Item, Layout, Lowering, Lvalue, Result};
 use crate::emitter::Values;
 
@@ -119,8 +119,8 @@ impl Lowering {
         let (major, minor) = if is_along { (line, first) } else { (first, line) };
         let skipped = self.out.op(Op::Mul, &[major, stride]);
         let mut address = self.indexed(start.address, unit_of_stride, skipped);
-        // Vulkan has the start and the stride aligned so.
-        address.align_log2 = ALIGN.ilog2() as u8;
+        // Vulkan has the start and the stride aligned to 16 bytes, but real shaders pad their rows with less.
+        address.align_log2 = address.align_log2.max(2);
         if is_along && step == 1 {
             let share = self.out.op_imm(Op::UDiv, minor, ty.lanes.into());
             return Ok((vec![self.indexed(address, ty.bytes(), share)], ty));
