@@ -1,6 +1,7 @@
 #version 450
 // Cooperative matrices against loops, in both orders of memory.
 #extension GL_GOOGLE_include_directive : require
+#extension GL_EXT_bfloat16 : require
 #extension GL_EXT_shader_explicit_arithmetic_types : require
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
@@ -27,14 +28,14 @@ int byte(uint at, bool is_signed) {
     for (uint at = gl_LocalInvocationIndex, row = at / 16, column = at % 16; at < 256; at += 64, row += 4)
 
 // Twice the product, plus one.
-#define FLOATS(T, memory, order_a, order_b, order_sum) { \
+#define FLOATS(F, T, memory, order_a, order_b, order_sum) { \
     barrier(); \
     if (gl_SubgroupID == 0) { \
         MATRIX(float16_t, A) a; \
         MATRIX(float16_t, B) b; \
         coopMatLoad(a, halves, 0, 20, order_a); \
         coopMatLoad(b, halves, 384, 16, order_b); \
-        MATRIX(T, Accumulator) sum = coopMatMulAdd(a, b, MATRIX(T, Accumulator)(2)) * T(2); \
+        MATRIX(T, Accumulator) sum = coopMatMulAdd(MATRIX(F, A)(a), MATRIX(F, B)(b), MATRIX(T, Accumulator)(2)) * T(2); \
         for (int index = 0; index < sum.length(); index++) sum[index] -= T(3); \
         coopMatStore(sum, memory, 0, 16, order_sum); \
     } \
@@ -64,8 +65,9 @@ int byte(uint at, bool is_signed) {
 
 void main() {
     for (uint at = gl_LocalInvocationIndex; at < 768; at += 64) halves[at] = float16_t(number(at));
-    FLOATS(float, singles, ROWS, COLUMNS, COLUMNS)
-    FLOATS(float16_t, half_sums, COLUMNS, ROWS, ROWS)
+    FLOATS(float16_t, float, singles, ROWS, COLUMNS, COLUMNS)
+    FLOATS(float16_t, float16_t, half_sums, COLUMNS, ROWS, ROWS)
+    FLOATS(bfloat16_t, float16_t, half_sums, ROWS, ROWS, COLUMNS)
     BYTES(int8_t, true, gl_MatrixOperandsSaturatingAccumulation, 0x7ffff000)
     BYTES(uint8_t, false, 0, -5)
     reports[gl_LocalInvocationIndex] = report;

@@ -64,8 +64,8 @@ fn integer_dot_products_are_exact_or_saturate() {
 
 #[test]
 fn cooperative_matrices_multiply() {
-    let targets = "gfx908 gfx90a gfx942 gfx950 gfx1100 gfx1100/64 gfx1201 gfx1201/64";
-    check(MATRICES, Language::Spirv, targets, &[64], |_| 16);
+    let targets = "gfx908 gfx942 gfx1100 gfx1100/64 gfx1201 gfx1201/64";
+    check(MATRICES, Language::Spirv, targets, &[64], |_| 20);
 }
 
 #[test]

@@ -33,8 +33,10 @@ impl Walk<'_> {
             && let Some(op) = dpp(ROW_XMASK + first as u16)
         {
             return Some(op);
-        } else if is(&|lane| lane & !15 | (lane + first) & 15) {
-            return dpp(ROW_ROR + 16 - first as u16);
+        } else if is(&|lane| lane & !15 | (lane + first) & 15)
+            && let Some(op) = dpp(ROW_ROR + 16 - first as u16)
+        {
+            return Some(op);
         }
         let kept = (0..5).map(|bit| (table[1 << bit] ^ first) & 1 << bit).sum::<u32>();
         is(&|lane| lane & 32 | (lane & kept ^ first) & 31).then(|| WaveOp::swizzle(kept, 0, first))

@@ -17,6 +17,8 @@ use wavelift_ir::{AddressSpace, Block, Body, Edge, Op};
 const MAX_WHOLE: u64 = 400;
 const MAX_WHOLE_MEMORY: u64 = 1000;
 const MAX_WHOLE_PRIVATE: u64 = 2500;
+/// For the sake of private memory, a loop of so few rounds vanishes whatever its size, as far as the budget goes.
+const FEW_ROUNDS: u64 = 4;
 /// The most instructions and copies in a loop that stays.
 const MAX_PARTIAL: u64 = 400;
 const MAX_FACTOR: u64 = 16;
@@ -193,5 +195,6 @@ fn counted(body: &Body, cfg: &Cfg, id: Loop) -> Option<Counted> {
             };
         }
     }
-    Some(Counted { test, tests, size, is_short: tests.saturating_mul(size) <= max_whole, has_loads })
+    let is_short = tests.saturating_mul(size) <= max_whole || max_whole == MAX_WHOLE_PRIVATE && tests <= FEW_ROUNDS;
+    Some(Counted { test, tests, size, is_short, has_loads })
 }

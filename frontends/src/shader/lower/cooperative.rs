@@ -156,7 +156,6 @@ impl Lowering {
     /// `a * b + sum`, for matrices in those roles.
     pub fn multiply_add(&mut self, [a, b, sum]: [Value; 3], signs: Signs) -> Result<Value> {
         let types = [a, b, sum].map(|matrix| self.out.body.ty(matrix).lane());
-        let plain = Matrix::PLAIN;
         Ok(match (types, self.unit()) {
             ([Type::I8, Type::I8, Type::I32], _) => {
                 let Some(add) = signs.saturation else { return Ok(self.byte_product([a, b, sum], signs.factors)) };
@@ -165,36 +164,40 @@ impl Lowering {
                 self.out.op(add, &[product, sum])
             }
             ([Type::F32, Type::F32, Type::F32], MatrixUnit::Mfma { .. }) => self.product_of_singles([a, b, sum]),
-            ([left, right, total], unit)
-                if matches!(left, Type::F16 | Type::BF16) && right == left && [left, Type::F32].contains(&total) =>
+            ([left @ (Type::F16 | Type::BF16), right, total], _)
+                if right == left && [Type::F16, Type::BF16, Type::F32].contains(&total) =>
             {
-                match unit {
-                    MatrixUnit::Mfma { has_bf16, .. } => {
-                        let wide = self.converted(sum, Type::F32);
-                        let wide = if left == Type::BF16 && !has_bf16 {
-                            let [a, b] = [a, b].map(|factor| self.converted(factor, Type::F32));
-                            self.product_of_singles([a, b, wide])
-                        } else {
-                            self.instruction(plain, [a, b, wide])
-                        };
-                        self.converted(wide, total)
-                    }
-                    _ if total != Type::F32 && unit.repeats_factors() => {
-                        let (elements, unused) = (self.split(sum), self.out.body.undef(total));
-                        let spread: Values = elements.iter().flat_map(|&element| [element, unused]).collect();
-                        let spread = self.out.vector(&spread);
-                        let result = self.instruction(plain, [a, b, spread]);
-                        let elements: Values = self.split(result).into_iter().step_by(2).collect();
-                        self.out.vector(&elements)
-                    }
-                    _ => self.instruction(plain, [a, b, sum]),
-                }
+                self.product_of_halves([a, b, sum], left, total)
             }
             ([left, right, total], _) => {
                 return self
                     .unsupported(format!("this target has no product of {left} and {right} that sums in {total}"));
             }
         })
+    }
+
+    fn product_of_halves(&mut self, [a, b, sum]: [Value; 3], factor: Type, total: Type) -> Value {
+        match self.unit() {
+            MatrixUnit::Wmma { repeats_factors: true, .. } if total == factor => {
+                let (elements, unused) = (self.split(sum), self.out.body.undef(total));
+                let spread: Values = elements.iter().flat_map(|&element| [element, unused]).collect();
+                let spread = self.out.vector(&spread);
+                let result = self.instruction(Matrix::PLAIN, [a, b, spread]);
+                let elements: Values = self.split(result).into_iter().step_by(2).collect();
+                self.out.vector(&elements)
+            }
+            MatrixUnit::Wmma { .. } if total == factor => self.instruction(Matrix::PLAIN, [a, b, sum]),
+            MatrixUnit::Mfma { has_bf16: false, .. } if factor == Type::BF16 => {
+                let singles = [a, b, sum].map(|matrix| self.converted(matrix, Type::F32));
+                let result = self.product_of_singles(singles);
+                self.converted(result, total)
+            }
+            _ => {
+                let wide = self.converted(sum, Type::F32);
+                let result = self.instruction(Matrix::PLAIN, [a, b, wide]);
+                self.converted(result, total)
+            }
+        }
     }
 
     fn byte_product(&mut self, [a, b, sum]: [Value; 3], signed: [bool; 2]) -> Value {
