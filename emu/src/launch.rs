@@ -95,6 +95,8 @@ pub struct Launch {
     pub seed: Option<u64>,
     /// Whether to tell the [`Observer`] each instruction that wave 0 of work-group 0 executes.
     pub trace: bool,
+    /// Whether to tell the [`Observer`] what each instruction of every wave took, as for a [`Profile`](crate::Profile).
+    pub profile: bool,
 }
 
 /// What a run counted, and what it warns of.
@@ -133,6 +135,7 @@ impl Launch {
             approximation: Approximation::Exact,
             seed: None,
             trace: false,
+            profile: false,
         }
     }
 }

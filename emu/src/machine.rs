@@ -72,11 +72,15 @@ impl<'a> Machine<'a> {
         let is_traced = self.launch.trace && wave.index == 0 && self.group == [0; 3];
         for _ in 0..steps {
             let pc = wave.pc;
+            let before = self.launch.profile.then(|| (wave.exec().count_ones(), wave.cycles));
             if is_traced {
                 self.observer.instruction(&self.program.text(pc));
             }
             if let Err(problem) = self.step(wave) {
                 return Err(Box::new(self.locate(*problem, pc, wave)));
+            }
+            if let Some((lanes, cycles)) = before {
+                self.observer.executed(pc - self.program.base, lanes, wave.cycles - cycles);
             }
             if !self.memory.warnings.is_empty() {
                 self.collect_warnings(pc, wave);

@@ -7,6 +7,10 @@ pub trait Observer {
 
     /// The traced wave is about to execute an instruction, which is given as text that an assembler takes.
     fn instruction(&mut self, _text: &str) {}
+
+    /// A wave of a profiled launch has executed the instruction at an address of the code object. So many of its lanes
+    /// were active, and it took so many cycles of the model, stalls included.
+    fn executed(&mut self, _address: u64, _lanes: u32, _cycles: u64) {}
 }
 
 /// A closure is told only the progress.
