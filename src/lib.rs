@@ -35,6 +35,7 @@
 //! | `debug-info` | [`Options::debug_info`], and the user's line in errors about LLVM IR and SPIR-V |
 //! | `emulator` | The module `emu` |
 //! | `runtime` | `emu`, and the module `runtime`, which launches on a GPU through HIP |
+//! | `html` | `emu`, and `Page`, which shows kernels in a browser |
 //! | `cli` (default) | All of those, and the `wavelift` command |
 
 #![warn(missing_docs)]
@@ -47,11 +48,15 @@ struct Readme;
 #[doc(hidden)]
 pub mod cli;
 mod compiler;
+#[cfg(feature = "html")]
+mod demangle;
 mod error;
 pub mod ir;
 mod library;
 pub mod lines;
 mod options;
+#[cfg(feature = "html")]
+mod page;
 mod pass;
 mod pipeline;
 mod runner;
@@ -62,6 +67,8 @@ pub use compiler::{Compiled, Compiler};
 pub use error::{Error, Location};
 pub use library::Library;
 pub use options::Options;
+#[cfg(feature = "html")]
+pub use page::Page;
 pub use pass::{Pass, Report};
 pub use source::Language;
 #[cfg(feature = "emulator")]

@@ -6,12 +6,12 @@ const OPTIONAL: bool = true;
 const REQUIRED: bool = false;
 
 macro_rules! passes {
-    ($($(#[$doc:meta])* $variant:ident $name:literal $is_optional:ident,)*) => {
+    ($($(#[doc = $doc:literal])* $variant:ident $name:literal $is_optional:ident,)*) => {
         /// A stage of the pipeline.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum Pass {
-            $($(#[$doc])* $variant,)*
+            $($(#[doc = $doc])* $variant,)*
         }
 
         impl Pass {
@@ -23,6 +23,12 @@ macro_rules! passes {
                 match self {
                     $(Pass::$variant => $name,)*
                 }
+            }
+
+            /// What it does.
+            #[cfg(feature = "html")]
+            pub(crate) fn about(self) -> &'static str {
+                [$(concat!($($doc),*),)*][self as usize].trim()
             }
 
             /// Whether the code is right without it, so that [`Options::skip`](crate::Options::skip) may name it.

@@ -32,7 +32,7 @@ impl Runner<'_> {
             let comment = if pass == Pass::Uniformity { "//" } else { ";" };
             let _ = write!(self.report.listing, "{comment} {} after {}\n{code}", what.escape_debug(), pass.name());
             if self.options.has_lines() {
-                self.report.marked.push((pass, format!("{code:+}")));
+                self.report.marked.push((pass, format!("{code:+#}")));
             }
         }
     }

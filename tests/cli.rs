@@ -251,3 +251,47 @@ fn each_input_is_linked_with_the_libraries() {
     assert!(folder.call("compile a.ll --mcpu gfx900 --link square.wir", 1).contains("`@f` is used"));
     assert!(folder.call("compile a.ll --mcpu gfx900 --link f.ll -o f.ll", 2).contains("over itself"));
 }
+
+#[test]
+fn the_summary_has_code_size_and_spills_in_both_forms() {
+    let folder = Folder::new();
+    folder.write("two.wir", &format!("kernel @zero() {{\n return\n}}\n{SQUARE}"));
+    folder.expect("compile two.wir --mcpu gfx900 --summary", 0, "waves, 4 bytes of code, 0 SGPR and 0 VGPR spills\n");
+    let kernels: serde_json::Value =
+        serde_json::from_str(&folder.call("compile --summary=json two.wir square.wir --mcpu gfx900", 0)).unwrap();
+    let sizes: Vec<_> =
+        kernels.as_array().unwrap().iter().map(|kernel| kernel["code_size"].as_u64().unwrap()).collect();
+    assert_eq!(sizes, [4, sizes[2], sizes[1]]);
+    folder.expect("disasm square.hsaco", 0, &format!("x: y\", {}\n", sizes[1]));
+    assert_eq!((&kernels[2]["input"], &kernels[2]["name"]), (&"square.wir".into(), &"sq \"é\" x: y".into()));
+    folder.expect("compile two.wir --mcpu gfx900 --summary=json --emit asm", 2, "-o");
+}
+
+#[test]
+fn run_takes_a_demangled_name() {
+    let symbols =
+        ["_ZN2fx4blurIfEEvPT_", "_ZN2fx4blurIiEEvPT_", "_Z4fillPi", "_Z4fillPf", "_ZN2fx4fillEPi", "_ZN2fx3addEPi"];
+    let kernel =
+        |(number, symbol)| format!("kernel @{symbol}(%out: ptr.global) {{\n store %out, i32 {number}\n return\n}}\n");
+    let folder = Folder::new();
+    folder.write("many.wir", &symbols.iter().enumerate().map(kernel).collect::<String>());
+    folder.call("compile many.wir --mcpu gfx900", 0);
+    let run = |name: &str, status, wanted: &str| {
+        folder.expect(&format!("run many.hsaco --grid 1 --block 1 --arg i32[]:9 --kernel {name}"), status, wanted);
+    };
+    let names = ["void\tfx::blur<float>(float\t*)", "blur<int>", "_Z4fillPi", "fill(float*)", "fx::fill", "add"];
+    names.iter().enumerate().for_each(|(number, name)| run(name, 0, &format!("[{number}]")));
+    run("fill", 1, "could be any of `fill(int*)`, `fill(float*)`\n");
+    run("blur", 1, "could be any of `fx::blur<float>(float*)`, `fx::blur<int>(int*)`");
+    run("sharpen", 1, "there is no kernel `sharpen`, only `fx::blur<float>(float*)`");
+}
+
+#[test]
+fn a_page_goes_to_a_file_even_after_a_fault() {
+    let folder = Folder::new();
+    folder.call("compile square.wir --mcpu gfx900 --emit html", 0);
+    assert!(folder.read("square.html").starts_with(b"<!doctype html>"));
+    folder.call("run square.wir --mcpu gfx900 --grid 4 --block 4 --arg i32[]:2 --html run.html", 1);
+    assert!(String::from_utf8(folder.read("run.html")).unwrap().contains("outside every buffer"));
+    folder.expect("run square.wir --mcpu gfx900 --grid 1 --block 1 --html square.wir", 2, "over itself");
+}

@@ -13,6 +13,7 @@ mod library;
 mod lines;
 mod linking;
 mod memory;
+mod page;
 mod random;
 mod released;
 mod shaders;

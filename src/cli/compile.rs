@@ -7,19 +7,21 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::{Compiled, Compiler, Language, Library, Options, Pass, Report, SourceLine, Target};
+use crate::{Compiler, Language, Library, Options, Page, Pass, Report, SourceLine, Target};
 use annotate_snippets::Level;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use rayon::prelude::*;
+use serde_json::Value;
 
 use super::failure::{Failure, SourceFile};
-use super::files;
 use super::shader::ShaderOptions;
+use super::{files, summary};
 
 const EXAMPLES: &str = "Examples:
   wavelift compile saxpy.wir --mcpu gfx1100                 writes saxpy.hsaco
   wavelift compile kernel.ll --mcpu gfx803 --emit asm       prints the assembly
+  wavelift compile kernel.ll --emit html                    writes kernel.html, to open in a browser
   wavelift compile kernel.bc --link ocml.bc                 with AMD's mathematical library
   wavelift compile *.ll --out-dir build                     each for the target that it names";
 
@@ -42,7 +44,7 @@ pub struct Compile {
     /// What to write
     #[arg(long, value_enum, default_value = "hsaco")]
     emit: Emit,
-    /// Where to write [default: IN's name with .hsaco, in this folder; standard output for text]
+    /// Where to write [default: IN's name with .hsaco or .html, in this folder; standard output for the rest]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// The folder for the outputs, each named after its input
@@ -60,9 +62,9 @@ pub struct Compile {
     /// How many threads to use [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Print each kernel's registers, LDS, scratch and occupancy to standard error
-    #[arg(long)]
-    summary: bool,
+    /// Print each kernel's registers, LDS, scratch, occupancy, code size and spills
+    #[arg(long, value_name = "FORM", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
+    summary: Option<summary::Form>,
     /// Print each kernel after a pass to standard error
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = one_of(Pass::ALL, Pass::name))]
     print_after: Vec<Pass>,
@@ -94,6 +96,8 @@ enum Emit {
     Mir,
     /// The control-flow graph for Graphviz, with divergent branches in red
     Dot,
+    /// A page with the source, each pass's result and the assembly side by side
+    Html,
 }
 
 impl Emit {
@@ -105,13 +109,21 @@ impl Emit {
             _ => None,
         }
     }
+
+    /// Whether it goes to standard output by default, where those of several inputs may follow each other.
+    fn is_printed(self) -> bool {
+        !matches!(self, Emit::Hsaco | Emit::Html)
+    }
 }
 
 /// What one input gave.
+#[derive(Default)]
 struct Product {
     bytes: Vec<u8>,
     /// For standard error.
     remarks: String,
+    /// Each kernel's summary in JSON, if that is asked for.
+    summaries: Vec<Value>,
 }
 
 fn one_of<T: Copy + Send + Sync + 'static>(
@@ -132,6 +144,12 @@ fn optional_pass() -> impl TypedValueParser<Value = Pass> {
 pub fn to_object(path: &Path, source: &[u8], options: Options) -> Result<Vec<u8>, Failure> {
     let mut compiler = Compiler::with_options(Options { debug_info: true, source_path: files::name(path), ..options });
     Ok(compiler.compile_source(source, language_of(path)?).map_err(|error| source_failure(path, source, &error))?.bytes)
+}
+
+/// The same, in a page that shows how it was made.
+pub fn to_page(path: &Path, source: &[u8], options: &Options) -> Result<Page, Failure> {
+    let page = Page::compile(options, &files::name(path), source, language_of(path)?);
+    page.map_err(|error| source_failure(path, source, &error))
 }
 
 pub fn target(mcpu: Option<&str>) -> Result<Option<Target>, Failure> {
@@ -196,6 +214,10 @@ impl Compile {
             let _ = std::io::stderr().write_all(product.remarks.as_bytes());
             files::write(output, &product.bytes)?;
         }
+        if self.summary == Some(summary::Form::Json) {
+            let summaries: Value = products.into_iter().flat_map(|product| product.summaries).collect();
+            files::write(Path::new("-"), format!("{summaries:#}\n").as_bytes())?;
+        }
         Ok(())
     }
 
@@ -207,10 +229,11 @@ impl Compile {
             Emit::Ir => "wir",
             Emit::Mir => "mir",
             Emit::Dot => "dot",
+            Emit::Html => "html",
         };
         let output_of = |input: &PathBuf| match (&self.output, &self.out_dir, input.file_name()) {
             (Some(output), ..) => output.clone(),
-            (_, None, _) if self.emit != Emit::Hsaco => "-".into(),
+            (_, None, _) if self.emit.is_printed() => "-".into(),
             (_, folder, Some(name)) if !files::is_stream(input) => {
                 folder.clone().unwrap_or_default().join(name).with_extension(extension)
             }
@@ -219,7 +242,10 @@ impl Compile {
         let outputs: Vec<PathBuf> = self.inputs.iter().map(output_of).collect();
         let mut seen = std::collections::HashSet::new();
         for output in &outputs {
-            let is_text_stream = files::is_stream(output) && self.emit != Emit::Hsaco;
+            if files::is_stream(output) && self.summary == Some(summary::Form::Json) {
+                return Err(Failure::usage("--summary=json takes standard output, so name the output with -o"));
+            }
+            let is_text_stream = files::is_stream(output) && self.emit.is_printed();
             if !is_text_stream && !seen.insert(output) {
                 return Err(Failure::usage(format!("two inputs would both be written to {}", output.display())));
             }
@@ -256,7 +282,7 @@ impl Compile {
         let failure = |error: crate::Error| source_failure(input, &source, &error);
         if self.emit == Emit::Ir {
             let module = compiler.read(&source, language).map_err(failure)?;
-            return Ok(Product { bytes: module.to_string().into(), remarks: String::new() });
+            return Ok(Product { bytes: module.to_string().into(), ..Product::default() });
         }
         let mut compiled = compiler.compile_source(&source, language).map_err(failure)?;
         let (listing, mut total) = (compiled.report.listing().to_owned(), compiled.report.clone());
@@ -271,8 +297,11 @@ impl Compile {
             // Not an error, because build systems compile every file of a project.
             let _ = writeln!(remarks, "warning: {}: there is no kernel in it", files::name(input));
         }
-        if self.summary {
-            remarks += &summary(&compiled);
+        let mut summaries = Vec::new();
+        match self.summary {
+            Some(summary::Form::Text) => remarks += &summary::text(&compiled),
+            Some(summary::Form::Json) => summaries = summary::json(&compiled, &files::name(input)),
+            None => {}
         }
         if self.time_passes {
             remarks += &times(&total, self.repeat.get());
@@ -280,28 +309,14 @@ impl Compile {
         let bytes = match self.emit {
             Emit::Asm => compiled.assembly().map_err(failure)?.into(),
             Emit::Mir | Emit::Dot => listing.into(),
+            Emit::Html => {
+                let page = Page::compile(&compiler.options, &files::name(input), &source, language);
+                page.and_then(|page| page.html(files::source_text)).map_err(failure)?.into()
+            }
             _ => compiled.bytes,
         };
-        Ok(Product { bytes, remarks })
+        Ok(Product { bytes, remarks, summaries })
     }
-}
-
-fn summary(compiled: &Compiled) -> String {
-    let mut text = String::new();
-    for kernel in &compiled.kernels {
-        let _ = writeln!(
-            text,
-            "{}: {} SGPRs, {} VGPRs, {} bytes of LDS, {} bytes of scratch, occupancy {} of {} waves",
-            kernel.name,
-            kernel.sgprs,
-            kernel.vgprs,
-            kernel.lds_size,
-            kernel.scratch_size,
-            compiled.occupancy(kernel),
-            compiled.target.max_waves(),
-        );
-    }
-    text
 }
 
 /// The mean time of each pass that ran, over `rounds` compilations.

@@ -28,6 +28,12 @@ pub fn read_text(path: &Path) -> Result<String, Failure> {
     String::from_utf8(read(path)?).map_err(|error| Failure::new(format!("{} is not UTF-8 text: {error}", name(path))))
 }
 
+/// The text of a file that debug information names, if it is an ordinary file of a size that source code has.
+pub fn source_text(path: &Path) -> Option<String> {
+    path.metadata().ok().filter(|file| file.is_file() && (1..=1 << 24).contains(&file.len()))?;
+    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
+}
+
 /// Fails if writing one of the outputs would destroy one of the inputs.
 pub fn refuse_overwrite(
     inputs: impl IntoIterator<Item = impl AsRef<Path>>,

@@ -8,6 +8,7 @@ mod failure;
 mod files;
 mod run;
 mod shader;
+mod summary;
 mod targets;
 mod virtual_gpu;
 

@@ -8,15 +8,15 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
-use wavelift_emu::{Approximation, Arg, Error, Launch, Observer, Printed, Report};
+use wavelift_emu::{Approximation, Arg, Error, Launch, Observer, Printed, Profile, Report};
 use wavelift_mc::object::Image;
 
 use super::argument::{Array, Spec};
 use super::failure::Failure;
 use super::shader::ShaderOptions;
 use super::{compile, disasm, files};
-use crate::Options;
 use crate::runtime::Device;
+use crate::{Options, Page, demangle};
 
 const EXAMPLES: &str = "\
 Arguments:
@@ -47,12 +47,13 @@ pub struct Run {
     #[arg(long)]
     wave64: bool,
     /// Run on this GPU through HIP, and compile for it unless --mcpu is given; `wavelift targets` lists them
-    #[arg(long, value_name = "N", conflicts_with_all = ["trace", "approximate", "seed", "step_limit", "deny_warnings"])]
+    #[arg(long, value_name = "N")]
+    #[arg(conflicts_with_all = ["trace", "html", "approximate", "seed", "step_limit", "deny_warnings"])]
     device: Option<u32>,
     /// Launch so many times on the GPU, each from the given buffers, and print the kernel's time
     #[arg(long, value_name = "N", requires = "device")]
     repeat: Option<NonZeroUsize>,
-    /// The kernel, if there are several
+    /// The kernel, if there are several; a name of C++ may be demangled, such as `blur<float>`
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     /// The work-items in all
@@ -82,6 +83,9 @@ pub struct Run {
     /// Write each instruction that wave 0 of work-group 0 executes
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Write the page of `compile --emit html`, with each instruction's count and cycles
+    #[arg(long, value_name = "FILE.html")]
+    html: Option<PathBuf>,
     /// Put approximate instructions, such as v_rcp_f32, off by one unit in the last place
     #[arg(long, value_enum, value_name = "HOW", default_value = "exact")]
     approximate: Approximate,
@@ -124,31 +128,38 @@ fn sizes(text: &str) -> Result<Axes<u32>, &'static str> {
 impl Run {
     pub fn run(mut self) -> Result<(), Failure> {
         let inputs = self.args.iter().filter_map(Spec::file).chain([&*self.input]);
-        files::refuse_overwrite(inputs, self.stats.iter().chain(&self.trace))?;
+        files::refuse_overwrite(inputs, self.stats.iter().chain(&self.trace).chain(&self.html))?;
         let device = self.device.map(Device::open).transpose().map_err(Failure::new)?;
-        let code_object = self.code_object(device.as_ref())?;
+        let (code_object, page) = self.code_object(device.as_ref())?;
+        let name = self.kernel.take().filter(|name| !name.is_empty());
+        self.kernel = name.map(|name| self.symbol_of(&name, &code_object)).transpose()?;
         let loaded: Result<Vec<_>, _> = std::mem::take(&mut self.args).into_iter().map(Spec::load).collect();
         let (mut args, arrays): (Vec<Arg>, Vec<Option<Array>>) = loaded?.into_iter().unzip();
         let stats = match device {
             Some(device) => self.on_device(&device, &code_object, &mut args)?,
-            None => self.on_emulator(&code_object, &mut args)?,
+            None => self.on_emulator(&code_object, page, &mut args)?,
         };
         self.write_buffers(&args, &arrays)?;
         self.stats.map_or(Ok(()), |path| files::write(&path, format!("{stats:#}\n").as_bytes()))
     }
 
     /// Returns what `--stats` writes.
-    fn on_emulator(&self, code_object: &[u8], args: &mut [Arg]) -> Result<Value, Failure> {
-        let mut watcher = Watcher::new();
-        let outcome = self.launch().run_observed(code_object, args, &mut watcher);
+    fn on_emulator(&self, code_object: &[u8], page: Option<Page>, args: &mut [Arg]) -> Result<Value, Failure> {
+        let (launch, mut watcher) = (self.launch(), Watcher::new());
+        let outcome = launch.run_observed(code_object, args, &mut watcher);
         watcher.bar.inspect(ProgressBar::finish_and_clear);
         if let Some(path) = self.trace.as_ref().filter(|_| !watcher.trace.is_empty()) {
             files::write(path, watcher.trace.as_bytes())?;
         }
-        match &outcome {
-            Ok(report) => print(&report.printed)?,
-            Err(Error::Fault(finding)) => print(&finding.printed)?,
-            Err(_) => {}
+        let (printed, findings) = match &outcome {
+            Ok(report) => (&report.printed, &report.warnings[..]),
+            Err(Error::Fault(finding)) => (&finding.printed, std::slice::from_ref(&**finding)),
+            Err(error) => return Err(self.failure(error)),
+        };
+        print(printed)?;
+        if let Some((path, page)) = self.html.as_ref().zip(page) {
+            let html = page.with_run(&launch, watcher.profile, findings).html(files::source_text);
+            files::write(path, html.map_err(|error| self.failure(error))?.as_bytes())?;
         }
         let report = outcome.map_err(|error| self.failure(error))?;
         for warning in &report.warnings {
@@ -200,21 +211,39 @@ impl Run {
         Ok(())
     }
 
-    fn code_object(&self, device: Option<&Device>) -> Result<Vec<u8>, Failure> {
+    /// With its page, if one is asked for.
+    fn code_object(&self, device: Option<&Device>) -> Result<(Vec<u8>, Option<Page>), Failure> {
         let bytes = files::read(&self.input)?;
         let target = compile::target(self.mcpu.as_deref())?;
         if !Image::is_elf(&bytes) {
             let target = target.map(Ok).or(device.map(Device::target)).transpose().map_err(Failure::new)?;
-            return compile::to_object(
-                &self.input,
-                &bytes,
-                Options { target, wave64: self.wave64, ..self.shader.options() },
-            );
+            let options = Options { target, wave64: self.wave64, ..self.shader.options() };
+            if self.html.is_none() {
+                return Ok((compile::to_object(&self.input, &bytes, options)?, None));
+            }
+            let page = compile::to_page(&self.input, &bytes, &options)?;
+            return Ok((page.code_object().to_vec(), Some(page)));
         } else if self.shader.are_given() {
             return Err(self.failure("it is already compiled, so the options for shaders cannot change it"));
         }
         disasm::read_object(&self.input, &bytes, target)?;
-        Ok(bytes)
+        let page = self.html.is_some().then(|| Page::of_object(&files::name(&self.input), bytes.clone()));
+        Ok((bytes, page))
+    }
+
+    /// The symbol of the kernel that the user means by a name.
+    fn symbol_of(&self, name: &str, code_object: &[u8]) -> Result<String, Failure> {
+        let image = Image::read(code_object).map_err(|error| self.failure(error))?;
+        let symbols: Vec<&str> = image.kernels.iter().map(|kernel| kernel.name).collect();
+        let list = |symbols: &[&str]| {
+            symbols.iter().map(|symbol| format!("`{}`", demangle::readable(symbol))).collect::<Vec<_>>().join(", ")
+        };
+        match demangle::meant_by(name, &symbols)[..] {
+            [symbol] => Ok(symbol.to_owned()),
+            [] if symbols.is_empty() => Err(self.failure("the code object has no kernel")),
+            [] => Err(self.failure(format_args!("there is no kernel `{name}`, only {}", list(&symbols)))),
+            ref several => Err(self.failure(format_args!("`{name}` could be any of {}", list(several)))),
+        }
     }
 
     fn launch(&self) -> Launch {
@@ -222,6 +251,7 @@ impl Run {
         launch.offset = self.offset.clone().map_or(Vec::new(), |offset| offset.0);
         (launch.lds, launch.seed, launch.step_limit) = (self.lds, self.seed, self.step_limit);
         (launch.trace, launch.cooperative) = (self.trace.is_some(), self.cooperative);
+        launch.profile = self.html.is_some();
         launch.approximation = match self.approximate {
             Approximate::Exact => Approximation::Exact,
             Approximate::Low => Approximation::Low,
@@ -238,18 +268,19 @@ fn print(printed: &Printed) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Shows a long run's progress, and keeps the trace.
+/// Shows a long run's progress, and keeps the trace and the profile.
 struct Watcher {
     /// When the bar appears, if there is a terminal for it.
     bar_due: Option<Instant>,
     bar: Option<ProgressBar>,
     trace: String,
+    profile: Profile,
 }
 
 impl Watcher {
     fn new() -> Watcher {
         let bar_due = std::io::stderr().is_terminal().then(|| Instant::now() + PATIENCE);
-        Watcher { bar_due, bar: None, trace: String::new() }
+        Watcher { bar_due, bar: None, trace: String::new(), profile: Profile::default() }
     }
 }
 
@@ -264,5 +295,9 @@ impl Observer for Watcher {
 
     fn instruction(&mut self, text: &str) {
         self.trace.extend([text, "\n"]);
+    }
+
+    fn executed(&mut self, address: u64, lanes: u32, cycles: u64) {
+        self.profile.executed(address, lanes, cycles);
     }
 }

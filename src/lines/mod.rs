@@ -67,7 +67,7 @@ pub struct Printout {
     pub pass: Pass,
     /// The index in [`Lines::functions`], unless this is the whole module.
     pub function: Option<usize>,
-    /// The code.
+    /// The code. Values of the IR have their own numbers, which last from pass to pass.
     pub text: String,
     /// One for each line of the text.
     pub locations: Vec<Option<Loc>>,

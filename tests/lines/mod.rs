@@ -124,8 +124,13 @@ fn each_printed_access_has_its_location() {
     compiler.options.print_after = Pass::ALL.to_vec();
     let Compiled { lines, report, .. } = compiler.compile_source(PUT.to_owned() + CALLS, Language::Wir).unwrap();
     assert!(lines.printouts.len() > 15);
+    // In a printout, values have their own numbers.
+    let without_names =
+        |text: &str| text.split('%').map(|rest| rest.trim_start_matches(char::is_alphanumeric)).collect::<String>();
+    let listing = without_names(report.listing());
     for printout in lines.printouts.iter().filter(|printout| printout.pass != Pass::Uniformity) {
-        assert!(report.listing().contains(&printout.text));
+        let mut code = printout.text.lines().filter(|line| line.starts_with(' '));
+        assert!(code.all(|line| listing.contains(&without_names(line))));
         let stores = printout
             .text
             .lines()

@@ -16,7 +16,7 @@ mod source_line;
 mod tests;
 mod write;
 
-pub use assembly::Assembly;
+pub use assembly::{Assembly, ListedInstruction};
 pub use contents::{Object, Relocation, RelocationKind, Section, Symbol, SymbolId, SymbolKind};
 pub use descriptor::{Descriptor, Field, RegisterUse};
 pub use directives::Directives;

@@ -162,6 +162,13 @@ impl<'a> Image<'a> {
         self.kernels.iter().find(|kernel| kernel.name == name)
     }
 
+    /// The bytes of code in the function that starts at an address, if it has a symbol.
+    pub fn function_size(&self, address: u64) -> Option<u64> {
+        let from = &self.symbols[self.symbols.partition_point(|symbol| symbol.address < address)..];
+        let mut here = from.iter().take_while(|symbol| symbol.address == address);
+        Some(here.find(|symbol| symbol.kind == SymbolKind::Function)?.size)
+    }
+
     /// The entries of `amdhsa.printf`, by which a runtime decodes the `printf` buffer.
     pub fn printf_formats(&self) -> impl Iterator<Item = &[u8]> {
         self.metadata.iter().flat_map(metadata::printf_formats)

@@ -32,6 +32,23 @@ struct Line {
     link: Link,
 }
 
+/// An instruction as an [`Assembly`] lists it.
+#[derive(Clone, Debug)]
+pub struct ListedInstruction<'a> {
+    /// Bytes from the start of the loaded image.
+    pub address: u64,
+    /// The first name of that address.
+    pub label: Option<String>,
+    /// With the labels and symbols that it refers to.
+    pub text: String,
+    /// Its encoding.
+    pub bytes: &'a [u8],
+    /// None for bytes that are no instruction.
+    pub decoded: Option<Decoded>,
+    /// Where it may branch to.
+    pub branch_target: Option<u64>,
+}
+
 /// All code of an image, decoded, by address.
 pub(super) struct Listing(Vec<Line>);
 
@@ -136,6 +153,19 @@ fn link(lines: &mut [Line], section: &LoadedSection) {
 }
 
 impl Assembly<'_> {
+    /// The instructions that start in so many bytes of code.
+    pub fn instructions(&self, start: u64, size: u64) -> impl Iterator<Item = ListedInstruction<'_>> {
+        self.listing.within(start, size).iter().map(|line| {
+            let Line { address, decoded, .. } = *line;
+            let bytes = self.image.bytes_at(address).and_then(|bytes| bytes.get(..line.size.into())).unwrap_or(&[0]);
+            let mut text = String::new();
+            _ = self.write_line(&mut text, line, bytes);
+            let label = self.names.at(address).next().map(|name| super::Quoted(name.0).to_string());
+            let branch_target = if let Link::Branch(target) = line.link { Some(target) } else { None };
+            ListedInstruction { address, label, text: text.trim().to_owned(), bytes, decoded, branch_target }
+        })
+    }
+
     pub(super) fn write_code(&self, f: &mut Formatter, section: &LoadedSection) -> fmt::Result {
         let end = section.address + section.size;
         let mut lines = self.listing.within(section.address, section.size);

@@ -7,6 +7,7 @@ mod yaml;
 
 use std::fmt::{self, Display, Formatter};
 
+pub use self::code::ListedInstruction;
 use self::code::Listing;
 use self::names::{Names, Quoted};
 use super::{Image, LoadedSection, LoadedSymbol, Section, SymbolKind, metadata};

@@ -1,0 +1,35 @@
+//! The source lines of a code object that comes without its compilation.
+
+use std::collections::HashMap;
+
+use wavelift_emu::SourceLines;
+use wavelift_mc::object::Image;
+
+use super::functions;
+use crate::lines::{FunctionLines, Lines, LocData, SourceFile};
+
+pub fn lines(code_object: &[u8]) -> Lines {
+    let mut lines = Lines::default();
+    let Ok(image) = Image::read(code_object) else { return lines };
+    let assembly = image.assembly();
+    let instructions = functions(&image).flat_map(|symbol| assembly.instructions(symbol.address, symbol.size));
+    let found = SourceLines::read(code_object, instructions.map(|instruction| instruction.address));
+    let (mut files, mut locations) = (HashMap::new(), HashMap::new());
+    for symbol in functions(&image) {
+        let mut rows = Vec::new();
+        for (address, frames) in found.frames.range(symbol.address..symbol.address.saturating_add(symbol.size)) {
+            let innermost = frames.iter().fold(None, |inlined_at, frame| {
+                let file = *files.entry(&frame.file).or_insert_with(|| {
+                    let text = found.files.get(&frame.file).map(|text| String::from_utf8_lossy(text).into());
+                    lines.files.push(SourceFile { path: frame.file.clone(), text })
+                });
+                let data = LocData { file, line: frame.line, column: frame.column, function: "".into(), inlined_at };
+                Some(*locations.entry(data).or_insert_with_key(|data| lines.locations.push(data.clone())))
+            });
+            rows.push(((address - symbol.address) as u32, innermost));
+        }
+        let (name, size) = (symbol.name.into(), symbol.size as u32);
+        lines.functions.push(FunctionLines { name, definition: None, start: symbol.address, size, rows });
+    }
+    lines
+}

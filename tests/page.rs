@@ -1,0 +1,126 @@
+//! The facts in the page. `tests/page` tests what a browser makes of them.
+
+use serde_json::Value;
+use wavelift::emu::{Arg, Launch, Profile};
+use wavelift::{Budget, Compiler, Language, Options, Page, Pass, Target};
+
+const COLLATZ: &str = include_str!("../examples/collatz.wir");
+const SUM: &str = include_str!("../examples/sum.wir");
+
+fn options(mcpu: &str) -> Options {
+    Options { target: Some(Target::parse(mcpu).unwrap()), ..Options::default() }
+}
+
+fn page(source: &str, options: &Options) -> Page {
+    Page::compile(options, "kernel.wir", source.as_bytes(), Language::Wir).unwrap()
+}
+
+/// The data of the whole page, and of its first function.
+fn data(page: &Page) -> [Value; 2] {
+    let html = page.html(|_| None).unwrap();
+    let mut elements = html.lines().filter_map(|line| line.strip_prefix("<script type=\"application/json\">"));
+    [0, 1].map(|_| serde_json::from_str(elements.next().unwrap().strip_suffix("</script>").unwrap()).unwrap())
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
+fn number(value: &Value) -> usize {
+    value.as_u64().unwrap() as usize
+}
+
+fn pass<'a>(function: &'a Value, name: &str) -> &'a Value {
+    items(&function["passes"]).iter().find(|pass| pass["name"] == name).unwrap()
+}
+
+#[test]
+fn counts_add_up_to_those_of_the_report() {
+    let page = page(SUM, &options("gfx1100"));
+    let (mut launch, mut profile) = (Launch::new("", &[128 * 300], &[128]), Profile::default());
+    launch.profile = true;
+    let mut args = [Arg::buffer(&vec![1u32; 128 * 300]), Arg::buffer(&[0u32])];
+    let report = launch.run_observed(page.code_object(), &mut args, &mut profile).unwrap();
+    let first = profile.iter().next().unwrap().1;
+    assert_eq!((first.executions, first.lanes), (report.waves, 128 * 300));
+    let [head, function] = data(&page.with_run(&launch, profile, &[]));
+    let cycles: u64 = items(&function["code"]["rows"]).iter().filter_map(|row| row[4].as_u64()).sum();
+    assert_eq!((cycles, &head["launched"]), (report.cycles, &0.into()));
+}
+
+#[test]
+fn each_pass_has_its_result_and_what_it_removed() {
+    let options = Options { debug_info: true, print_after: Pass::ALL.into(), ..options("gfx1100") };
+    let printouts =
+        Compiler::with_options(options.clone()).compile_source(COLLATZ, Language::Wir).unwrap().lines.printouts;
+    let [_, function] = data(&page(COLLATZ, &options));
+    assert_eq!(items(&function["passes"]).len(), printouts.len());
+    let (mut previous, mut moved) = (Vec::new(), 0);
+    for (pass, printout) in items(&function["passes"]).iter().zip(printouts) {
+        let rows = pass["rows"].as_array().map(|rows| rows.iter().map(|row| (number(row) >> 3, number(row) & 7)));
+        if let Some(rows) = rows {
+            let texts = |changes: &[usize]| -> Vec<&str> {
+                let chosen = rows.clone().filter(|(_, change)| changes.contains(change));
+                chosen.map(|(line, _)| function["texts"][line].as_str().unwrap().trim()).collect()
+            };
+            let (mut before, is_first) = (texts(&[0, 2, 3]), previous.is_empty());
+            before.sort();
+            previous.sort();
+            assert!(is_first || before == previous, "{pass}");
+            (previous, moved) = (texts(&[0, 1, 3, 4]), moved + texts(&[3]).len());
+        }
+        if printout.pass != Pass::Uniformity {
+            let text = printout.text.replace("block1:\n    unreachable\n", "");
+            assert_eq!(previous, text.lines().map(str::trim).collect::<Vec<_>>(), "{pass}");
+        }
+    }
+    assert!(moved > 0 && pass(&function, "constants")["rows"].is_null());
+}
+
+#[test]
+fn spills_and_live_registers_agree_with_the_allocator() {
+    let each = |line: &dyn Fn(usize) -> String| (0..40).map(line).collect::<String>();
+    let loads = each(&|n| format!("%s{n}: i32 = load %in [volatile]\n%u{n}: i32 = wave.read_first_lane %s{n}\n"));
+    let stores = each(&|n| format!("store %in, %s{n} [volatile]\nstore %in, %u{n} [volatile]\n"));
+    let source = format!("kernel @k(%in: ptr.global) [group_size 64 1 1] {{\n{loads}{stores}return\n}}");
+    for mcpu in ["gfx803", "gfx942", "gfx1100"] {
+        let budget = Budget { sgprs: 24, vgprs: 16 };
+        let [_, function] = data(&page(&source, &Options { budget, ..options(mcpu) }));
+        let (rows, resources) = (items(&pass(&function, "regalloc")["registers"]), &function["resources"]);
+        let count =
+            |what: &str| rows.iter().filter(|row| row[4].as_str().is_some_and(|it| it.starts_with(what))).count();
+        assert!(
+            count("spill to a lane") > 0 && count("spill") > count("spill to a lane") && count("reload") > 0,
+            "{mcpu}"
+        );
+        assert_eq!(count("spill to a lane"), number(&resources["sgpr_spills"]), "{mcpu}");
+        let peak = rows.iter().map(|row| number(&row[1])).max().unwrap();
+        // One VGPR beyond the budget holds the spilled SGPRs.
+        assert!((13..=17).contains(&peak), "{mcpu}: {peak}");
+    }
+}
+
+#[test]
+fn dynamic_lds_limits_the_occupancy_of_a_run() {
+    let page = page(COLLATZ, &options("gfx900"));
+    let (mut launch, mut profile) = (Launch::new("", &[256], &[256]), Profile::default());
+    (launch.profile, launch.lds) = (true, 20_000);
+    launch.run_observed(page.code_object(), &mut [Arg::buffer(&[1u32; 256])], &mut profile).unwrap();
+    let [_, function] = data(&page.with_run(&launch, profile, &[]));
+    let lds = &function["resources"]["limits"][2];
+    assert_eq!([&function["resources"]["occupancy"], &lds["waves"], &lds["enough"]].map(number), [3, 3, 16_384]);
+}
+
+#[test]
+fn an_object_alone_has_the_lines_of_its_dwarf() {
+    let compiled = page(SUM, &options("gfx900"));
+    let lines = |page: &Page| {
+        let [head, function] = data(page);
+        let line = |row: &Value| {
+            function["locations"][number(&row[0])].as_u64().map(|it| head["locations"][it as usize][1].clone())
+        };
+        items(&function["code"]["rows"]).iter().map(line).collect::<Vec<_>>()
+    };
+    assert!(lines(&compiled).contains(&Some(10.into())));
+    assert_eq!(lines(&Page::of_object("sum.hsaco", compiled.code_object().into())), lines(&compiled));
+}
