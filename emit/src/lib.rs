@@ -5,6 +5,7 @@
 mod accumulators;
 mod branches;
 mod check;
+mod clauses;
 mod encode;
 mod flow;
 mod hazards;

@@ -14,7 +14,7 @@ use crate::kinds::Kind;
 use crate::operands::{add_unlisted, build, one, with_immediate, without_unlisted};
 use crate::program::{Block, Exit, Named, Program, Test};
 use crate::scratch::{self, Slots};
-use crate::{EmitError, accumulators, shrink};
+use crate::{EmitError, accumulators, clauses, shrink};
 use wavelift_mir::{self as mir, BufferForm, Class, Function, InstFlags, Op};
 
 type Lowered<T> = Result<T, &'static str>;
@@ -79,12 +79,16 @@ fn lower_insts<'a>(
     program: &mut Program,
 ) -> Result<(), (&'a mir::Inst, &'static str)> {
     let (mut slots, variants) = (Slots::default(), Variants::of(program.target));
+    let (start, has_clauses) = (program.items.len(), program.target.has(op::S_CLAUSE) && !function.has_assembly);
     for inst in insts {
         let lowered = match inst.opcode() {
             Some(opcode) => lower_operation(opcode, inst, &function[inst.all()], variants, program),
             None => lower_pseudo(function, inst, &mut slots, program),
         };
         lowered.map_err(|reason| (inst, reason))?;
+        if has_clauses && matches!(inst.op, Op::Buffer(..)) {
+            clauses::hoist_moves(&mut program.items[start..]);
+        }
     }
     Ok(())
 }
@@ -111,6 +115,7 @@ fn lower_pseudo(function: &Function, inst: &mir::Inst, slots: &mut Slots, progra
             let immediate = u16::from_le_bytes([kinds.bits(), inst.mods.imm.try_into().unwrap_or(u8::MAX)]);
             program.items.push_mut(Item::control(op::S_WAITCNT, immediate)).kind |= Kind::DRAIN;
         }
+        Op::Group => {}
         _ => return Err("the allocator must remove it"),
     }
     Ok(())

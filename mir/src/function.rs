@@ -108,6 +108,8 @@ pub struct Function {
     pub lds_size: u32,
     /// Whether any instruction is the user's own, from inline assembly.
     pub has_assembly: bool,
+    /// Whether any instruction is an [`Op::Group`](crate::Op::Group).
+    pub has_groups: bool,
     /// For each class, how many stores of a register to a spill slot the allocator has added.
     pub spills: [u32; 2],
     /// Emptied instruction lists, kept for their allocations.
@@ -126,7 +128,7 @@ impl Function {
         self.classes.clear();
         self.operands.clear();
         (self.frame, self.reserved_vgprs, self.spills) = Default::default();
-        self.has_assembly = false;
+        (self.has_assembly, self.has_groups) = (false, false);
     }
 
     /// Adds an empty block, which is not in the layout yet.

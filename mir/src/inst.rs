@@ -79,6 +79,9 @@ pub enum Op {
     Address(u16),
     /// Waits until earlier accesses are done, for the memory model. Nothing that touches memory moves across it.
     Drain(Drain),
+    /// Asks the scheduler for a group of instructions. The low half of `mods.imm` has their kinds, as the mask of
+    /// `sched.group.barrier`, and the high half their number.
+    Group,
 }
 
 bitflags::bitflags! {

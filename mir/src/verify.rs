@@ -150,7 +150,7 @@ fn check_inst(function: &Function, inst: &Inst, target: Target, stage: Stage, en
         Op::Spill => require(is_spilled(Inst::RESULT_SLOTS + 1), "it must store one to four VGPRs"),
         Op::Reload => require(is_spilled(0), "it must load one to four VGPRs"),
         Op::Address(_) => require(is(0, Class::Scalar, 2), "it must define two SGPRs"),
-        Op::Drain(_) => Ok(()),
+        Op::Drain(_) | Op::Group => Ok(()),
         // It has no encoding here, and must be rewritten before allocation.
         Op::Buffer(_, BufferForm::Addr64) if stage == Stage::Ssa && !target.has_addr64() => Ok(()),
         Op::Real(_) | Op::Buffer(..) => check_operation(function, inst, target, stage, encodes),

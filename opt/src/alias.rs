@@ -144,6 +144,7 @@ impl AliasAnalysis<'_> {
             Op::Fence(..) | Op::Barrier => Objects(!Objects::PRIVATE.0),
             Op::Call(callee) if self.module.functions[callee].effects != Effects::Any => Objects::NONE,
             Op::SetMode(_) => Objects::NONE,
+            Op::Intrinsic(intrinsic) if intrinsic.row().name == "sched.group.barrier" => Objects::NONE,
             op if op.has_effect() => Objects::ALL,
             _ => Objects::NONE,
         }

@@ -41,11 +41,12 @@ pub const ROWS: &[Row] = &[
     row("s.ttracedata", &[I32.in_m0()], VOID, "s_ttracedata").ordered(),
     row("s.ttracedata.imm", &[SHORT], VOID, "s_ttracedata_imm").ordered(),
 
-    // These become fences of the machine IR, so their instructions only tell which targets have them.
+    // These become pseudo-instructions of the machine IR, so their instructions only tell which targets have them.
     row("s.wait.dscnt", &[SHORT], VOID, "s_wait_dscnt s_waitcnt").memory(),
     row("s.wait.kmcnt", &[SHORT], VOID, "s_wait_kmcnt s_waitcnt").memory(),
     row("s.wait.loadcnt", &[SHORT], VOID, "s_wait_loadcnt s_waitcnt").memory(),
     row("s.wait.storecnt", &[SHORT], VOID, "s_wait_storecnt s_waitcnt").memory(),
     row("s.waitcnt", &[I32.imm(Field::Imm(0), 32)], VOID, "s_waitcnt").memory(),
     row("sched.barrier", &[I32.imm(Field::Imm(0), 32)], VOID, "s_nop").ordered(),
+    row("sched.group.barrier", &[I32.imm(Field::Ignored, 32); 3], VOID, "s_nop").ordered(),
 ];

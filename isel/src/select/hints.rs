@@ -4,9 +4,9 @@ use wavelift_ir::Value;
 use wavelift_ir::intrinsic::Row;
 use wavelift_mc::Waitcnt;
 use wavelift_mc::target::CounterScheme;
-use wavelift_mir::{Drain, InstFlags};
+use wavelift_mir::{self as mir, Drain, InstFlags};
 
-use super::Selection;
+use super::{MachineValue, Selection};
 
 /// The bits of a scheduling barrier's mask that let all arithmetic pass: one for all, or one for each unit.
 const ANY_ARITHMETIC: [u16; 2] = [0b1, 0b1110];
@@ -23,6 +23,12 @@ impl Selection<'_> {
             "s.wait.dscnt" => Drain::LDS,
             "s.wait.kmcnt" => Drain::SCALAR_LOADS,
             "sched.barrier" => Drain::empty(),
+            "sched.group.barrier" => {
+                let size = self.body.as_const(args[1]).unwrap_or(0).min(i16::MAX as u64) as i32;
+                self.push(mir::Op::Group, MachineValue::NONE, &[]).mods.imm = size << 16 | i32::from(immediate);
+                self.func.has_groups = true;
+                return true;
+            }
             _ => return false,
         };
         self.drain(kinds);

@@ -5,6 +5,7 @@ mod bottom_up;
 mod clauses;
 mod effects;
 mod graph;
+mod groups;
 mod latency;
 mod pressure;
 mod queue;
@@ -81,7 +82,11 @@ impl Scheduler {
         let longest = function.blocks.keys().max_by_key(|&block| function.blocks[block].insts.len());
         for block in longest.into_iter().chain(function.blocks.keys().filter(|&block| Some(block) != longest)) {
             let data = &function.blocks[block];
-            let end = end_of_slow_work(&data.insts, block, limits.target.latencies());
+            let end = if function.has_groups {
+                data.insts.len()
+            } else {
+                end_of_slow_work(&data.insts, block, limits.target.latencies())
+            };
             if end != 0 || data.insts.len() > FREE_VGPRS as usize {
                 self.schedule_block(function, limits, liveness, block, end);
             }
@@ -141,13 +146,16 @@ impl Scheduler {
         }
         self.needed_vgprs = self.needed_vgprs.max(peak[1]);
 
-        if self.graph.has_gaps {
+        if self.graph.has_gaps || function.has_groups {
             if !is_reordered {
                 self.base.keep_order_of(&self.graph);
             }
             self.hide_latency(function, limits);
         } else if !is_reordered {
             return;
+        }
+        if function.has_groups {
+            groups::arrange(&self.graph, insts, start, &mut self.base.nodes);
         }
         self.reordered.clear();
         for &node in &self.base.nodes {

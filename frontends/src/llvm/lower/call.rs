@@ -88,7 +88,6 @@ fn is_hint(name: &str) -> bool {
             | "amdgcn.s.wait.bvhcnt"
             | "amdgcn.s.wait.expcnt"
             | "amdgcn.s.wait.samplecnt"
-            | "amdgcn.sched.group.barrier"
             | "amdgcn.iglp.opt"
             | "amdgcn.s.nop"
     )
