@@ -121,10 +121,40 @@ impl Selection<'_> {
         extra: i64,
         offsets: RangeInclusive<i64>,
     ) -> Address {
-        let base = self.base(pointer, extra, offsets);
-        let (scalar, vector) = self.scalar_and_lane(&base, 32).unwrap_or((MachineValue::NONE, base.val));
+        let (scalar, vector, offset) = self.far_offset(pointer, extra, &offsets).unwrap_or_else(|| {
+            let base = self.base(pointer, extra, offsets);
+            let (scalar, vector) = self.scalar_and_lane(&base, 32).unwrap_or((MachineValue::NONE, base.val));
+            (scalar, vector, base.offset)
+        });
         let (scalar, vector) = ([self.in_sgprs(scalar), MachineValue::NONE], self.in_vgprs(vector));
-        Address { unit: Unit::Global, vector, scalar, scalar_offset: MachineValue::NONE, offset: base.offset }
+        Address { unit: Unit::Global, vector, scalar, scalar_offset: MachineValue::NONE, offset }
+    }
+
+    /// The scalar base, the vector part and the immediate of a pointer whose constant offset is above `offsets`. A round
+    /// part of that is added to the vector part, once for a run of neighbours.
+    fn far_offset(
+        &mut self,
+        pointer: Value,
+        extra: i64,
+        offsets: &RangeInclusive<i64>,
+    ) -> Option<(MachineValue, MachineValue, i64)> {
+        let (Op::PtrAdd, &[start, bytes]) = self.view(pointer) else { return None };
+        let (bytes, step) = ((self.body.as_const(bytes)? as i64).wrapping_add(extra), offsets.end() + 1);
+        if !(step..1 << 31).contains(&bytes) || !self.get(start).is_vector() {
+            return None;
+        }
+        // Two numbers of 31 bits have a sum of 32.
+        let base = Base { value: Some(start), val: self.get(start), offset: 0 };
+        let (scalar, vector) = self.scalar_and_lane(&base, 31).unwrap_or((MachineValue::NONE, base.val));
+        let round = MachineValue::constant((bytes - bytes % step) as u64, vector.len());
+        let key = (self.current, vector, round);
+        let sum = match self.last_far_offset {
+            Some((last, sum)) if last == key => sum,
+            _ if vector.is_pair() => self.add64(vector, round),
+            _ => self.add(vector, round),
+        };
+        self.last_far_offset = Some((key, sum));
+        Some((scalar, sum, bytes % step))
     }
 
     /// Global memory through MUBUF, with as much of the address in the resource as is uniform.
