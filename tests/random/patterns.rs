@@ -191,6 +191,16 @@ fn a_comparison_with_several_uses_keeps_its_literal_in_an_sgpr() {
 }
 
 #[test]
+fn medians_of_three() {
+    for (one, other, expected) in [("umin", "umax", "v_med3_u32"), ("smax", "smin", "v_med3_i32")] {
+        let code = format!(
+            "%x: i32 = {one} %a, %b; %y: i32 = {other} %b, %a; %z: i32 = {one} %c, %y; %r: i32 = {other} %x, %z"
+        );
+        pattern(&[I32; 3], Operands::Any, &code, I32, &[("gfx1100", expected)]);
+    }
+}
+
+#[test]
 fn carries() {
     for ty in [I32, I64] {
         let code = format!(

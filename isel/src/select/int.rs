@@ -278,11 +278,19 @@ impl Selection<'_> {
             (Op::SMax, Op::SMax) => self.try_valu(V_MAX3_I32, sources),
             (Op::UMin, Op::UMax) | (Op::UMax, Op::UMin) | (Op::SMin, Op::SMax) | (Op::SMax, Op::SMin) => {
                 let signed = matches!(op, Op::SMin | Op::SMax);
+                let opcode = if signed { V_MED3_I32 } else { V_MED3_U32 };
+                // `max(min(p, q), min(max(p, q), r))`, or the same with the two operations exchanged.
+                if let (other_op, &[p, q]) = self.view(other)
+                    && other_op == inner_op
+                    && let Some(side) =
+                        [x, y].iter().position(|&it| [(op, &[p, q][..]), (op, &[q, p])].contains(&self.view(it)))
+                {
+                    return self.try_valu(opcode, [self.get(p), self.get(q), [b, a][side]]);
+                }
                 let number =
                     |val: MachineValue| val.as_const().map(|it| if signed { i64::from(it as i32) } else { it as i64 });
                 let (low, high) = if matches!(op, Op::UMin | Op::SMin) { (b, c) } else { (c, b) };
-                (number(low)? <= number(high)?)
-                    .then(|| self.median(if signed { V_MED3_I32 } else { V_MED3_U32 }, sources))?
+                (number(low)? <= number(high)?).then(|| self.median(opcode, sources))?
             }
             _ => None,
         }
