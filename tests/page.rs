@@ -124,3 +124,11 @@ fn an_object_alone_has_the_lines_of_its_dwarf() {
     assert!(lines(&compiled).contains(&Some(10.into())));
     assert_eq!(lines(&Page::of_object("sum.hsaco", compiled.code_object().into())), lines(&compiled));
 }
+
+#[test]
+fn a_kernel_of_any_name_starts_as_it_was_read() {
+    for symbol in ["plain", r#""a\"(b""#, r#""a\\""#] {
+        let [_, function] = data(&page(&format!("kernel @{symbol}() {{\n return\n}}"), &options("gfx900")));
+        assert_eq!(items(&pass(&function, "read")["rows"]).len(), 3, "{symbol}");
+    }
+}

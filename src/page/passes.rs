@@ -82,7 +82,12 @@ fn lines_of<'a>(printout: &'a Printout, firsts: &SecondaryMap<Loc, Option<Loc>>)
 /// The symbol that a line of IR defines, with any quotes.
 fn symbol_in(header: &str) -> Option<&str> {
     let rest = header.strip_prefix("kernel @").or(header.strip_prefix("function @"))?;
-    let end = if rest.starts_with('"') { rest.find("\"(")? + 1 } else { rest.find('(')? };
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let end = rest.find(|c| {
+        is_quoted ^= c == '"' && !is_escaped;
+        is_escaped = c == '\\' && !is_escaped;
+        c == '(' && !is_quoted
+    })?;
     Some(&rest[..end])
 }
 

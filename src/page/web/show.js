@@ -14,10 +14,10 @@ function showFile(file) {
   $('#source small').textContent = page.files[file].text === null ? 'not found' : column;
   source.show(rows, sourceDrawer(shown.kernel, file, rows));
   light();
-  const start = shown.kernel.instructions
-    .flatMap((row) => framesOf(row.location).slice(-1))
-    .find((it) => it.file === file);
-  source.revealLit() || source.reveal((row) => (start ? row.line === start.line : row.count));
+  // The kernel's own first line, rather than that of a function that it calls.
+  const places = shown.kernel.instructions.flatMap((row) => framesOf(row.location).slice(-1));
+  const own = new Set(places.filter((it) => it.file === file).map((it) => it.line));
+  source.revealLit() || source.reveal((row) => (own.size ? own.has(row.line) : row.count));
 }
 
 function showPass(number) {
@@ -75,8 +75,8 @@ function showFacts({ resources, instructions }) {
     counted(instructions.length, 'instructions'),
     counted(bytes, 'bytes'),
     scratch && counted(scratch, 'bytes of scratch'),
-    vgprs && counted(vgprs, 'VGPRs spilled'),
-    sgprs && counted(sgprs, 'SGPRs spilled'),
+    vgprs && counted(vgprs, 'spills of VGPRs'),
+    sgprs && counted(sgprs, 'spills of SGPRs'),
   ];
   fill($('#facts'), facts.filter(Boolean));
 }
