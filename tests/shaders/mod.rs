@@ -226,3 +226,18 @@ fn physical_pointers_reach_global_memory() {
         assert_eq!(args[0].to_vec::<u64>(), [0, 0, 1 << 32 | 30, base + 8, 1 << 32 | 12, 42, 5], "{target}");
     }
 }
+
+#[test]
+fn arrays_that_are_never_live_together_all_fit_in_registers() {
+    let arm = |case| format!("case {case}u: {{ v[0] = pick(10 * {case}u); }}");
+    let source = format!(
+        "@group(0) @binding(0) var<storage, read_write> v: array<u32, 4>;
+        fn pick(x: u32) -> u32 {{ var cache: array<u32, 16>; cache[v[1]] = x; return cache[v[2]]; }}
+        @compute @workgroup_size(1) fn main() {{ switch v[0] {{ {} default: {{}} }} }}",
+        (1..7).map(arm).collect::<String>()
+    );
+    let compiled = compile(source, "gfx1100", &[]).unwrap();
+    let mut args = [Arg::buffer(&[5, 9, 9, 0])];
+    run(&compiled, &mut args);
+    assert_eq!((args[0].to_vec::<u32>()[0], compiled.kernels[0].scratch_size), (50, 0));
+}

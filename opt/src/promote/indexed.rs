@@ -1,8 +1,10 @@
 //! Small arrays that are indexed at run time: each such access becomes one at every offset that it may have, under
 //! selects. Promotion then takes the array out of memory.
 
+use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
+use super::pieces::Pieces;
 use super::{Gather, Promoter};
 use wavelift_ir::cfg::Cfg;
 use wavelift_ir::{Access, AddressSpace, Body, Flags, IntCond, Op, Slot, SlotData, Type, Value};
@@ -11,7 +13,7 @@ use wavelift_ir::{Access, AddressSpace, Body, Flags, IntCond, Op, Slot, SlotData
 pub(super) const MAX_SELECTS_PER_ACCESS: usize = 32;
 /// For all the accesses to a slot.
 pub(super) const MAX_SELECTS: u32 = 512;
-/// The bytes of all the arrays of a kernel, which stay in registers for long. More would cost occupancy.
+/// The bytes of the arrays that are live together, which stay in registers for long. More would cost occupancy.
 const MAX_BYTES: u32 = 48 * 4;
 /// Arrays up to this size are not counted: an access to one in memory would hold about as many registers.
 const SMALL_BYTES: u32 = 16;
@@ -27,7 +29,7 @@ impl Promoter {
     /// Rewrites the indexed accesses that keep slots in memory, where that pays. Returns whether it found any.
     pub fn expand_indexed(&mut self, body: &mut Body, cfg: &Cfg) -> bool {
         self.pieces.find(body, cfg);
-        keep_within_budget(&mut self.pieces.indexed, body);
+        keep_within_budget(&mut self.pieces, body, cfg);
         self.aliases.clear();
         // They are in the order of their blocks' instructions.
         let mut accesses = self.pieces.indexed.iter().copied().peekable();
@@ -52,18 +54,39 @@ impl Promoter {
     }
 }
 
-/// Keeps the accesses to the smallest arrays, which take the fewest selects.
-fn keep_within_budget(accesses: &mut Vec<(Value, Slot)>, body: &Body) {
-    let rank = |slot: Slot| (body.slots[slot].size, slot);
-    let mut arrays: Vec<_> = accesses.iter().map(|&(_, slot)| rank(slot)).filter(|it| it.0 > SMALL_BYTES).collect();
+/// Of each group of arrays that may be live together, keeps the accesses to the smallest, which take the fewest selects.
+fn keep_within_budget(pieces: &mut Pieces, body: &Body, cfg: &Cfg) {
+    let counted = pieces.indexed.iter().filter(|&&(_, slot)| body.slots[slot].size > SMALL_BYTES);
+    let indexed = counted.map(|&(access, slot)| (slot, body[access].block.unwrap()));
+    // Where each array may be live, in the order of the blocks: between its accesses, and in the loops around them.
+    let mut spans = SecondaryMap::<Slot, Option<(u32, u32)>>::new();
+    indexed.clone().for_each(|(slot, _)| spans[slot] = Some((u32::MAX, 0)));
+    for (slot, block) in indexed.chain(pieces.direct_accesses()) {
+        let Some(&Some((start, end))) = spans.get(slot) else { continue };
+        let outermost = std::iter::successors(cfg.loop_of(block), |&id| cfg[id].parent).last();
+        let own =
+            outermost.map_or((cfg.index(block), cfg.index(block) + 1), |id| (cfg.index(cfg[id].header), cfg[id].end));
+        spans[slot] = Some((start.min(own.0), end.max(own.1)));
+    }
+    // Each array as the start of its span, its size and itself. The first then becomes the start of its group.
+    let array = |(slot, span): (Slot, &Option<(u32, u32)>)| span.map(|(start, _)| (start, body.slots[slot].size, slot));
+    let mut arrays: Vec<_> = spans.iter().filter_map(array).collect();
     tiny_sort::unstable::sort(&mut arrays[..]);
-    arrays.dedup();
-    let mut total = 0;
-    let first_left = arrays.into_iter().find(|&(size, _)| {
-        total += size;
-        total > MAX_BYTES
-    });
-    accesses.retain(|&(_, slot)| first_left.is_none_or(|first_left| rank(slot) < first_left));
+    let (mut group, mut group_end) = (0, 0);
+    for (start, _, slot) in &mut arrays {
+        group = if *start < group_end { group } else { *start };
+        (*start, group_end) = (group, spans[*slot].map_or(group_end, |(_, end)| end.max(group_end)));
+    }
+    tiny_sort::unstable::sort(&mut arrays[..]);
+    let mut stays = SecondaryMap::<Slot, bool>::new();
+    for group in arrays.chunk_by(|a, b| a.0 == b.0) {
+        let mut total = 0;
+        for &(_, size, slot) in group {
+            total += size;
+            stays[slot] = total > MAX_BYTES;
+        }
+    }
+    pieces.indexed.retain(|&(_, slot)| !stays[slot]);
 }
 
 /// Returns the value of a load.

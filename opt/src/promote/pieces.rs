@@ -99,6 +99,11 @@ impl Pieces {
         self.slots.values().any(|state| state.is_used && !state.escapes)
     }
 
+    /// The slot and the block of each access at a known offset.
+    pub fn direct_accesses(&self) -> impl Iterator<Item = (Slot, Block)> {
+        self.accesses.iter().map(|access| (access.slot, access.block))
+    }
+
     /// The slot and offset that a value points to, if that slot is promoted.
     pub fn promoted_address(&self, value: Value) -> Option<(Slot, u32)> {
         let Address { slot, offset, .. } = self.addresses[value];
