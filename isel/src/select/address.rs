@@ -241,6 +241,15 @@ impl Selection<'_> {
                 base = self.once(Purpose::Sgprs, base, Class::Scalar, base);
                 rest
             }
+            // The same where only the size is not a constant.
+            None if resource[3].as_const().is_some()
+                && [base, MachineValue::one(resource[2])]
+                    .into_iter()
+                    .all(|part| self.is_loop_invariant(part) && !part.needs_move_to_sgprs()) =>
+            {
+                base = self.once(Purpose::Sgprs, base, Class::Scalar, base);
+                self.once(Purpose::Sgprs, rest, Class::Scalar, rest)
+            }
             _ => self.in_sgprs(rest),
         };
         // The bounds check sees the sum before it wraps.
