@@ -295,3 +295,19 @@ fn a_page_goes_to_a_file_even_after_a_fault() {
     assert!(String::from_utf8(folder.read("run.html")).unwrap().contains("outside every buffer"));
     folder.expect("run square.wir --mcpu gfx900 --grid 1 --block 1 --html square.wir", 2, "over itself");
 }
+
+#[test]
+fn constants_are_set_in_a_source_but_not_in_an_object() {
+    let folder = Folder::new();
+    folder.write(
+        "fill.wgsl",
+        "@id(1) override x: i32; @group(0) @binding(0) var<storage, read_write> v: i32;
+        @compute @workgroup_size(1) fn main() { v = x; }",
+    );
+    let launch = "--grid 1 --block 1 --arg i32[1]";
+    assert_eq!(folder.call(&format!("run fill.wgsl --mcpu gfx900 --set x=-4 {launch}"), 0), "arg0 = [-4]\n");
+    folder.call("compile fill.wgsl --mcpu gfx900 --set 1=0x10", 0);
+    assert_eq!(folder.call(&format!("run fill.hsaco {launch}"), 0), "arg0 = [16]\n");
+    assert!(folder.call(&format!("run fill.hsaco --set x=1 {launch}"), 1).contains("already compiled"));
+    assert!(folder.call("compile fill.wgsl --mcpu gfx900 --set x", 2).contains("such as 0=64"));
+}

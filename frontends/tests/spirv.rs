@@ -105,7 +105,8 @@ fn damage_is_refused_with_a_place_or_harmless() {
     let rounds = std::env::var("WAVELIFT_PROGRAMS").map_or(300, |rounds| rounds.parse().unwrap());
     let names = GLSL.into_iter().flat_map(|name| [format!("glsl/{name}.spv"), format!("glsl/{name}.opt.spv")]);
     let (mut reader, mut random) = (Reader::default(), fastrand::Rng::with_seed(1));
-    for name in names.chain(["shaders/mandelbrot.spv".into(), "shaders/unusual.spv".into()]) {
+    let features = ["operations", "physical", "robust", "tables"].map(|name| format!("../../tests/shaders/{name}.spv"));
+    for name in names.chain(features).chain(["shaders/mandelbrot.spv".into(), "shaders/unusual.spv".into()]) {
         let (whole, mut refusals) = (words(&file(&name)), 0);
         for _ in 0..rounds {
             let mut damaged = whole.clone();

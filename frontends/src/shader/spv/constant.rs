@@ -156,8 +156,9 @@ impl<'a> Decoder<'a> {
                 for &index in indices {
                     (layout, part) = (self.low.member_of(layout, index)?.layout, self.constant_member(part, index)?);
                 }
-                let is_deferred = matches!(part, Constant::Deferred);
-                if is_deferred || layout == self.layout(ty)? { Ok(part) } else { self.cannot_fold() }
+                // A structure may lay its matrices out in its own way.
+                let own = self.layout(ty)?;
+                if (layout.ty(), layout.length()) == (own.ty(), own.length()) { Ok(part) } else { self.cannot_fold() }
             }
             (Spv::CompositeInsert, &[new, whole, ref indices @ ..])
                 if self.constant_layout(whole)? == self.layout(ty)? =>
