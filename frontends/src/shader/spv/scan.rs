@@ -1,6 +1,7 @@
 //! The first pass over a module.
 
 use spirv::{AddressingModel, BuiltIn, Decoration, ExecutionModel, Op as Spv};
+use wavelift_ir::Error;
 
 use super::{Declaration, Decoder, Function, HEADER_WORDS, Instruction, LabelData, Note, Phi, Result, position};
 
@@ -34,7 +35,10 @@ impl<'a> Decoder<'a> {
         let Instruction { op, operands, at } = instruction;
         match op {
             Nop | Source | SourceContinued | SourceExtension | ModuleProcessed | Line | NoLine | MemberName => Ok(()),
-            Capability => self.check_capability(self.exactly::<1>(operands)?[0]),
+            Capability => {
+                let checked = self.check_capability(self.exactly::<1>(operands)?[0]);
+                checked.map_err(|error| self.refused_extension(instruction).unwrap_or(error))
+            }
             Extension => self.check_extension(self.string(instruction, 0)?),
             DecorateString | MemberDecorateString => self.check_decoration(instruction),
             String => self.leading(operands).and_then(|([id], _)| self.declare(id, Declaration::Other)),
@@ -109,6 +113,15 @@ impl<'a> Decoder<'a> {
             }
             _ => self.declare_type(instruction),
         }
+    }
+
+    /// The error for the first unsupported extension after a capability. Its name says more than an unknown number.
+    #[cold]
+    fn refused_extension(&self, capability: Instruction<'a>) -> Option<Error> {
+        std::iter::successors(Some(capability), |last| self.instruction(last.end()).ok())
+            .take_while(|it| matches!(it.op, Spv::Capability | Spv::Extension))
+            .filter(|it| it.op == Spv::Extension)
+            .find_map(|it| self.check_extension(self.string(it, 0).ok()?).err())
     }
 
     pub fn is_non_semantic(&self, operands: &[u32]) -> bool {
