@@ -5,10 +5,7 @@
 
 pub use wavelift_ir::{
     Access, AddressSpace, Asm, AsmData, AtomicOp, Axis, Block, BufferAccess, Builder, Builtin, DataPointer, Dot,
-    Effects, Element, Error, ErrorKind, Flags, FloatCond, Func, Function, Global, GlobalData, Hints, IntCond, Kernel,
-    KernelArg, Linkage, LocalLoad, Math, Matrix, ModeField, Module, Native, Op, Operand, Ordering, Position,
-    Qualifiers, ReduceOp, Reduction, Role, Rounding, Scalar, Scope, Services, SlotData, Spaces, Span, Specialization,
-    Type, Value, Variable, WaveOp, Width, parse, verify,
+    Effects, Element, Error, ErrorKind, Flags, FloatCond, Func, Function, Global, GlobalData, Hints, IntCond, Kernel, KernelArg, Linkage, LocalLoad, Math, Matrix, ModeField, Module, Native, Op, Operand, Ordering, Position, Qualifiers, ReduceOp, Reduction, Role, Rounding, Scalar, Scope, Services, SlotData, Spaces, Span, Specialization, Type, Value, Variable, WaveOp, Width, parse, verify, FunctionPointer, Inlining, Returns,
 };
 
 /// Runs a kernel's IR directly. It is the reference for what the IR means.

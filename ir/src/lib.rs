@@ -31,8 +31,7 @@ pub use lines::{FileId, Loc, LocData, SourceFile, SourceMap};
 pub use list::{Args, ValueList, ValuePool};
 pub use matrix::{Element, Matrix};
 pub use module::{
-    Asm, AsmData, DataPointer, Effects, Func, Function, Global, GlobalData, Kernel, KernelArg, Linkage, Module,
-    Qualifiers, Role, Services, Signature, Specialization,
+    Asm, AsmData, DataPointer, Effects, Func, Function, Global, GlobalData, Kernel, KernelArg, Linkage, Module, Qualifiers, Role, Services, Signature, Specialization, FunctionPointer, Inlining, Returns,
 };
 pub use op::{Axis, Builtin, Dot, Flags, FloatCond, IntCond, Math, ModeField, Native, Op, Rounding, WaveOp};
 pub use reduction::{ReduceOp, Reduction, Span};

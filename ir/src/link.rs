@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Access, Asm, Block, Body, Error, Exit, Flags, Func, Function, Global, GlobalData, Linkage, Module, Op, Position,
-    Role, Type, Value,
+    Access, Asm, Block, Body, DataPointer, Error, Exit, Flags, Func, Function, FunctionPointer, Global, GlobalData,
+    Linkage, Module, Op, Position, Returns, Role, Type, Value,
 };
 
 /// How a definition ranks against others of its name.
@@ -86,10 +86,10 @@ pub fn link(inputs: &[Input], kernels: &[Func], settings: &[Setting], out: &mut 
     (out.wave_size, out.xnack, out.sramecc) = (main.wave_size, main.xnack, main.sramecc);
     out.unoptimised = main.unoptimised;
     out.specializations.clone_from(&main.specializations);
-    let (copies, callees, asms, defaults, waiting) = Default::default();
-    let mut linker = Linker { inputs, settings, out, copies, callees, asms, defaults, waiting, prints: None };
+    let (copies, callees, asms, returns, defaults, waiting) = Default::default();
+    let mut linker = Linker { inputs, settings, out, copies, callees, asms, returns, defaults, waiting, prints: None };
     for (global, data) in main.globals.iter().filter(|(_, data)| data.exported) {
-        linker.variable(0, global, data.position)?;
+        linker.address(0, Symbol::Variable(global), data.position)?;
     }
     for &kernel in kernels {
         linker.copy(Place { input: 0, symbol: Symbol::Function(kernel) }, main.functions[kernel].position)?;
@@ -126,8 +126,9 @@ struct Linker<'a> {
     copies: BTreeMap<Place, Symbol>,
     /// What the calls of each function of an input become.
     callees: BTreeMap<Place, Func>,
-    /// The same for each piece of assembly, by its input.
+    /// The same for each piece of assembly and each list of results, by its input.
     asms: BTreeMap<(usize, Asm), Asm>,
+    returns: BTreeMap<(usize, Returns), Returns>,
     /// The variables of the settings that no input defines.
     defaults: BTreeMap<&'static str, Global>,
     /// The copies that still refer to symbols of their input, each with the position of its first use.
@@ -218,23 +219,42 @@ impl<'a> Linker<'a> {
         Err(Error::new(used, format!("`@{name}` has another type in {user} than in {owner}, which defines it")))
     }
 
-    /// What a use of an input's variable becomes.
-    fn variable(&mut self, input: usize, global: Global, used: Position) -> Result<Global, Error> {
-        let (place, data) =
-            (Place { input, symbol: Symbol::Variable(global) }, &self.inputs[input].module.globals[global]);
-        let copy = match self.resolve(place, used)? {
-            Some(definition) => match self.copy(definition, used)? {
-                Symbol::Variable(copy) if self.out.globals[copy].space == data.space => copy,
-                _ => return self.mismatched(place, definition, used),
+    /// What the address of an input's symbol becomes. A variable that is only declared may turn out to be a function,
+    /// since a use of an address does not tell.
+    fn address(&mut self, input: usize, symbol: Symbol, used: Position) -> Result<Symbol, Error> {
+        let place = Place { input, symbol };
+        let variable = match symbol {
+            Symbol::Variable(global) => Some(&self.inputs[input].module.globals[global]),
+            Symbol::Function(_) => None,
+        };
+        match (self.resolve(place, used)?, variable) {
+            (Some(definition), _) => match (self.copy(definition, used)?, variable) {
+                (Symbol::Variable(copy), Some(data)) if self.out.globals[copy].space == data.space => {
+                    Ok(Symbol::Variable(copy))
+                }
+                (copy @ Symbol::Function(_), _)
+                    if variable.is_none_or(|it| it.size == 0 && it.space.pointer_bits() == 64) =>
+                {
+                    Ok(copy)
+                }
+                _ => self.mismatched(place, definition, used),
             },
-            None if let Some(&Setting { name, ty, default }) = self.settings.iter().find(|it| it.name == data.name) => {
+            (None, Some(data))
+                if let Some(&Setting { name, ty, default }) = self.settings.iter().find(|it| it.name == data.name) =>
+            {
                 let bytes = default.to_le_bytes()[..ty.bytes() as usize].to_vec();
                 let data = GlobalData { bytes, ..GlobalData::new(name, data.space, ty.bytes(), ty.bytes()) };
-                *self.defaults.entry(name).or_insert_with(|| self.out.globals.push(data))
+                Ok(Symbol::Variable(*self.defaults.entry(name).or_insert_with(|| self.out.globals.push(data))))
             }
-            None => return self.undefined(place, used),
-        };
-        Ok(copy)
+            (None, _) => self.undefined(place, used),
+        }
+    }
+
+    fn address_op(&mut self, input: usize, symbol: Symbol, used: Position) -> Result<Op, Error> {
+        Ok(match self.address(input, symbol, used)? {
+            Symbol::Function(func) => Op::FuncAddr(func),
+            Symbol::Variable(global) => Op::GlobalAddr(global),
+        })
     }
 
     /// What a call of an input's function becomes.
@@ -264,9 +284,20 @@ impl<'a> Linker<'a> {
     }
 
     fn fill_variable(&mut self, input: usize, copy: Global, used: Position) -> Result<(), Error> {
-        for index in 0..self.out.globals[copy].pointers.len() {
-            let target = self.variable(input, self.out.globals[copy].pointers[index].target, used)?;
-            self.out.globals[copy].pointers[index].target = target;
+        let GlobalData { pointers, functions, .. } = &mut self.out.globals[copy];
+        let pointers =
+            std::mem::take(pointers).into_iter().map(|it| (it.offset, Symbol::Variable(it.target), it.addend));
+        let functions = std::mem::take(functions).into_iter().map(|it| (it.offset, Symbol::Function(it.target), 0));
+        for (offset, symbol, addend) in pointers.chain(functions) {
+            match self.address(input, symbol, used)? {
+                Symbol::Variable(target) => {
+                    self.out.globals[copy].pointers.push(DataPointer { offset, target, addend })
+                }
+                Symbol::Function(target) if addend == 0 => {
+                    self.out.globals[copy].functions.push(FunctionPointer { offset, target })
+                }
+                Symbol::Function(_) => return Err(Error::unsupported(used, "a pointer to a function has no addend")),
+            }
         }
         Ok(())
     }
@@ -292,17 +323,24 @@ impl<'a> Linker<'a> {
         }
         let body = &mut function.body;
         // Values that are in no block must not keep the numbers of the input.
-        for inst in
-            body.insts.values_mut().filter(|inst| matches!(inst.op, Op::Call(_) | Op::GlobalAddr(_) | Op::Asm(_)))
-        {
-            inst.op = Op::Undef;
+        for inst in body.insts.values_mut() {
+            if let Op::Call(_) | Op::CallIndirect(_) | Op::GlobalAddr(_) | Op::FuncAddr(_) | Op::Asm(_) = inst.op {
+                inst.op = Op::Undef;
+            }
         }
         let placed = || source.body.blocks.keys().flat_map(|block| source.body.insts(block)).copied();
         for value in placed() {
             let position = body[value].position;
             body[value].op = match source.body[value].op {
                 Op::Call(callee) => Op::Call(self.function(input, callee, position)?),
-                Op::GlobalAddr(global) => Op::GlobalAddr(self.variable(input, global, position)?),
+                Op::CallIndirect(returns) => Op::CallIndirect(
+                    *self
+                        .returns
+                        .entry((input, returns))
+                        .or_insert_with(|| self.out.returns.push(module.returns[returns].clone())),
+                ),
+                Op::GlobalAddr(global) => self.address_op(input, Symbol::Variable(global), position)?,
+                Op::FuncAddr(func) => self.address_op(input, Symbol::Function(func), position)?,
                 Op::Asm(asm) => Op::Asm(
                     *self.asms.entry((input, asm)).or_insert_with(|| self.out.asms.push(module.asms[asm].clone())),
                 ),

@@ -5,7 +5,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use smol_str::SmolStr;
 
 use crate::eval::FloatMode;
-use crate::{AddressSpace, Body, Position, SlotData, SourceMap, Type};
+use crate::{AddressSpace, Body, Op, Position, SlotData, SourceMap, Type};
 
 /// A function of a module.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -22,6 +22,11 @@ entity_impl!(Global, "global");
 pub struct Asm(u32);
 entity_impl!(Asm, "asm");
 
+/// The types of the results of a call through a pointer.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Returns(u32);
+entity_impl!(Returns, "returns");
+
 /// Functions and their data: what is compiled to one code object.
 #[derive(Clone, Debug, Default)]
 pub struct Module {
@@ -31,6 +36,8 @@ pub struct Module {
     pub globals: PrimaryMap<Global, GlobalData>,
     /// The inline assembly that instructions name.
     pub asms: PrimaryMap<Asm, AsmData>,
+    /// What the calls through pointers give.
+    pub returns: PrimaryMap<Returns, Vec<Type>>,
     /// The processor that the source names, if any.
     pub processor: Option<String>,
     /// The lanes in a wave that the source asks for, if it does.
@@ -62,6 +69,7 @@ impl Module {
         self.functions.clear();
         self.globals.clear();
         self.asms.clear();
+        self.returns.clear();
         self.printf_formats.clear();
         self.specializations.clear();
         (self.processor, self.wave_size, self.unoptimised) = (None, None, false);
@@ -73,6 +81,17 @@ impl Module {
     /// plus N. That of the first file is 0.
     pub fn add_source(&mut self, path: &str, text: &str) -> Position {
         self.source_map.add_text(path, text)
+    }
+
+    /// The types that [`Op::Result`] picks from, if the operation is a call or assembly of this module.
+    #[doc(hidden)]
+    pub fn results_of(&self, op: Op) -> Option<&[Type]> {
+        match op {
+            Op::Call(func) => Some(&self.functions.get(func)?.results),
+            Op::CallIndirect(returns) => Some(self.returns.get(returns)?),
+            Op::Asm(asm) => Some(&self.asms.get(asm)?.results),
+            _ => None,
+        }
     }
 
     /// Adds a function that has no parameters, results or blocks yet.
@@ -93,6 +112,8 @@ pub struct Function {
     pub linkage: Linkage,
     /// What its author promises that a call does.
     pub effects: Effects,
+    /// Whether its author wants it inlined.
+    pub inlining: Inlining,
     /// Present if the host can launch the function.
     pub kernel: Option<Kernel>,
     /// The types that it returns.
@@ -143,6 +164,19 @@ pub enum Linkage {
     Exported,
     /// A declaration: another module defines it.
     Imported,
+}
+
+/// Whether calls of a function should be replaced by its body.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Inlining {
+    /// Unless the code would grow too much.
+    #[default]
+    Auto,
+    /// Even if it grows much.
+    Always,
+    /// Only where the target could not make the call.
+    Never,
 }
 
 /// A summary of what a call does to memory, apart from the callee's own slots.
@@ -307,6 +341,8 @@ pub struct GlobalData {
     pub bytes: Vec<u8>,
     /// Addresses that the loader writes over those bytes.
     pub pointers: Vec<DataPointer>,
+    /// The same for the addresses of functions.
+    pub functions: Vec<FunctionPointer>,
     /// The host can look it up by name.
     pub exported: bool,
     /// Where it is defined.
@@ -316,8 +352,14 @@ pub struct GlobalData {
 impl GlobalData {
     /// A variable that has no initial bytes and is not exported.
     pub fn new(name: impl Into<String>, space: AddressSpace, size: u32, align: u32) -> GlobalData {
-        let (name, bytes, pointers) = (name.into(), Vec::new(), Vec::new());
-        GlobalData { name, space, size, align, bytes, pointers, exported: false, position: Position::UNKNOWN }
+        let (name, position, (bytes, pointers, functions)) = (name.into(), Position::UNKNOWN, Default::default());
+        GlobalData { name, space, size, align, bytes, pointers, functions, exported: false, position }
+    }
+
+    /// Where each address of either kind starts.
+    #[doc(hidden)]
+    pub fn pointer_offsets(&self) -> impl Iterator<Item = u32> {
+        self.pointers.iter().map(|it| it.offset).chain(self.functions.iter().map(|it| it.offset))
     }
 }
 
@@ -330,6 +372,15 @@ pub struct DataPointer {
     pub target: Global,
     /// Bytes that are added to its address.
     pub addend: i64,
+}
+
+/// Eight bytes of data that hold the address of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FunctionPointer {
+    /// Where the bytes start in their variable.
+    pub offset: u32,
+    /// The function that is pointed to.
+    pub target: Func,
 }
 
 /// Assembly text in which `$N` stands for operand N, counting outputs and then inputs.

@@ -4,7 +4,7 @@ use bitflags::bitflags;
 
 use crate::intrinsic::Behaviour;
 use crate::{
-    Access, AddressSpace, Asm, AtomicOp, BufferAccess, Func, Global, Intrinsic, LocalLoad, Matrix, Ordering, Reduction,
+    Access, AddressSpace, Asm, AtomicOp, BufferAccess, Func, Global, Intrinsic, LocalLoad, Matrix, Ordering, Reduction, Returns,
     Scope, Slot, Spaces, Type,
 };
 
@@ -22,6 +22,8 @@ pub enum Op {
     Undef,
     /// A pointer to a variable of the module.
     GlobalAddr(Global),
+    /// A 64-bit pointer to a function, which can only be compared and called.
+    FuncAddr(Func),
     /// A private pointer to a slot.
     SlotAddr(Slot),
     /// A value that the dispatch provides.
@@ -235,6 +237,17 @@ pub enum Op {
     SetMode(ModeField),
     /// Its operand. No rule looks through it, and it keeps its place among the writes of the mode.
     Pin,
+    /// `bytes`, an `i32`: a private pointer to new memory, aligned to two to this power. The memory lasts until the
+    /// function returns, or until a `StackRestore` frees it.
+    Alloca(u8),
+    /// A `ptr.private` that stands for the `Alloca`s so far, and is of use only to `StackRestore`.
+    StackSave,
+    /// `saved`: frees what `Alloca` has given since that `StackSave` of the same call.
+    StackRestore,
+    /// `bytes`, a uniform `i32`: makes at least so many bytes follow the function's frame, and points to the first.
+    /// The compiler turns `Alloca` into this.
+    #[doc(hidden)]
+    GrowFrame,
 
     /// An operation between the lanes of a wave.
     Wave(WaveOp),
@@ -244,9 +257,15 @@ pub enum Op {
 
     /// Gives no value itself; `Result` picks from its results.
     Call(Func),
+    /// `pointer, arguments...`: calls the function that a 64-bit pointer names. Each lane may name another, but it
+    /// must take these arguments and give these results.
+    CallIndirect(Returns),
+    /// `pointer, dwords...`: a call as legalization leaves it. It takes and gives `i32`s, each in a register.
+    #[doc(hidden)]
+    CallDwords,
     /// Inline assembly. Gives no value itself; `Result` picks from its outputs.
     Asm(Asm),
-    /// `call`: one result of a `Call`, an `Asm` or a `Matrix` that has two.
+    /// `call`: one result of a call, of an `Asm` or a `Matrix` that has two.
     Result(u16),
 }
 
@@ -257,7 +276,11 @@ impl Op {
         !matches!(self, Param | Load(_) | Store(_) | Atomic(..) | BufferLoad(_) | BufferStore(_) | BufferAtomic(..))
             && !matches!(self, LoadToLocal(_) | AsyncMark | AsyncWait(_) | LoadTransposed(_))
             && !matches!(self, Fence(..) | Barrier | BarrierSignal | BarrierWait | GetMode(_) | SetMode(_) | Pin)
-            && !matches!(self, Trap | Wave(_) | Matrix(_) | Call(_) | Asm(_) | Result(_))
+            && !matches!(
+                self,
+                Alloca(_) | StackSave | StackRestore | GrowFrame | Call(_) | CallIndirect(_) | CallDwords
+            )
+            && !matches!(self, Trap | Wave(_) | Matrix(_) | Asm(_) | Result(_))
             && !matches!(self, Intrinsic(intrinsic) if intrinsic.behaviour() != Behaviour::Pure)
     }
 
@@ -270,7 +293,7 @@ impl Op {
             BufferLoad(access) => !access.is_plain(),
             LoadTransposed(_) => false,
             Intrinsic(intrinsic) => intrinsic.behaviour() >= Behaviour::Ordered,
-            Param | GetMode(_) | Pin | Wave(_) | Matrix(_) | Result(_) => false,
+            Param | GetMode(_) | Pin | StackSave | Wave(_) | Matrix(_) | Result(_) => false,
             _ => true,
         }
     }
@@ -301,6 +324,8 @@ pub enum Builtin {
     QueuePtr,
     /// The `i32` high half of the flat addresses of local or private memory.
     Aperture(AddressSpace),
+    /// A flat pointer to the code that the function will return to, after inlining. In a kernel it is null.
+    ReturnAddress,
 }
 
 impl Builtin {
@@ -311,6 +336,7 @@ impl Builtin {
             LocalId(_) | GroupId(_) | WaveSize | RawBufferFormat | StaticLdsSize => Some(Type::I32),
             DispatchId => Some(Type::I64),
             KernargPtr | ImplicitArgPtr | DispatchPtr | QueuePtr => Some(Type::ptr(AddressSpace::Constant)),
+            ReturnAddress => Some(Type::ptr(AddressSpace::Flat)),
             Aperture(space) => (space.pointer_bits() == 32).then_some(Type::I32),
         }
     }

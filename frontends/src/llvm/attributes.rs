@@ -2,7 +2,7 @@
 //!
 //! Those of calls and declarations only repeat or add promises: what is called is a definition or a known intrinsic.
 
-use wavelift_ir::{Position, Role, Services};
+use wavelift_ir::{Inlining, Position, Role, Services};
 
 use super::records::{Records, Run};
 use super::types::Ty;
@@ -19,7 +19,10 @@ pub struct ParamAttributes {
 }
 
 /// Keywords that are attributes but are not harmless.
-const SIGNIFICANT: [&str; 6] = [
+const SIGNIFICANT: [&str; 9] = [
+    "alwaysinline",
+    "noinline",
+    "optnone",
     "denormal_fpenv",
     "naked",
     "returns_twice",
@@ -34,7 +37,7 @@ pub fn is_keyword(word: &str) -> bool {
 }
 
 /// What the attributes of a definition say. A called function runs in its kernel's modes, as it does under LLVM, so only
-/// a kernel's count, but for `high_bits`.
+/// a kernel's count, but for `high_bits` and those about inlining.
 #[derive(Clone, Copy, Default)]
 pub struct Attributes {
     pub max_group_size: Option<u32>,
@@ -51,6 +54,8 @@ pub struct Attributes {
     pub no_dx10_clamp: bool,
     /// The high half of the addresses in address space 6.
     pub high_bits: Option<u32>,
+    pub inlining: Option<Inlining>,
+    pub is_unoptimised: bool,
     pub processor: Option<Run>,
     pub features: Features,
 }
@@ -79,6 +84,8 @@ impl Attributes {
             no_ieee_mode: self.no_ieee_mode || other.no_ieee_mode,
             no_dx10_clamp: self.no_dx10_clamp || other.no_dx10_clamp,
             high_bits: self.high_bits.or(other.high_bits),
+            inlining: self.inlining.or(other.inlining),
+            is_unoptimised: self.is_unoptimised || other.is_unoptimised,
             processor: self.processor.or(other.processor),
             features: Features {
                 wave_size: self.features.wave_size.or(other.features.wave_size),
@@ -90,6 +97,9 @@ impl Attributes {
 
     pub fn add_keyword(&mut self, word: &str, position: Position) -> Result<()> {
         match word {
+            "alwaysinline" => self.inlining = Some(Inlining::Always),
+            "noinline" => self.inlining = Some(Inlining::Never),
+            "optnone" => self.is_unoptimised = true,
             // A group may also hold the alignment of the code.
             _ if harmless::is_function_attribute(word) || word == "align" => {}
             _ => unsupported!(position, "the attribute `{word:.60}` is not supported"),

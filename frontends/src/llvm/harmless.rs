@@ -14,10 +14,10 @@ pub fn is_function_attribute(word: &str) -> bool {
         // What Wavelift assumes of every function.
         | "convergent" | "null_pointer_is_valid" | "strictfp"
         // Advice to LLVM's optimiser.
-        | "alwaysinline" | "builtin" | "cold" | "flatten" | "hot" | "inlinehint" | "minsize" | "nobuiltin"
-        | "noduplicate" | "noimplicitfloat" | "noinline" | "noipa" | "nomerge" | "nooutline" | "optdebug"
-        | "optforfuzzing" | "optnone" | "optsize"
-        // About real calls and their frames, of which inlining leaves none.
+        | "builtin" | "cold" | "flatten" | "hot" | "inlinehint" | "minsize" | "nobuiltin"
+        | "noduplicate" | "noimplicitfloat" | "noipa" | "nomerge" | "nooutline" | "optdebug"
+        | "optforfuzzing" | "optsize"
+        // About the calling convention and the frames, which are Wavelift's own.
         | "alignstack" | "fn_ret_thunk_extern" | "hybrid_patchable" | "jumptable" | "nocf_check" | "nonlazybind"
         | "noredzone" | "uwtable"
         // Checks and counters, which do not change what a right program computes.

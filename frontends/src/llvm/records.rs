@@ -9,7 +9,7 @@ use wavelift_ir::{AtomicOp, Flags, Hints, Op, Ordering, Position, Role, Scope, T
 
 use super::attributes::{Attributes, ParamAttributes};
 use super::types::{Ty, Types};
-use super::{Result, harmless, unsupported};
+use super::{Result, harmless, over_limit, unsupported};
 
 /// Consecutive entries of one of the tables of [`Records`].
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -139,6 +139,7 @@ pub enum Definition {
 
 pub struct Function {
     pub is_kernel: bool,
+    pub is_variadic: bool,
     pub result: Ty,
     pub parameters: Run,
     pub attributes: Attributes,
@@ -266,8 +267,11 @@ pub enum Opcode {
     Call {
         aligns_log2: [u8; 2],
         has_bundles: bool,
+        /// If the callee takes variable arguments, how many come before those.
+        fixed: Option<u16>,
         callee: Callee,
     },
+    VaArg,
     ExtractElement,
     InsertElement,
     ShuffleVector,
@@ -290,7 +294,12 @@ impl Opcode {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Callee {
     Symbol(u32),
-    Asm { text: Run, constraints: Run },
+    /// The first operand.
+    Pointer,
+    Asm {
+        text: Run,
+        constraints: Run,
+    },
 }
 
 /// Metadata on an instruction, a function or the module. Only the kinds that matter have records.
@@ -398,6 +407,17 @@ pub fn scope_named(name: &str, position: Position) -> Result<Scope> {
         "" | "one-as" => Scope::System,
         _ => unsupported!(position, "the scope `{name:.40}` is not supported"),
     })
+}
+
+/// The `fixed` of an [`Opcode::Call`], for a callee with so many parameters before its `...`.
+pub fn fixed_arguments(count: usize, position: Position) -> Result<Option<u16>> {
+    let Ok(count) = count.try_into() else { over_limit!(position, "at most 65,535 parameters may come before `...`") };
+    Ok(Some(count))
+}
+
+#[cold]
+pub fn variable_argument_by_value<T>(position: Position) -> Result<T> {
+    unsupported!(position, "a variable argument cannot be `byval`; pass the value itself")
 }
 
 /// What launches the functions that a variable lists, if it is one of LLVM's lists of constructors and destructors.

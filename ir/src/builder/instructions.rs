@@ -166,11 +166,4 @@ impl Builder<'_> {
         self.emit(Op::Barrier, Type::VOID, &[]);
         self.emit(Op::Fence(Ordering::Acquire, Scope::WorkGroup, spaces), Type::VOID, &[]);
     }
-
-    /// Calls a function of the module, and gives its results.
-    pub fn call(&mut self, callee: Func, args: &[Value]) -> Vec<Value> {
-        let call = self.emit(Op::Call(callee), Type::VOID, args);
-        let types = self.module.functions.get(callee).map(|callee| callee.results.clone()).unwrap_or_default();
-        (0..=u16::MAX).zip(types).map(|(index, ty)| self.emit(Op::Result(index), ty, &[call])).collect()
-    }
 }

@@ -1,5 +1,6 @@
 //! A convenient way for a front end to make functions.
 
+mod calls;
 mod control;
 mod instructions;
 #[cfg(test)]

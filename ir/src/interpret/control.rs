@@ -2,10 +2,10 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 
-use super::memory::Memory;
+use super::memory::{Memory, function_address, function_at};
 use super::{Datum, Machine, each};
 use crate::cfg::Cfg;
-use crate::{Block, Body, Error, Exit, Func, Inst, Linkage, Op, Position, Slot, Type, Value};
+use crate::{Block, Body, Error, Exit, Func, Function, Inst, Linkage, Op, Position, Slot, Type, Value};
 
 const MAX_CALL_DEPTH: usize = 1000;
 
@@ -46,6 +46,14 @@ pub(super) struct Frame<'a> {
     poison: Vec<u64>,
     items: usize,
     pub slots: PrimaryMap<Slot, u64>,
+    /// For each work-item, how many objects of its private memory belong to the callers.
+    pub earlier_objects: Vec<usize>,
+    func: Func,
+    pub return_address: u64,
+    /// The lanes that made the call.
+    callers: u64,
+    /// At a call through pointers that differ, the lanes whose function has yet to run.
+    uncalled: u64,
     /// The lanes that are running `block`.
     pub active: u64,
     block: Block,
@@ -194,6 +202,11 @@ impl<'a> Machine<'a> {
             values,
             items,
             slots: PrimaryMap::new(),
+            earlier_objects: wave.items.iter().map(|item| item.private.objects.len()).collect(),
+            func,
+            return_address: wave.frames.last().map_or(0, |caller| function_address(caller.func) + 4),
+            callers: active,
+            uncalled: 0,
             active,
             block: Block::ENTRY,
             next: 0,
@@ -203,10 +216,10 @@ impl<'a> Machine<'a> {
             results: vec![Vec::new(); code.body.insts.len()],
         };
         for slot in code.body.slots.values() {
-            let mut address = 0;
+            // A slot has one address, though the work-items may have allocated different amounts.
+            let (free, mut address) = (wave.items.iter().map(|item| item.private.end()).fold(0, u64::max), 0);
             for item in &mut wave.items {
-                address = item.private.add((0..slot.size).map(|_| self.junk.next() as u8).collect(), slot.align, true);
-                item.private.objects.last_mut().expect("it was just added").poison.fill(0xff);
+                address = item.private.add_undefined(free, slot.size, slot.align, &mut self.junk);
             }
             frame.slots.push(address);
         }
@@ -218,6 +231,41 @@ impl<'a> Machine<'a> {
             }
         }
         Ok(wave.frames.push_mut(frame))
+    }
+
+    /// Enters the callee of the first lane that has yet to make a call, with all lanes that have the same.
+    fn call(&mut self, wave: &mut Wave<'a>, call: Value) -> Result<(), Error> {
+        let frame = wave.frames.last_mut().expect("the wave is running");
+        let body = frame.code.body;
+        let ((op, mut args), position) = (body.view(call), body[call].position);
+        let mut lanes = if frame.uncalled == 0 { frame.active } else { frame.uncalled };
+        let func = if let Op::Call(func) = op {
+            func
+        } else {
+            let pointer = *args.split_off_first().expect("it is verified");
+            let address = frame.get(pointer, lanes.trailing_zeros() as usize)[0];
+            let is_poison = each(lanes).any(|item| frame.poison(pointer, item) != [0]);
+            let func = function_at(address).filter(|&func| self.code.is_valid(func) && !is_poison);
+            let func = func.ok_or_else(|| Error::new(position, "called a pointer that names no function"))?;
+            frame.uncalled =
+                each(lanes).filter(|&item| frame.get(pointer, item) != [address]).map(|item| 1 << item).sum();
+            lanes &= !frame.uncalled;
+            func
+        };
+        let Function { name, linkage, results, .. } = &self.module.functions[func];
+        let types = |body: &Body, values: &[Value]| values.iter().map(|&value| body.ty(value)).collect::<Vec<_>>();
+        let callee = self.code[func].body;
+        if *linkage == Linkage::Imported {
+            return Err(Error::unsupported(position, format!("`{name}` is called, but is only declared")));
+        } else if types(body, args) != types(callee, callee.params(Block::ENTRY))
+            || self.module.results_of(op) != Some(results)
+        {
+            return Err(Error::new(position, format!("`{name}` has another type than this call says")));
+        }
+        let args: Vec<_> = each(lanes).map(|item| frame.get_all(args, item)).collect();
+        let callee = self.enter(wave, func, lanes, position)?;
+        each(lanes).zip(args).for_each(|(item, args)| callee.set_params(Block::ENTRY, item, &args));
+        Ok(())
     }
 
     pub(super) fn run_to_barrier(&mut self, wave: &mut Wave<'a>) -> Result<(), Error> {
@@ -248,15 +296,7 @@ impl<'a> Machine<'a> {
             let (position, active) = (body[value].position, frame.active);
             match body.view(value) {
                 (Op::Barrier | Op::BarrierSignal | Op::BarrierWait, _) => frame.hold(),
-                (Op::Call(func), _) if self.module.functions[func].linkage == Linkage::Imported => {
-                    let name = &self.module.functions[func].name;
-                    return Err(Error::unsupported(position, format!("`{name}` is called, but is only declared")));
-                }
-                (Op::Call(func), args) => {
-                    let args: Vec<_> = each(active).map(|item| frame.get_all(args, item)).collect();
-                    let callee = self.enter(wave, func, active, position)?;
-                    each(active).zip(args).for_each(|(item, args)| callee.set_params(Block::ENTRY, item, &args));
-                }
+                (Op::Call(_) | Op::CallIndirect(_), _) => self.call(wave, value)?,
                 (Op::Result(index), &[call]) => each(active).for_each(|item| {
                     let result = frame.results[call.index()][item][usize::from(index)].clone();
                     frame.set_datum(value, item, &result);
@@ -283,11 +323,12 @@ impl Wave<'_> {
 
     fn finish_call(&mut self) {
         let Some((callee, caller)) = self.frames.pop().zip(self.frames.last_mut()) else { return };
-        for Item { private, .. } in &mut self.items {
-            private.objects.truncate(private.objects.len() - callee.slots.len());
+        for (item, &kept) in self.items.iter_mut().zip(&callee.earlier_objects) {
+            item.private.objects.truncate(kept);
         }
         let results = &mut caller.results[caller.code.body.insts(caller.block)[caller.next - 1].index()];
         results.resize(self.items.len(), Vec::new());
-        each(caller.active).for_each(|item| results[item].clone_from(&callee.returned[item]));
+        each(callee.callers).for_each(|item| results[item].clone_from(&callee.returned[item]));
+        caller.next -= usize::from(caller.uncalled != 0);
     }
 }

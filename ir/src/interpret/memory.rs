@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Junk, Lanes};
 use crate::eval::mask;
-use crate::{AddressSpace, Type};
+use crate::{AddressSpace, Func, Type};
 
 /// Left free after each object, so that an overrun is seen.
 const GAP: u64 = 64;
@@ -14,6 +14,20 @@ pub(super) type Bytes = SmallVec<[u8; 32]>;
 /// The high half of the flat addresses of local or private memory.
 pub(super) fn aperture(space: AddressSpace) -> u64 {
     if space == AddressSpace::Local { 0x1_0000 } else { 0x2_0000 }
+}
+
+/// Functions lie below all data, this far apart.
+const CODE_START: u64 = 0x7e00 << 32;
+const CODE_STEP: u64 = 256;
+
+pub(super) fn function_address(func: Func) -> u64 {
+    CODE_START + CODE_STEP * u64::from(func.as_u32())
+}
+
+/// The function that has an address, if the module has so many.
+pub(super) fn function_at(address: u64) -> Option<Func> {
+    let offset = address.checked_sub(CODE_START).filter(|offset| offset.is_multiple_of(CODE_STEP))?;
+    u32::try_from(offset / CODE_STEP).ok().filter(|&number| number != u32::MAX).map(Func::from_u32)
 }
 
 pub(super) struct Object {
@@ -36,8 +50,23 @@ impl Memory {
     }
 
     /// Adds an object of whole dwords, which is how the hardware may have to reach its last bytes.
-    pub fn add(&mut self, mut bytes: Vec<u8>, align: u32, is_writable: bool) -> u64 {
-        let free = self.objects.last().map_or(self.start, |last| last.base + last.bytes.len() as u64 + GAP);
+    pub fn add(&mut self, bytes: Vec<u8>, align: u32, is_writable: bool) -> u64 {
+        self.add_after(self.end(), bytes, align, is_writable)
+    }
+
+    /// The first address that a new object may have.
+    pub fn end(&self) -> u64 {
+        self.objects.last().map_or(self.start, |last| last.base + last.bytes.len() as u64 + GAP)
+    }
+
+    /// Adds a writable object that is all poison, no earlier than `free`.
+    pub fn add_undefined(&mut self, free: u64, size: u32, align: u32, junk: &mut Junk) -> u64 {
+        let base = self.add_after(free, (0..size).map(|_| junk.next() as u8).collect(), align, true);
+        self.objects.last_mut().expect("it was just added").poison.fill(0xff);
+        base
+    }
+
+    fn add_after(&mut self, free: u64, mut bytes: Vec<u8>, align: u32, is_writable: bool) -> u64 {
         let base = free.next_multiple_of(align.max(4).into());
         bytes.resize(bytes.len().next_multiple_of(4), 0);
         self.objects.push(Object { base, poison: vec![0; bytes.len()], bytes, is_writable });

@@ -8,6 +8,9 @@ use super::{Datum, Lanes, Machine, each};
 use crate::eval::{self, approximate, eval, from_f64, mask, sign_extend, to_f64};
 use crate::{Access, AddressSpace, Builtin, Dot, Flags, Inst, Op, Type, Value};
 
+/// No target has more private memory for a work-item.
+const MAX_STACK: u64 = 1 << 22;
+
 impl Machine<'_> {
     /// Runs an instruction for the active lanes. An error is worded to follow its name.
     pub(super) fn execute(&mut self, frame: &mut Frame, items: &mut [Item], value: Value) -> Result<(), String> {
@@ -20,6 +23,8 @@ impl Machine<'_> {
             Op::Intrinsic(intrinsic) if changes_only_timing(intrinsic.row().name) => return Ok(()),
             Op::Trap => return Err("stopped the kernel".into()),
             Op::Asm(_)
+            | Op::GrowFrame
+            | Op::CallDwords
             | Op::GetMode(_)
             | Op::SetMode(_)
             | Op::Intrinsic(_)
@@ -39,6 +44,25 @@ impl Machine<'_> {
             let args: SmallVec<[&[u64]; 4]> = args.iter().map(|&arg| frame.get(arg, index)).collect();
             let result = match inst.op {
                 Op::GlobalAddr(global) => scalar(self.addresses[global]),
+                Op::FuncAddr(func) => scalar(super::memory::function_address(func)),
+                Op::Builtin(Builtin::ReturnAddress) => scalar(frame.return_address),
+                Op::Alloca(_) | Op::StackRestore if poison[0] != [0] => return Err("depends on poison".into()),
+                Op::Alloca(_) if item.private.end() + args[0][0] > MAX_STACK => {
+                    return Err(format!("overflows the stack of {MAX_STACK} bytes"));
+                }
+                Op::Alloca(align_log2) => {
+                    let (free, size) = (item.private.end(), args[0][0] as u32);
+                    scalar(item.private.add_undefined(free, size, 1 << align_log2, &mut self.junk))
+                }
+                Op::StackSave => scalar(item.private.objects.len() as u64),
+                Op::StackRestore => {
+                    let (objects, kept) = (&mut item.private.objects, args[0][0] as usize);
+                    if !(frame.earlier_objects[index] + frame.slots.len()..=objects.len()).contains(&kept) {
+                        return Err("needs what a `stack_save` of this call gave".into());
+                    }
+                    objects.truncate(kept);
+                    scalar(0)
+                }
                 Op::SlotAddr(slot) => scalar(frame.slots[slot]),
                 Op::Builtin(builtin) => scalar(self.builtin(builtin, item)),
                 Op::Kernarg(offset) => {
@@ -66,7 +90,7 @@ impl Machine<'_> {
             Builtin::LocalId(axis) => item.id[axis as usize].into(),
             Builtin::GroupId(axis) => self.group_id[axis as usize].into(),
             Builtin::WaveSize => self.dispatch.wave_size.into(),
-            Builtin::DispatchId | Builtin::QueuePtr | Builtin::RawBufferFormat | Builtin::StaticLdsSize => 0,
+            Builtin::DispatchId | Builtin::QueuePtr | Builtin::RawBufferFormat | Builtin::StaticLdsSize | Builtin::ReturnAddress => 0,
             Builtin::KernargPtr => self.kernarg,
             Builtin::ImplicitArgPtr => self.implicit_args,
             Builtin::DispatchPtr => self.packet,

@@ -3,7 +3,7 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use super::control::Code;
-use super::memory::{Memory, aperture, from_bytes};
+use super::memory::{Memory, aperture, from_bytes, function_address};
 use super::{Argument, Dispatch, Junk, Lanes, Machine};
 use crate::{AddressSpace, Block, Error, Func, Function, Module};
 
@@ -106,9 +106,10 @@ impl<'a> Machine<'a> {
             };
         }
         for (global, data) in self.module.globals.iter() {
-            for pointer in &data.pointers {
-                let address = self.addresses[global] + u64::from(pointer.offset);
-                let target = self.addresses[pointer.target].wrapping_add_signed(pointer.addend);
+            let pointers = data.pointers.iter().map(|it| self.addresses[it.target].wrapping_add_signed(it.addend));
+            let targets = pointers.chain(data.functions.iter().map(|it| function_address(it.target)));
+            for (offset, target) in data.pointer_offsets().zip(targets) {
+                let address = self.addresses[global] + u64::from(offset);
                 let object = self.global.find(address, 8).expect("a verified pointer is inside its variable");
                 object.at(address, 8).copy_from_slice(&target.to_le_bytes());
             }

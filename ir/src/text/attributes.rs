@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use smallvec::SmallVec;
 
 use super::lexer::{Cursor, Lexeme, Token};
-use super::names::NATURAL;
+use super::names::{ALLOCA_ALIGN_LOG2, NATURAL};
 use crate::*;
 
 /// A way to visit attributes. One that has its default value is not written.
@@ -172,6 +172,7 @@ pub(super) fn instruction(v: &mut impl Visitor, op: &mut Op, flags: &mut Flags, 
             v.number("width", &mut field.width, ModeField::ROUNDING.width);
         }
         Op::Kernarg(offset) => v.number("offset", offset, 0),
+        Op::Alloca(align_log2) => v.alignment(align_log2, ALLOCA_ALIGN_LOG2),
         Op::Result(index) => v.number("index", index, 0),
         _ => {}
     }
@@ -233,9 +234,10 @@ pub(super) fn natural_alignment(body: &Body, value: Value) -> u8 {
     access.width.in_memory(ty).natural_align(access.ordering != Ordering::NotAtomic).trailing_zeros() as u8
 }
 
-pub(super) fn function(v: &mut impl Visitor, linkage: &mut Linkage, effects: &mut Effects) {
+pub(super) fn function(v: &mut impl Visitor, linkage: &mut Linkage, effects: &mut Effects, inlining: &mut Inlining) {
     v.choice(&[("exported", Linkage::Exported), ("imported", Linkage::Imported)], linkage, Linkage::Internal);
     v.choice(&[("read_only", Effects::ReadOnly), ("no_memory", Effects::None)], effects, Effects::Any);
+    v.choice(&[("always_inline", Inlining::Always), ("no_inline", Inlining::Never)], inlining, Inlining::Auto);
 }
 
 pub(super) fn kernel(v: &mut impl Visitor, kernel: &mut Kernel) {

@@ -16,6 +16,7 @@ pub(super) fn implied_type(op: Op, ty: Type, index: usize, type_of: impl Fn(usiz
         (Ldexp | FClass | Extract | Wave(WaveOp::ReadLane), 1) | (Insert, 2) => Some(Type::I32),
         (Wave(WaveOp::Permute | WaveOp::BackPermute | WaveOp::Shuffle), 0) => Some(Type::I32),
         (Wave(WaveOp::PermLane16 { .. }), 2 | 3) => Some(Type::I32),
+        (Alloca(_) | GrowFrame, _) => Some(Type::I32),
         (Vector, _) | (Insert, 1) => Some(ty.lane()),
         (PtrAdd, 1) => Some(Type::int(ty.lane_bits() as u8)),
         (ICmp(_) | FCmp(_), 0 | 1) => type_of(1 - index),
@@ -29,7 +30,7 @@ pub(super) fn implied_type(op: Op, ty: Type, index: usize, type_of: impl Fn(usiz
         (Trunc | ZExt | SExt | FConvert | FToU | FToS | UToF | SToF | Bitcast | SpaceCast | IsInSpace(_), _) => None,
         (FrexpExponent | FClass | Extract | Load(_) | Atomic(..) | Dot(_) | Matrix(_) | Result(_), _) => None,
         (LoadToLocal(load), 1..) if index < 3 + usize::from(load.source.structured) => Some(Type::I32),
-        (BufferLoad(_) | BufferAtomic(..) | Intrinsic(_) | LoadTransposed(_), _) => None,
+        (BufferLoad(_) | BufferAtomic(..) | Intrinsic(_) | LoadTransposed(_) | CallDwords, _) => None,
         _ => (ty != Type::VOID).then_some(ty),
     }
 }

@@ -46,10 +46,14 @@ pub(super) fn with_defaults(op: Op) -> Op {
         Op::Kernarg(_) => Op::Kernarg(0),
         Op::GetMode(_) => Op::GetMode(ModeField::ROUNDING),
         Op::SetMode(_) => Op::SetMode(ModeField::ROUNDING),
+        Op::Alloca(_) => Op::Alloca(ALLOCA_ALIGN_LOG2),
         Op::Result(_) => Op::Result(0),
         _ => op,
     }
 }
+
+/// Like a slot, an `alloca` is aligned to 16 bytes unless it says otherwise.
+pub(super) const ALLOCA_ALIGN_LOG2: u8 = 4;
 
 const fn reduce(op: ReduceOp) -> Op {
     Op::Wave(WaveOp::Reduce(Reduction { op, span: Span::Wave }))
@@ -116,6 +120,7 @@ mnemonics! {
     "kernarg" => Op::Kernarg(0),
     "kernarg_ptr" => Op::Builtin(Builtin::KernargPtr),
     "implicit_arg_ptr" => Op::Builtin(Builtin::ImplicitArgPtr),
+    "return_address" => Op::Builtin(Builtin::ReturnAddress),
     "dispatch_ptr" => Op::Builtin(Builtin::DispatchPtr),
     "queue_ptr" => Op::Builtin(Builtin::QueuePtr),
     "aperture.local" => Op::Builtin(Builtin::Aperture(AddressSpace::Local)),
@@ -255,6 +260,11 @@ mnemonics! {
     "get_mode" => Op::GetMode(ModeField::ROUNDING),
     "set_mode" => Op::SetMode(ModeField::ROUNDING),
     "pin" => Op::Pin,
+    "alloca" => Op::Alloca(ALLOCA_ALIGN_LOG2),
+    "stack_save" => Op::StackSave,
+    "stack_restore" => Op::StackRestore,
+    "grow_frame" => Op::GrowFrame,
+    "call_dwords" => Op::CallDwords,
     "wave.ballot" => Op::Wave(WaveOp::Ballot),
     "wave.read_first_lane" => Op::Wave(WaveOp::ReadFirstLane),
     "wave.read_lane" => Op::Wave(WaveOp::ReadLane),
@@ -293,8 +303,8 @@ impl Op {
             Op::Param => "param",
             Op::Const(_) => "const",
             Op::Undef => "undef",
-            Op::GlobalAddr(_) | Op::SlotAddr(_) => "address",
-            Op::Call(_) => "call",
+            Op::GlobalAddr(_) | Op::FuncAddr(_) | Op::SlotAddr(_) => "address",
+            Op::Call(_) | Op::CallIndirect(_) => "call",
             Op::Asm(_) => "asm",
             Op::Intrinsic(intrinsic) => intrinsic.row().name,
             plain => MNEMONICS.iter().find(|(_, op)| *op == plain).map_or("invalid", |(name, _)| name),

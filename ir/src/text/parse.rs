@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::attributes::{self, Reader, Visitor};
 use super::lexer::{Cursor, Lexeme, Token};
 use super::names::space_named;
-use super::parse_body::BodyParser;
+use super::parse_body::{BodyParser, Tables};
 use crate::*;
 
 /// Reads a module from `.wir` text. The positions in it and in errors are byte offsets into the text.
@@ -46,7 +46,8 @@ enum Symbol {
 /// A place that names a symbol, which may be defined later.
 pub(super) enum Reference {
     Inst(Func, Value),
-    Pointer(Global, usize),
+    /// With its offset and its addend.
+    Pointer(Global, u32, i64),
 }
 
 struct Parser<'a, 'm> {
@@ -109,7 +110,7 @@ impl<'a> Parser<'a, '_> {
         bodies.signature(function)?;
         Reader::read(&mut bodies.cursor, |v| {
             v.string("name", &mut function.name, &label);
-            attributes::function(v, &mut function.linkage, &mut function.effects);
+            attributes::function(v, &mut function.linkage, &mut function.effects, &mut function.inlining);
             if let Some(kernel) = &mut function.kernel {
                 attributes::kernel(v, kernel);
             }
@@ -119,7 +120,7 @@ impl<'a> Parser<'a, '_> {
             let has_body = bodies.cursor.at_mark(b'{');
             return if has_body { Err(keyword.error("an imported function has no body")) } else { Ok(()) };
         }
-        bodies.body(function, &mut self.module.asms)?;
+        bodies.body(function, &mut Tables { asms: &mut self.module.asms, returns: &mut self.module.returns })?;
         bodies.cursor.expect_mark(b'}', "`}`")?;
         self.references.extend(bodies.symbols.drain(..).map(|(name, value)| (name, Reference::Inst(func, value))));
         Ok(())
@@ -142,11 +143,10 @@ impl<'a> Parser<'a, '_> {
                 "pointer" => {
                     let offset = cursor.advance().integer()?;
                     cursor.expect_mark(b'=', "`=`")?;
-                    let target = cursor.expect(Token::Symbol, "the name of a variable")?;
+                    let target = cursor.expect(Token::Symbol, "the name of a variable or a function")?;
                     let mut addend = 0;
                     Reader::read(cursor, |v| v.number("addend", &mut addend, 0))?;
-                    self.references.push((target, Reference::Pointer(global, data.pointers.len())));
-                    data.pointers.push(DataPointer { offset, target: global, addend });
+                    self.references.push((target, Reference::Pointer(global, offset, addend)));
                 }
                 _ => return Err(keyword.expected("`bytes`, `pointer` or `}`")),
             }
@@ -159,21 +159,24 @@ impl<'a> Parser<'a, '_> {
         for (name, reference) in self.references {
             let symbol = self.symbols.get(&*name.unquoted()?);
             let symbol = *symbol.ok_or_else(|| name.error(format!("{} is not defined", name.text)))?;
-            let target = match reference {
-                Reference::Pointer(global, index) => &mut self.module.globals[global].pointers[index].target,
-                Reference::Inst(func, value) => match (&mut self.module.functions[func].body[value].op, symbol) {
-                    (Op::GlobalAddr(target), _) => target,
-                    (op, Symbol::Func(callee)) => {
-                        *op = Op::Call(callee);
-                        continue;
-                    }
-                    _ => return Err(name.error(format!("{} is not a function", name.text))),
-                },
-            };
-            let Symbol::Global(global) = symbol else {
-                return Err(name.error(format!("{} is a function, which has no address", name.text)));
-            };
-            *target = global;
+            match (reference, symbol) {
+                (Reference::Pointer(global, offset, addend), Symbol::Global(target)) => {
+                    self.module.globals[global].pointers.push(DataPointer { offset, target, addend });
+                }
+                (Reference::Pointer(global, offset, 0), Symbol::Func(target)) => {
+                    self.module.globals[global].functions.push(FunctionPointer { offset, target });
+                }
+                (Reference::Pointer(..), _) => return Err(name.error("a pointer to a function has no addend")),
+                (Reference::Inst(func, value), _) => {
+                    let op = &mut self.module.functions[func].body[value].op;
+                    *op = match (*op, symbol) {
+                        (Op::GlobalAddr(_), Symbol::Global(global)) => Op::GlobalAddr(global),
+                        (Op::GlobalAddr(_), Symbol::Func(func)) => Op::FuncAddr(func),
+                        (_, Symbol::Func(callee)) => Op::Call(callee),
+                        _ => return Err(name.error(format!("{} is not a function", name.text))),
+                    };
+                }
+            }
         }
         Ok(())
     }

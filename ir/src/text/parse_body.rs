@@ -23,6 +23,12 @@ enum LiteralSite {
     Unknown,
 }
 
+/// The tables of the module that instructions add to.
+pub(super) struct Tables<'m> {
+    pub asms: &'m mut PrimaryMap<Asm, AsmData>,
+    pub returns: &'m mut PrimaryMap<Returns, Vec<Type>>,
+}
+
 pub(super) struct BodyParser<'a> {
     pub cursor: Cursor<'a>,
     /// The instructions that name a function or a variable.
@@ -96,7 +102,7 @@ impl<'a> BodyParser<'a> {
     }
 
     /// Stops at the closing brace.
-    pub fn body(&mut self, function: &mut Function, asms: &mut PrimaryMap<Asm, AsmData>) -> Result<(), Error> {
+    pub fn body(&mut self, function: &mut Function, tables: &mut Tables) -> Result<(), Error> {
         let Function { body, results, .. } = function;
         let mut block = Block::ENTRY;
         body[block].position = self.cursor.position();
@@ -116,7 +122,7 @@ impl<'a> BodyParser<'a> {
                     Token::Word if self.exit(body, first, block, results)? => {}
                     Token::Word | Token::Value => {
                         self.cursor = before;
-                        self.instruction(body, block, asms)?;
+                        self.instruction(body, block, tables)?;
                     }
                     _ => return Err(first.expected("an instruction, a label or `}`")),
                 }
@@ -285,7 +291,7 @@ impl<'a> BodyParser<'a> {
         Ok(())
     }
 
-    fn instruction(&mut self, body: &mut Body, block: Block, asms: &mut PrimaryMap<Asm, AsmData>) -> Result<(), Error> {
+    fn instruction(&mut self, body: &mut Body, block: Block, tables: &mut Tables) -> Result<(), Error> {
         let first = self.cursor.next();
         self.results.clear();
         if first.token == Token::Value {
@@ -302,8 +308,14 @@ impl<'a> BodyParser<'a> {
         };
         let op = match mnemonic.text {
             "address" => self.address(value)?,
+            "call" if !self.cursor.at(Token::Symbol) => {
+                let pointer = self.operand(body, LiteralSite::Unknown)?;
+                self.arguments(body, |_| LiteralSite::Unknown)?;
+                self.args.insert(0, pointer);
+                Op::CallIndirect(tables.returns.push(self.result_types(body)?))
+            }
             "call" => {
-                self.symbols.push((self.cursor.expect(Token::Symbol, "the name of a function")?, value));
+                self.symbols.push((self.cursor.advance(), value));
                 self.arguments(body, |_| LiteralSite::Unknown)?;
                 Op::Call(Func::new(0))
             }
@@ -311,9 +323,7 @@ impl<'a> BodyParser<'a> {
                 let text = self.cursor.expect(Token::String, "assembly text in quotes")?.unquoted()?.into();
                 let constraints = self.cursor.expect(Token::String, "constraints in quotes")?.unquoted()?.into();
                 self.arguments(body, |_| LiteralSite::Unknown)?;
-                let types = self.results.iter().map(|&result| body.ty(result)).collect();
-                let results = if self.results.is_empty() { self.cursor.result_types()? } else { types };
-                Op::Asm(asms.push(AsmData { text, constraints, results }))
+                Op::Asm(tables.asms.push(AsmData { text, constraints, results: self.result_types(body)? }))
             }
             _ if let Some(intrinsic) = intrinsic => {
                 self.operands(body, |_| LiteralSite::Unknown)?;
@@ -336,6 +346,14 @@ impl<'a> BodyParser<'a> {
         Ok(())
     }
 
+    /// The types of the values that the instruction defines or, if there are none, those after a `->`.
+    fn result_types(&mut self, body: &Body) -> Result<Vec<Type>, Error> {
+        if self.results.is_empty() {
+            return self.cursor.result_types();
+        }
+        Ok(self.results.iter().map(|&result| body.ty(result)).collect())
+    }
+
     fn address(&mut self, value: Value) -> Result<Op, Error> {
         let name = self.cursor.advance();
         self.args.clear();
@@ -343,7 +361,7 @@ impl<'a> BodyParser<'a> {
             (Token::Symbol, _) => self.symbols.push((name, value)),
             (Token::Slot, Some(&slot)) => return Ok(Op::SlotAddr(slot)),
             (Token::Slot, None) => return Err(name.error(format!("{} is not defined before this line", name.text))),
-            _ => return Err(name.expected("`@variable` or `$slot`")),
+            _ => return Err(name.expected("`@variable`, `@function` or `$slot`")),
         }
         Ok(Op::GlobalAddr(Global::new(0)))
     }

@@ -120,7 +120,7 @@ fn write_global(f: &mut Formatter<'_>, symbols: &Symbols, global: Global) -> fmt
     attributes::storage(&mut list, &mut { data.size }, &mut { data.align });
     list.flag("exported", &mut { data.exported });
     write!(f, "{} {}{list}", data.space.name(), symbols.global(global))?;
-    if data.bytes.is_empty() && data.pointers.is_empty() {
+    if data.bytes.is_empty() && data.pointer_offsets().next().is_none() {
         return writeln!(f);
     }
     writeln!(f, " {{")?;
@@ -132,6 +132,9 @@ fn write_global(f: &mut Formatter<'_>, symbols: &Symbols, global: Global) -> fmt
         let mut list = Writer::default();
         list.number("addend", &mut { pointer.addend }, 0);
         writeln!(f, "    pointer {} = {}{list}", pointer.offset, symbols.global(pointer.target))?;
+    }
+    for pointer in &data.functions {
+        writeln!(f, "    pointer {} = {}", pointer.offset, symbols.function(pointer.target))?;
     }
     writeln!(f, "}}")
 }
@@ -151,7 +154,7 @@ fn write_function(
     }
     let mut list = Writer::default();
     list.string("name", &mut function.name.clone(), label);
-    attributes::function(&mut list, &mut { function.linkage }, &mut { function.effects });
+    attributes::function(&mut list, &mut { function.linkage }, &mut { function.effects }, &mut { function.inlining });
     if let Some(kernel) = &function.kernel {
         attributes::kernel(&mut list, &mut kernel.clone());
     }
@@ -233,10 +236,8 @@ impl<'a> Printer<'a> {
         let count = || following.iter().enumerate().take_while(picks).count();
         match body[call].op {
             Op::Call(_) => count(),
-            // The results of `asm` also declare its outputs, so all must be there.
-            Op::Asm(asm) if self.symbols.module.asms.get(asm).is_some_and(|asm| asm.results.len() == count()) => {
-                count()
-            }
+            // Elsewhere the results also declare what the instruction gives, so all must be there.
+            op if self.symbols.module.results_of(op).is_some_and(|results| results.len() == count()) => count(),
             _ => 0,
         }
     }
@@ -323,10 +324,16 @@ impl<'a> Printer<'a> {
         }
         let prefix = if matches!(op, Op::Intrinsic(_)) { Intrinsic::PREFIX } else { "" };
         write!(f, "{}{prefix}{}", if defined.is_empty() { "" } else { " = " }, op.mnemonic())?;
-        let args = body.args(value);
+        let mut args = body.args(value);
         let asm = if let Op::Asm(asm) = op { self.symbols.module.asms.get(asm) } else { None };
         match (op, asm) {
             (Op::GlobalAddr(global), _) => write!(f, " {}", self.symbols.global(global))?,
+            (Op::FuncAddr(func), _) => write!(f, " {}", self.symbols.function(func))?,
+            (Op::CallIndirect(_), _) => {
+                f.write_str(" ")?;
+                args.split_off_first().map_or(Ok(()), |&pointer| self.operand(f, pointer, None))?;
+                f.write_str("(")?;
+            }
             (Op::SlotAddr(slot), _) => write!(f, " ${}", slot.index())?,
             (Op::Call(func), _) => write!(f, " {}(", self.symbols.function(func))?,
             (Op::Asm(_), Some(asm)) => write!(f, " {:?} {:?} (", asm.text, asm.constraints)?,
@@ -335,9 +342,10 @@ impl<'a> Printer<'a> {
             _ => f.write_str(" ")?,
         }
         self.operands(f, args, |index| implied_type(op, ty, index, |other| named_type(body, *args.get(other)?)))?;
-        if matches!(op, Op::Call(_) | Op::Asm(_)) {
-            let outputs = asm.filter(|_| own_results.is_empty()).map_or(&[][..], |asm| &asm.results);
-            write!(f, "){}", result_types(outputs))?;
+        if matches!(op, Op::Call(_) | Op::CallIndirect(_) | Op::Asm(_)) {
+            let is_declared = own_results.is_empty() && !matches!(op, Op::Call(_));
+            let outputs = self.symbols.module.results_of(op).filter(|_| is_declared);
+            write!(f, "){}", result_types(outputs.unwrap_or_default()))?;
         }
         let mut list = Writer::default();
         attributes::instruction(&mut list, &mut op, &mut flags, attributes::natural_alignment(body, value));

@@ -46,11 +46,14 @@ fn check_contents(module: &Module, global: &GlobalData) -> Result<(), Error> {
     let GlobalData { space, size, position, .. } = *global;
     let is_data = |space| matches!(space, AddressSpace::Global | AddressSpace::Constant);
     require!(is_data(space) || space == AddressSpace::Local, position, "a variable is global, constant or local");
-    let is_bare = global.bytes.is_empty() && global.pointers.is_empty() && !global.exported;
+    let is_bare = global.bytes.is_empty() && global.pointer_offsets().next().is_none() && !global.exported;
     require!(is_data(space) || is_bare, position, "a local variable has no contents and cannot be exported");
     require!(global.bytes.len() <= size as usize, position, "the variable has more bytes than its size of {size}");
+    let fits = global.pointer_offsets().all(|offset| u64::from(offset) + 8 <= size.into());
+    require!(fits, position, "a pointer lies beyond the variable's end");
+    let are_functions = global.functions.iter().all(|pointer| module.functions.is_valid(pointer.target));
+    require!(are_functions, position, "a pointer in a variable names no function of this module");
     for pointer in &global.pointers {
-        require!(u64::from(pointer.offset) + 8 <= size.into(), position, "a pointer lies beyond the variable's end");
         let points_to_data = module.globals.get(pointer.target).is_some_and(|target| is_data(target.space));
         require!(points_to_data, position, "a pointer in a variable must point to a global or constant one");
     }

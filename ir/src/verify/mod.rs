@@ -1,6 +1,6 @@
 //! The verifier. It is the only guard between a front end and the passes, which trust a module that it accepts.
 //!
-//! Recursion, and whatever only some targets lack, are refused later.
+//! Whatever only some targets lack is refused later.
 
 mod code;
 mod data;

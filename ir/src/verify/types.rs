@@ -31,6 +31,8 @@ pub(super) fn check(module: &Module, body: &Body, inst: &Inst, ty: Code, args: &
     let op = &inst.op;
     if matches!(op, Store(_) | BufferStore(_) | Fence(..) | Barrier | BarrierSignal | BarrierWait)
         || matches!(op, LoadToLocal(_) | AsyncMark | AsyncWait(_) | Trap | SetMode(_) | Call(_) | Asm(_))
+        || matches!(op, CallIndirect(_) | StackRestore)
+        || matches!(op, CallDwords if ty == Code::VOID)
         || matches!((op, args), (Matrix(_), [_, _, _, half]) if half.is_vector())
         || matches!(op, Intrinsic(intrinsic) if intrinsic.row().ty() == Type::VOID)
     {
@@ -142,6 +144,24 @@ pub(super) fn check(module: &Module, body: &Body, inst: &Inst, ty: Code, args: &
             args.is_empty() && module.globals.get(global).is_some_and(|global| ty == Code::ptr(global.space)),
             "gives a pointer into the space of a variable of this module",
         ),
+        FuncAddr(func) => rule(
+            args.is_empty() && module.functions.is_valid(func) && is_wide_pointer(ty),
+            "gives a 64-bit pointer to a function of this module",
+        ),
+        Alloca(align_log2) => rule(
+            is(args, [Code::I32])
+                && ty == Code::ptr(AddressSpace::Private)
+                && align_log2 <= super::data::MAX_ALIGN_LOG2,
+            "takes an i32, and gives a ptr.private that is aligned to at most 65536",
+        ),
+        GrowFrame => rule(
+            is(args, [Code::I32]) && ty == Code::ptr(AddressSpace::Private),
+            "takes an i32 and gives a ptr.private",
+        ),
+        StackSave => {
+            rule(args.is_empty() && ty == Code::ptr(AddressSpace::Private), "takes nothing and gives a ptr.private")
+        }
+        StackRestore => rule(is(args, [Code::ptr(AddressSpace::Private)]), "takes a ptr.private"),
         SlotAddr(slot) => rule(
             args.is_empty() && body.slots.is_valid(slot) && ty == Code::ptr(AddressSpace::Private),
             "gives a ptr.private to a slot of this function",
@@ -160,8 +180,13 @@ pub(super) fn check(module: &Module, body: &Body, inst: &Inst, ty: Code, args: &
                 params.iter().map(|&param| callee.insts.get(param).map_or(Code::VOID, |inst| Code::of(inst.ty)));
             rule(types.eq(args.iter().copied()), "takes the types of the function's parameters")
         }
-        Asm(asm) => {
-            let results = &module.asms.get(asm).ok_or("names no assembly of this module")?.results;
+        CallDwords => rule(
+            is_wide_pointer(first) && args[1..].iter().all(|&arg| arg == Code::I32) && (ty == Code::VOID || ty == ints),
+            "takes a 64-bit pointer and dwords, and gives dwords",
+        ),
+        CallIndirect(_) if !is_wide_pointer(first) => Err("takes a 64-bit pointer, and then the arguments"),
+        CallIndirect(_) | Asm(_) => {
+            let results = module.results_of(*op).ok_or("names no assembly or results of this module")?;
             rule(
                 results.iter().map(|&ty| Code::of(ty)).chain(args.iter().copied()).all(Code::is_valid),
                 "takes and gives values with valid types",
@@ -179,9 +204,7 @@ pub(super) fn check(module: &Module, body: &Body, inst: &Inst, ty: Code, args: &
                     Intrinsic(intrinsic) if intrinsic.row().has_halves => {
                         return rule(index < 2 && inst.ty == intrinsic.row().result, "picks a half, with its type");
                     }
-                    Call(func) => module.functions.get(func).map(|function| &function.results),
-                    Asm(asm) => module.asms.get(asm).map(|asm| &asm.results),
-                    _ => None,
+                    op => module.results_of(op),
                 },
                 _ => None,
             };
@@ -190,6 +213,10 @@ pub(super) fn check(module: &Module, body: &Body, inst: &Inst, ty: Code, args: &
         }
         Param | Const(_) | Undef => Err("cannot be an instruction of a block"),
     }
+}
+
+fn is_wide_pointer(ty: Code) -> bool {
+    ty.is_pointer() && !ty.is_vector() && ty.bits() == 64
 }
 
 fn check_intrinsic(row: &Row, body: &Body, inst: &Inst) -> Checked {

@@ -107,6 +107,7 @@ pub(super) fn hash_leaf(op: &Op) -> u32 {
         Op::GlobalAddr(global) => hash((0u8, global)),
         Op::SlotAddr(slot) => hash((1u8, slot)),
         Op::Kernarg(offset) => hash((2u8, offset)),
+        Op::FuncAddr(func) => hash((3u8, func)),
         _ => hash(discriminant(op)),
     }
 }

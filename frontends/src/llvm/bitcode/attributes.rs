@@ -225,6 +225,16 @@ impl Parser<'_> {
         Ok(found)
     }
 
+    /// Checks the attributes of a call's arguments after the first `fixed`.
+    pub fn check_variable_arguments(&mut self, list: u64, fixed: usize) -> Result<()> {
+        self.each_group(list, |parser, group, subject| {
+            if subject != FUNCTION && subject > fixed as u64 && parser.parameter_group(group)?.by_value.is_some() {
+                return crate::llvm::records::variable_argument_by_value(parser.position);
+            }
+            Ok(())
+        })
+    }
+
     /// What the attributes of a call say of its first two arguments.
     pub fn argument_alignments(&mut self, list: u64) -> Result<[u8; 2]> {
         let index = list.wrapping_sub(1) as usize;

@@ -245,7 +245,7 @@ impl Parser<'_> {
                 };
                 Ok(Callee::Asm { text: string()?, constraints: string()? })
             }
-            _ => unsupported!(self.position, "calls through pointers are not supported"),
+            _ => Ok(Callee::Pointer),
         }
     }
 

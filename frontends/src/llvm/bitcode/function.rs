@@ -72,9 +72,6 @@ impl Parser<'_> {
             );
         }
         let signature = self.signature(ty)?;
-        if signature.is_variadic {
-            unsupported!(self.position, "functions with a variable number of arguments are not supported");
-        }
 
         self.body = Body { first_value: self.tables.values.len() as u64, ..Body::default() };
         let first = self.out.parameters.len();
@@ -92,7 +89,8 @@ impl Parser<'_> {
         self.tables.fields = fields;
         let (attachments, instructions) = (attachments?, Run::new(first, self.out.instructions.len()));
         let locals = 2 * (self.tables.values.len() as u64 - self.body.first_value).max(self.body.blocks) as u32;
-        Ok(Function { is_kernel, result: signature.result, parameters, attributes, attachments, instructions, locals })
+        let (result, is_variadic) = (signature.result, signature.is_variadic);
+        Ok(Function { is_kernel, is_variadic, result, parameters, attributes, attachments, instructions, locals })
     }
 
     /// Numbers the next value, and returns its local.

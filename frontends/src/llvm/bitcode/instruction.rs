@@ -25,6 +25,7 @@ const UNREACHABLE: u32 = 15;
 const PHI: u32 = 16;
 const ALLOCA: u32 = 19;
 const LOAD: u32 = 20;
+const VA_ARG: u32 = 23;
 const EXTRACT_VALUE: u32 = 26;
 const INSERT_VALUE: u32 = 27;
 const COMPARE: u32 = 28;
@@ -123,6 +124,12 @@ impl Parser<'_> {
             CMPXCHG => self.cmpxchg(fields, &mut inst.memory)?,
             FENCE => self.atomicity(fields, &mut inst.memory).map(|()| (Opcode::Fence, Ty::VOID))?,
             CALL => (self.call(fields, inst)?, inst.ty),
+            VA_ARG => {
+                let list = self.ty(fields.take()?)?;
+                self.operand_of(list, fields.take()?)?;
+                inst.ty = self.ty(fields.take()?)?;
+                (Opcode::VaArg, inst.ty)
+            }
             PHI => {
                 inst.ty = self.ty(fields.take()?)?;
                 // A last field on its own has fast-math flags.
@@ -157,7 +164,6 @@ impl Parser<'_> {
     fn unknown_instruction<T>(&self, code: u32) -> Result<T> {
         let name = match code {
             13 => "invoke",
-            23 => "va_arg",
             31 => "indirectbr",
             39 => "resume",
             47 => "landingpad",
@@ -350,7 +356,11 @@ impl Parser<'_> {
             inst.flags = fast_math(fields.take()?);
         }
         let signature = self.signature(fields.take()?)?;
-        let callee = self.callee(self.absolute(fields.take()?))?;
+        let distance = fields.take()?;
+        let callee = self.callee(self.absolute(distance))?;
+        if callee == Callee::Pointer {
+            self.new_operand(self.absolute(distance), fields)?;
+        }
         for index in signature.parameters.indices() {
             let (ty, distance) = (self.tables.parameter_types[index], fields.take()?);
             let value = match self.unread_code(ty) {
@@ -370,8 +380,13 @@ impl Parser<'_> {
             self.operand(fields)?;
         }
         inst.ty = signature.result;
-        let has_bundles = std::mem::take(&mut self.body.has_bundles);
-        Ok(Opcode::Call { callee, aligns_log2: self.argument_alignments(list)?, has_bundles })
+        let (has_bundles, mut fixed) = (std::mem::take(&mut self.body.has_bundles), None);
+        if signature.is_variadic {
+            let count = signature.parameters.indices().len();
+            self.check_variable_arguments(list, count)?;
+            fixed = crate::llvm::records::fixed_arguments(count, self.position)?;
+        }
+        Ok(Opcode::Call { callee, aligns_log2: self.argument_alignments(list)?, has_bundles, fixed })
     }
 
     fn reads_register(&self, callee: Callee) -> bool {

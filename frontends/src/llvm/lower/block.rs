@@ -1,7 +1,7 @@
 //! A function's blocks: their instructions, phis and terminators.
 
 use smallvec::SmallVec;
-use wavelift_ir::{Block, Edge, Exit, Op, Position, Value, ValueList};
+use wavelift_ir::{Block, Edge, Exit, Op, Value, ValueList};
 
 use super::operand::Local;
 use super::parts::Parts;
@@ -10,10 +10,7 @@ use super::{Entity, Lowering};
 use crate::emitter::Values;
 use crate::llvm::records::{Instruction, Opcode, Source, Use};
 use crate::llvm::types::Ty;
-use crate::llvm::{Result, fail, over_limit, unsupported};
-
-/// The most blocks after the first that may hold an `alloca`; each needs a search for a loop around it.
-const MAX_ALLOCA_BLOCKS: usize = 64;
+use crate::llvm::{Result, fail};
 
 /// One operand of a phi.
 #[derive(Clone, Copy)]
@@ -33,7 +30,8 @@ pub struct Flow {
     incoming: Vec<Incoming>,
     /// Each block of the input, and the IR block that ends as it does. They differ if an instruction became a loop.
     ends: Vec<(Block, Block)>,
-    pub late_allocas: Vec<(Block, Position)>,
+    /// The address of each slot that an `alloca` after the first block has become.
+    pub late_allocas: Vec<Value>,
 }
 
 impl Lowering<'_> {
@@ -90,7 +88,8 @@ impl Lowering<'_> {
             self.check_size()?;
         }
         self.pass_phi_operands()?;
-        self.check_late_allocas()
+        self.repeat_late_allocas();
+        Ok(())
     }
 
     #[inline(always)]
@@ -98,9 +97,8 @@ impl Lowering<'_> {
         Ok(Some(match (&inst.opcode, uses) {
             (Opcode::Load, [pointer]) => self.load(inst, pointer)?,
             (Opcode::Store, [value, pointer]) => return self.store(inst, value, pointer).map(|()| None),
-            (&Opcode::Call { callee, aligns_log2, has_bundles }, _) => {
-                return self.call(inst, uses, callee, aligns_log2, has_bundles);
-            }
+            (&Opcode::Call { callee, .. }, _) => return self.call(inst, uses, callee),
+            (Opcode::VaArg, [list]) => self.next_argument(inst.ty, list)?,
             (&Opcode::Alloca(pointer), _) => self.alloca(inst, pointer, uses)?,
             (&Opcode::AtomicRmw(op), [pointer, value]) => self.atomic_rmw(inst, op, pointer, value)?,
             (&Opcode::CmpXchg(on_failure), [pointer, old, new]) => {
@@ -265,25 +263,5 @@ impl Lowering<'_> {
             Some(stray) => fail!(stray.source.position, "the block of this value does not branch to the phi"),
             None => Ok(()),
         }
-    }
-
-    /// An `alloca` is a fixed slot, which is only right if it runs at most once.
-    fn check_late_allocas(&mut self) -> Result<()> {
-        let body = &self.out.body;
-        self.tables.flow.late_allocas.dedup_by_key(|&mut (block, _)| block);
-        for (count, &(block, position)) in self.tables.flow.late_allocas.iter().enumerate() {
-            if count == MAX_ALLOCA_BLOCKS {
-                over_limit!(position, "at most {MAX_ALLOCA_BLOCKS} blocks after the first may hold an `alloca`");
-            }
-            let (mut is_seen, mut waiting) = (vec![false; body.blocks.len()], vec![block]);
-            while let Some(next) = waiting.pop() {
-                let is_new = |target: &Block| !std::mem::replace(&mut is_seen[target.as_u32() as usize], true);
-                waiting.extend(body.successors(next).filter(is_new));
-            }
-            if is_seen[block.as_u32() as usize] {
-                unsupported!(position, "an `alloca` in a loop is not supported; move it to the first block");
-            }
-        }
-        Ok(())
     }
 }

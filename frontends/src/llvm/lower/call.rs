@@ -1,15 +1,17 @@
 //! Calls of functions, intrinsics and inline assembly.
 
 use smallvec::SmallVec;
-use wavelift_ir::{AsmData, Flags, Func, Op, Type, Value};
+use wavelift_ir::{AddressSpace, AsmData, Flags, Func, Op, Type, Value};
 
 use super::parts::{Operand, Parts};
 use super::{Entity, Lowering, intrinsic, table};
 use crate::llvm::Result;
-use crate::llvm::records::{Callee, Definition, Instruction, Source, Use};
+use crate::llvm::records::{Callee, Definition, Instruction, Opcode, Source, Use};
 use crate::llvm::types::Ty;
 
 const PREFIX: &str = "llvm.";
+
+type Arguments = SmallVec<[Value; 8]>;
 
 /// A call of an intrinsic.
 pub struct Call<'a> {
@@ -82,7 +84,7 @@ fn is_hint(name: &str) -> bool {
             | "prefetch"
             | "var.annotation"
             | "pseudoprobe"
-            | "stackrestore"
+            | "va_end"
             | "amdgcn.s.prefetch.data"
             | "amdgcn.s.buffer.prefetch.data"
             | "amdgcn.s.wait.bvhcnt"
@@ -94,20 +96,16 @@ fn is_hint(name: &str) -> bool {
 }
 
 impl Lowering<'_> {
-    pub fn call(
-        &mut self,
-        inst: &Instruction,
-        uses: &[Use],
-        callee: Callee,
-        aligns_log2: [u8; 2],
-        has_bundles: bool,
-    ) -> Result<Option<Parts>> {
+    pub fn call(&mut self, inst: &Instruction, mut uses: &[Use], callee: Callee) -> Result<Option<Parts>> {
+        let Opcode::Call { aligns_log2, has_bundles, fixed, .. } = inst.opcode else { unreachable!("it is a call") };
+        let mut args = Arguments::new();
         let op = match callee {
             Callee::Asm { text, constraints } => {
                 let [text, constraints] = [text, constraints].map(|run| self.records.string(run).to_owned());
-                let results = self.leaves(inst.ty)?.iter().map(|leaf| leaf.ty).collect();
+                let results = self.result_types(inst.ty)?;
                 Op::Asm(self.module.asms.push(AsmData { text, constraints, results }))
             }
+            Callee::Pointer => self.indirect(uses.split_off_first().expect("it is listed"), inst.ty, &mut args)?,
             Callee::Symbol(symbol) => match self.tables.entities[symbol as usize] {
                 Entity::Intrinsic(intrinsic) if intrinsic.is_hint && inst.ty == Ty::VOID => return Ok(None),
                 _ if has_bundles => return self.unsupported("operand bundles are not supported"),
@@ -118,22 +116,57 @@ impl Lowering<'_> {
                 Entity::Intrinsic(intrinsic) => return self.call_intrinsic(inst, uses, symbol, intrinsic, aligns_log2),
                 Entity::Printf => return self.printf(inst.ty, uses).map(Some),
                 Entity::PrintfAlloc => return self.printf_alloc(inst.ty, uses).map(Some),
-                Entity::Function(func) if let Some(callee) = self.mismatched(symbol, inst.ty, uses) => {
+                Entity::Function(func)
+                    if let (None, Some(callee)) = (fixed, self.mismatched(symbol, inst.ty, uses)) =>
+                {
                     return self.call_with_casts(func, callee, inst.ty, uses);
                 }
                 Entity::Function(func) => Op::Call(func),
                 Entity::Alias(Use { value: Source::Symbol(aliasee), position, .. }) => {
-                    return self
-                        .nested(position, |this| this.call(inst, uses, Callee::Symbol(aliasee), aligns_log2, false));
+                    return self.nested(position, |this| this.call(inst, uses, Callee::Symbol(aliasee)));
                 }
-                Entity::Undefined => Op::Call(self.import_function(symbol, inst.ty, uses)?),
-                _ => return self.unsupported("this is no function; calls through pointers are not supported"),
+                Entity::Undefined => Op::Call(self.import_function(symbol, inst.ty, uses, fixed)?),
+                _ => {
+                    let ty = Ty::Single(Type::ptr(AddressSpace::Flat));
+                    self.indirect(
+                        &Use { value: Source::Symbol(symbol), ty, position: inst.position },
+                        inst.ty,
+                        &mut args,
+                    )?
+                }
             },
         };
         if has_bundles {
             return self.unsupported("operand bundles are not supported");
         }
-        self.call_with_results(op, inst.ty, uses)
+        let Some((uses, variable)) = uses.split_at_checked(fixed.map_or(uses.len(), usize::from)) else {
+            return self.invalid("this call has fewer arguments than its type says");
+        };
+        for used in uses {
+            let parts = self.operand(used)?.parts;
+            args.extend(self.out.values(parts));
+            self.out.listed_parts += self.types.layout(used.ty).parts as usize;
+            self.check_size()?;
+        }
+        if fixed.is_some() {
+            args.push(self.pack_arguments(variable)?);
+        }
+        if matches!(op, Op::Asm(_)) && args.len() != uses.len() {
+            return self
+                .unsupported("an operand of inline assembly must be a scalar of up to 64 bits or a short vector");
+        }
+        self.call_with_results(op, inst.ty, &args)
+    }
+
+    pub fn result_types(&self, ty: Ty) -> Result<Vec<Type>> {
+        Ok(self.leaves(ty)?.iter().map(|leaf| leaf.ty).collect())
+    }
+
+    /// Starts a call through a pointer, which is its first operand.
+    fn indirect(&mut self, pointer: &Use, result: Ty, args: &mut Arguments) -> Result<Op> {
+        args.push(self.single_operand(pointer)?);
+        let results = self.result_types(result)?;
+        Ok(Op::CallIndirect(self.module.returns.push(results)))
     }
 
     #[inline(never)]
@@ -211,19 +244,8 @@ impl Lowering<'_> {
         }))
     }
 
-    fn call_with_results(&mut self, op: Op, ty: Ty, uses: &[Use]) -> Result<Option<Parts>> {
-        let mut args = SmallVec::<[Value; 8]>::new();
-        for used in uses {
-            let parts = self.operand(used)?.parts;
-            args.extend(self.out.values(parts));
-            self.out.listed_parts += self.types.layout(used.ty).parts as usize;
-            self.check_size()?;
-        }
-        if matches!(op, Op::Asm(_)) && args.len() != uses.len() {
-            return self
-                .unsupported("an operand of inline assembly must be a scalar of up to 64 bits or a short vector");
-        }
-        let inst = self.out.typed(op, Type::VOID, &args);
+    fn call_with_results(&mut self, op: Op, ty: Ty, args: &[Value]) -> Result<Option<Parts>> {
+        let inst = self.out.typed(op, Type::VOID, args);
         if ty == Ty::VOID {
             return Ok(None);
         }

@@ -1,6 +1,6 @@
 //! Global variables, their initial bytes, and aliases.
 
-use wavelift_ir::{AddressSpace, DataPointer, Global, GlobalData, Op, Position, Type, Value};
+use wavelift_ir::{AddressSpace, DataPointer, FunctionPointer, Global, GlobalData, Op, Position, Type, Value, link};
 
 use super::parts::Parts;
 use super::{Entity, Lowering};
@@ -27,7 +27,7 @@ impl Lowering<'_> {
         let global = match self.tables.entities[symbol as usize] {
             Entity::Variable(global) => global,
             Entity::Alias(aliasee) => return self.nested(position, |this| Ok(this.operand(&aliasee)?.parts)),
-            Entity::Function(_) => unsupported!(position, "pointers to functions are not supported"),
+            Entity::Function(func) => return Ok(Parts::One(self.out.typed(Op::FuncAddr(func), ty, &[]))),
             Entity::Undefined => self.import_variable(symbol, space)?,
             _ => return self.undefined(symbol),
         };
@@ -122,27 +122,35 @@ impl Lowering<'_> {
     fn write_scalar(&mut self, value: Value, global: Global, bit: u64) -> Result<()> {
         match self.evaluate(value) {
             Some((None, bits)) => self.write_bits(global, bit, self.out.body.ty(value).bits(), bits),
-            Some((Some(target), addend)) => {
+            Some((Some(link::Symbol::Variable(target)), addend)) => {
                 self.variable_bytes(global, bit / 8, 8);
                 let pointer = DataPointer { offset: (bit / 8) as u32, target, addend: addend as i64 };
                 self.module.globals[global].pointers.push(pointer);
             }
-            None => {
-                return self.unsupported("only numbers and addresses of global or constant data can be initial values");
+            Some((Some(link::Symbol::Function(target)), 0)) => {
+                self.module.globals[global].functions.push(FunctionPointer { offset: (bit / 8) as u32, target });
+            }
+            _ => {
+                return self.unsupported(
+                    "only numbers and addresses of functions or of global or constant data can be initial values",
+                );
             }
         }
         Ok(())
     }
 
-    /// A constant as a number, and the variable whose address it is added to.
-    pub fn evaluate(&self, mut value: Value) -> Option<(Option<Global>, u64)> {
+    /// A constant as a number, and the symbol whose address it is added to.
+    pub fn evaluate(&self, mut value: Value) -> Option<(Option<link::Symbol>, u64)> {
         let (body, mut addend) = (&self.out.body, 0u64);
         loop {
             let ty = body.ty(value);
             value = match body.view(value) {
                 (Op::Const(bits), _) => return Some((None, bits.wrapping_add(addend))),
                 (Op::Undef, _) => return Some((None, 0)),
-                (Op::GlobalAddr(global), _) if ty.bits() == 64 => return Some((Some(global), addend)),
+                (Op::GlobalAddr(global), _) if ty.bits() == 64 => {
+                    return Some((Some(link::Symbol::Variable(global)), addend));
+                }
+                (Op::FuncAddr(func), _) => return Some((Some(link::Symbol::Function(func)), addend)),
                 (Op::PtrAdd | Op::Add, &[base, offset]) => {
                     addend = addend.wrapping_add(body.as_const(offset)?);
                     base

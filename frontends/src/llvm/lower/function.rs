@@ -7,6 +7,7 @@ use super::copy::Region;
 use super::memory::MAX_PROMISED_ALIGN;
 use super::operand::Local;
 use super::parts::Parts;
+use super::stack::ARGUMENT_LIST;
 use crate::emitter::Emitter;
 use crate::llvm::attributes::{Attributes, Features};
 use crate::llvm::records::{Function, Parameter};
@@ -23,11 +24,15 @@ impl Lowering<'_> {
         self.tables.locals.clear();
         self.tables.locals.resize(source.locals as usize, Local::Unset);
 
-        let results = self.leaves(source.result)?.iter().map(|leaf| leaf.ty).collect();
+        let results = self.result_types(source.result)?;
         let mut kernel = if source.is_kernel { Some(self.kernel(source.attributes)?) } else { None };
         for parameter in source.parameters.of(&records.parameters) {
             self.parameter(parameter, kernel.as_mut())?;
         }
+        if source.is_variadic && source.is_kernel {
+            return self.invalid("a kernel cannot take variable arguments");
+        }
+        self.variable_arguments = source.is_variadic.then(|| self.out.body.add_param(Block::ENTRY, ARGUMENT_LIST));
         if let Some(kernel) = &mut kernel {
             self.kernel_metadata(kernel, source.attachments)?;
         }
@@ -36,6 +41,9 @@ impl Lowering<'_> {
         self.values_left = self.values_left.saturating_sub(self.out.size());
         let (function, body) = (&mut self.module.functions[func], std::mem::take(&mut self.out).body);
         (function.kernel, function.results, function.position, function.body) = (kernel, results, position, body);
+        // Without optimisation, clang makes every function `noinline`, whatever its author said.
+        function.inlining =
+            source.attributes.inlining.filter(|_| !source.attributes.is_unoptimised).unwrap_or_default();
         Ok(())
     }
 

@@ -140,9 +140,8 @@ impl Lowering<'_> {
                 let distance = self.out.resize(distance, bits, true);
                 Parts::One(self.out.op(Op::PtrAdd, &[table, distance]))
             }
-            // Inlining leaves no frames, and no `alloca` moves the stack.
-            "returnaddress" | "frameaddress" | "stacksave" => {
-                self.each_leaf(ty, |out, leaf| out.constant(leaf.ty, 0))?
+            "returnaddress" | "frameaddress" | "stacksave" | "stackrestore" | "va_start" | "va_copy" => {
+                return self.stack_intrinsic(call);
             }
             "ucmp" | "scmp" => {
                 let [a, b] = self.arguments(call)?;

@@ -11,12 +11,14 @@ use crate::llvm::{MAX_DEPTH, Result};
 
 impl Lowering<'_> {
     /// Declares a function, with the types that its first call gives it.
-    pub fn import_function(&mut self, symbol: u32, result: Ty, arguments: &[Use]) -> Result<Func> {
+    pub fn import_function(&mut self, symbol: u32, result: Ty, arguments: &[Use], fixed: Option<u16>) -> Result<Func> {
         if self.symbols.is_none() {
             return self.undefined(symbol);
         }
-        let results = self.leaves(result)?.iter().map(|leaf| leaf.ty).collect();
-        let params: SmallVec<[Leaves; 4]> = arguments.iter().map(|used| self.leaves(used.ty)).collect::<Result<_>>()?;
+        let results = self.result_types(result)?;
+        let types = arguments.iter().map(|used| used.ty).take(fixed.map_or(usize::MAX, usize::from));
+        let types = types.chain(fixed.map(|_| Ty::Single(super::stack::ARGUMENT_LIST)));
+        let params: SmallVec<[Leaves; 4]> = types.map(|ty| self.leaves(ty)).collect::<Result<_>>()?;
         self.out.listed_parts += params.iter().map(Leaves::len).sum::<usize>();
         self.check_size()?;
         let func = self.module.add_function(self.records.name(symbol));

@@ -115,33 +115,6 @@ impl Lowering<'_> {
         Ok(size as u32)
     }
 
-    /// The address of a new slot, as a private or a flat pointer.
-    pub fn stack_slot(&mut self, size: u64, align: u32, pointer: Type) -> Result<Value> {
-        let size = self.checked_size(size)?.max(1);
-        let slot = self.out.body.slots.push(SlotData { size, align });
-        let address = self.out.typed(Op::SlotAddr(slot), Type::ptr(AddressSpace::Private), &[]);
-        match pointer.space() {
-            Some(AddressSpace::Private) => Ok(address),
-            Some(AddressSpace::Flat) => Ok(self.out.typed(Op::SpaceCast, pointer, &[address])),
-            _ => self.invalid("the stack is in address space 5, or reached through address space 0"),
-        }
-    }
-
-    pub fn alloca(&mut self, inst: &Instruction, pointer: Type, count: &[Use]) -> Result<Parts> {
-        let layout = self.types.layout(inst.ty);
-        let (mut size, align) = (layout.size, inst.memory.align_log2.map_or(layout.align, |log2| 1 << log2));
-        for count in count {
-            let count = self.single_operand(count)?;
-            let Some(count) = self.out.int_constant(count, false) else {
-                return self.unsupported("an `alloca` whose size is not constant is not supported");
-            };
-            size = size.saturating_mul(count);
-        }
-        let late = self.out.block.expand().filter(|&block| block != Block::ENTRY);
-        self.tables.flow.late_allocas.extend(late.map(|block| (block, self.out.body.position)));
-        self.stack_slot(size, align, pointer).map(Parts::One)
-    }
-
     fn access(&self, memory: Memory, ty: Ty) -> Result<Access> {
         if memory.ordering != Ordering::NotAtomic && !matches!(ty, Ty::Single(_)) {
             return self.unsupported("atomic accesses of more than 64 bits are not supported");

@@ -26,6 +26,7 @@ mod pointer;
 mod printf;
 mod products;
 mod rounding;
+mod stack;
 mod table;
 mod unread;
 mod vector;
@@ -89,6 +90,7 @@ pub fn lower(
         target: Attributes::default(),
         implicit_arguments: None,
         high_bits: 0,
+        variable_arguments: None,
         depth: 0,
         values_left: MAX_VALUES,
         data_bytes: 0,
@@ -111,6 +113,8 @@ struct Lowering<'a> {
     implicit_arguments: Option<Position>,
     /// The high half of the addresses in address space 6, in the current function.
     high_bits: u32,
+    /// The pointer to those of the current function, if it takes them.
+    variable_arguments: Option<wavelift_ir::Value>,
     /// How many constants and aliases enclose the current one.
     depth: u32,
     /// What earlier functions have left of [`MAX_VALUES`].

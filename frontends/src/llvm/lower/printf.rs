@@ -104,7 +104,9 @@ impl Lowering<'_> {
 
     /// The text that a pointer points to, if that is known.
     fn literal(&mut self, pointer: Value) -> Result<Option<Vec<u8>>> {
-        let Some((Some(global), offset)) = self.evaluate(pointer) else { return Ok(None) };
+        let Some((Some(wavelift_ir::link::Symbol::Variable(global)), offset)) = self.evaluate(pointer) else {
+            return Ok(None);
+        };
         let data = &self.module.globals[global];
         if data.space != AddressSpace::Constant || offset >= data.size.into() {
             return Ok(None);

@@ -1,7 +1,7 @@
 //! Stack variables that are only written.
 //!
 //! Unoptimised C++ stores the value of a `constexpr` pointer to a function for the debugger, and then calls the
-//! function directly. Such a store is dropped, so the function needs no address.
+//! function directly. Such a store is dropped, so the function needs no address, and no code of its own.
 
 use hashbrown::HashMap;
 use wavelift_ir::Op;

@@ -22,7 +22,14 @@ impl Parser<'_> {
 
         let first = self.out.parameters.len();
         self.text.expect(b'(')?;
-        self.list(b')', Self::parameter)?;
+        let mut is_variadic = false;
+        self.list(b')', |parser| {
+            if is_variadic {
+                return Err(parser.text.expected("no parameter after `...`"));
+            }
+            is_variadic = parser.text.eat_word("...");
+            if is_variadic { Ok(()) } else { parser.parameter() }
+        })?;
         let parameters = Run::new(first, self.out.parameters.len());
 
         self.linkage();
@@ -41,15 +48,13 @@ impl Parser<'_> {
 
         let instructions = self.body()?;
         let locals = self.tables.locals.finish_function(self.text.source)?;
-        let function = Function { is_kernel, result, parameters, attributes, attachments, instructions, locals };
+        let function =
+            Function { is_kernel, is_variadic, result, parameters, attributes, attachments, instructions, locals };
         Ok((position, Definition::Function(function)))
     }
 
     fn parameter(&mut self) -> Result<()> {
         let position = self.text.position();
-        if self.text.at_word("...") {
-            unsupported!(position, "functions with a variable number of arguments are not supported");
-        }
         let (ty, attributes) = (self.ty()?, self.param_attributes()?);
         let name = if self.text.sigil_if(b'%') { Some(self.bare_name()?) } else { None };
         let local = self.define_local(name, position)?;
@@ -144,8 +149,8 @@ impl Parser<'_> {
                 fail!(position, "the block before this has no terminator, such as `br` or `ret`")
             }
             "" => Err(self.text.expected("an instruction")),
-            word @ ("invoke" | "callbr" | "indirectbr" | "va_arg" | "resume" | "landingpad" | "catchswitch"
-            | "catchpad" | "catchret" | "cleanuppad" | "cleanupret") => {
+            word @ ("invoke" | "callbr" | "indirectbr" | "resume" | "landingpad" | "catchswitch" | "catchpad"
+            | "catchret" | "cleanuppad" | "cleanupret") => {
                 unsupported!(position, "the instruction `{word}` is not supported")
             }
             word => fail!(position, "the instruction `{word:.40}` is unknown"),

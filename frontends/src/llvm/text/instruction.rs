@@ -4,7 +4,10 @@ use wavelift_ir::{AddressSpace, Flags, Op, Ordering, Type};
 
 use super::Parser;
 use super::keywords::{FLAGS, FLOAT_CONDITIONS, INT_CONDITIONS, ORDERINGS, Syntax};
-use crate::llvm::records::{Callee, Instruction, Memory, Opcode, Source, Use, atomic_op, scope_named};
+use crate::llvm::records::{
+    Callee, Instruction, Memory, Opcode, Source, Use, atomic_op, fixed_arguments, scope_named,
+    variable_argument_by_value,
+};
 use crate::llvm::types::Ty;
 use crate::llvm::{Result, unsupported};
 
@@ -53,6 +56,12 @@ impl Parser<'_> {
             Syntax::Fence => self.atomicity(&mut inst.memory).map(|()| Opcode::Fence)?,
             Syntax::Tail => return self.text.expect_word("call").and_then(|()| self.call(inst)),
             Syntax::Call => return self.call(inst),
+            Syntax::VaArg => {
+                self.operand()?;
+                self.text.expect(b',')?;
+                inst.ty = self.ty()?;
+                Opcode::VaArg
+            }
             Syntax::Phi => self.phi(inst).map(|()| Opcode::Phi)?,
             Syntax::Br => self.branch().map(|()| Opcode::Br)?,
             Syntax::Switch => self.switch().map(|()| Opcode::Switch)?,
@@ -222,16 +231,13 @@ impl Parser<'_> {
             self.address_space()?;
         }
         inst.ty = self.result_ty()?;
-        // The type of the callee's parameters.
-        if self.text.peek() == b'(' {
-            self.text.skip_brackets()?;
-        }
+        let fixed = if self.text.eat(b'(') { self.parameter_types()? } else { None };
         let callee = self.callee()?;
         let (first, mut aligns_log2) = (self.out.operands.len(), [0; 2]);
         self.text.expect(b'(')?;
         self.list(b')', |parser| {
             if parser.spaced_operand().is_none()
-                && let Some(align) = parser.argument()?
+                && let Some(align) = parser.argument(fixed.is_some_and(|fixed| parser.out.operands.len() - first >= fixed.into()))?
                 && let Some(slot) = aligns_log2.get_mut(parser.out.operands.len() - 1 - first)
             {
                 *slot = align.trailing_zeros() as u8;
@@ -251,8 +257,22 @@ impl Parser<'_> {
         if has_bundles {
             self.text.skip_brackets()?;
         }
-        inst.opcode = Opcode::Call { callee, aligns_log2, has_bundles };
+        inst.opcode = Opcode::Call { callee, aligns_log2, has_bundles, fixed };
         Ok(())
+    }
+
+    /// Skips the types of a callee's parameters. If it takes variable arguments, returns how many come before those.
+    fn parameter_types(&mut self) -> Result<Option<u16>> {
+        let (mut count, mut fixed) = (0, None);
+        self.list(b')', |parser| {
+            if parser.text.eat_word("...") {
+                fixed = fixed_arguments(count, parser.text.position())?;
+                return Ok(());
+            }
+            count += 1;
+            parser.text.skip_list_item()
+        })?;
+        Ok(fixed)
     }
 
     fn callee(&mut self) -> Result<Callee> {
@@ -260,8 +280,7 @@ impl Parser<'_> {
             let name = self.symbol_name()?;
             return self.reach(name).map(Callee::Symbol);
         } else if !self.text.eat_word("asm") {
-            let position = self.text.position();
-            unsupported!(position, "expected `@` and the name of a function; calls through pointers are not supported");
+            return self.value(Ty::Single(Type::ptr(AddressSpace::Flat))).map(|()| Callee::Pointer);
         }
         // All assembly is taken to have side effects.
         self.text.eat_word("sideeffect");
@@ -274,7 +293,7 @@ impl Parser<'_> {
 
     /// Returns the alignment that its attributes promise.
     #[inline(never)]
-    fn argument(&mut self) -> Result<Option<u32>> {
+    fn argument(&mut self, is_variable: bool) -> Result<Option<u32>> {
         if self.text.at_word("metadata") || self.text.at_word("token") {
             let (position, mut value) = (self.text.position(), Source::Opaque);
             if self.text.eat_word("metadata") && self.text.starts_with("!\"") {
@@ -286,8 +305,11 @@ impl Parser<'_> {
             return self.text.skip_list_item().map(|()| None);
         }
         let ty = self.ty()?;
-        let align = if self.text.peek() == b'%' { None } else { self.param_attributes()?.align };
-        self.value(ty).map(|()| align)
+        let found = if self.text.peek() == b'%' { Default::default() } else { self.param_attributes()? };
+        if is_variable && found.by_value.is_some() {
+            return variable_argument_by_value(self.text.position());
+        }
+        self.value(ty).map(|()| found.align)
     }
 
     fn phi(&mut self, inst: &mut Instruction) -> Result<()> {

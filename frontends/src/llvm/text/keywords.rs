@@ -108,6 +108,7 @@ pub enum Syntax {
     /// A word that comes before `call`.
     Tail,
     Call,
+    VaArg,
     Phi,
     Br,
     Switch,
@@ -115,7 +116,7 @@ pub enum Syntax {
     Unreachable,
 }
 
-pub static OPCODES: Keywords<Syntax, 58> = Keywords::new([
+pub static OPCODES: Keywords<Syntax, 59> = Keywords::new([
     ("add", Syntax::Binary(&Op::Add)),
     ("sub", Syntax::Binary(&Op::Sub)),
     ("mul", Syntax::Binary(&Op::Mul)),
@@ -164,6 +165,7 @@ pub static OPCODES: Keywords<Syntax, 58> = Keywords::new([
     ("musttail", Syntax::Tail),
     ("notail", Syntax::Tail),
     ("call", Syntax::Call),
+    ("va_arg", Syntax::VaArg),
     ("extractelement", Syntax::Operands(&Opcode::ExtractElement, 2)),
     ("insertelement", Syntax::Operands(&Opcode::InsertElement, 3)),
     ("shufflevector", Syntax::Operands(&Opcode::ShuffleVector, 3)),
