@@ -3,9 +3,11 @@
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::link::Symbols;
 use wavelift_ir::{AddressSpace, Func, Global, Module, Verifier};
+use wavelift_isel::Callees;
 use wavelift_mc::Target;
 use wavelift_mc::object::{Data, Image, KernelInfo, Object, Section, SymbolId};
 
+use crate::functions::{Functions, short_symbol};
 use crate::lines::{Lines, Resolver};
 use crate::pipeline::{Finished, Job, Pipeline};
 use crate::runner::Runner;
@@ -164,12 +166,13 @@ struct Back {
     /// One for each thread.
     pipelines: Vec<Pipeline>,
     symbols: SecondaryMap<Global, u16>,
+    functions: Functions,
     object: Object,
 }
 
 impl Back {
     fn compile(&mut self, options: &Options, module: &Module, mut report: Report) -> Result<Compiled, Error> {
-        let Back { pipelines, symbols, object } = self;
+        let Back { pipelines, symbols, functions, object } = self;
         let mut resolver = options.has_lines().then(|| Resolver::new(module, &mut report));
         let mut runner = Runner { options, report: &mut report };
         options.check_skips()?;
@@ -179,10 +182,39 @@ impl Back {
         let work = options.kernels_of(module)?;
         let target = options.target_for(module)?;
         object.clear();
-        runner.time(Pass::Object, || add_data(module, object, symbols))?;
+        runner.time(Pass::Inline, || functions.declare(module, &work, target, options, object))?;
+        runner.time(Pass::Object, || add_data(module, &functions.callees, object, symbols))?;
+        let pipelines = at_least(pipelines, options.jobs.min(work.len()).max(1));
+
+        // Follows the addition of some code to the object.
+        let mut note =
+            |runner: &mut Runner, object: &Object, Finished { func, code, report, positions, .. }: &mut Finished| {
+                runner.report.merge(report);
+                if let Some(resolver) = resolver.as_mut().filter(|_| options.has_lines()) {
+                    let size = code.bytes.len() as u32;
+                    resolver.add_function(*func, object.size(Section::Text) - u64::from(size), size, positions, report);
+                }
+            };
+        functions.compile(
+            module,
+            |callees, routine| {
+                pipelines[0].compile(
+                    Job { module, symbols, callees, target, options },
+                    routine.func,
+                    Some(&routine.kernel()),
+                )
+            },
+            |symbol, mut finished| {
+                object.define_function(symbol, &finished.code)?;
+                note(&mut runner, object, &mut finished);
+                Ok(())
+            },
+        )?;
 
         let compile = |pipeline: &mut Pipeline, &func: &Func| {
-            let finished = pipeline.compile(Job { module, symbols, target, options }, func);
+            let finished =
+                pipeline.compile(Job { module, symbols, callees: &functions.callees, target, options }, func, None);
+            let finished = finished.and_then(|finished| functions.check(&finished.summary).map(|()| finished));
             finished.map_err(|error| error.in_kernel(&module.functions[func].name))
         };
         let mut kernels = Vec::with_capacity(work.len());
@@ -190,27 +222,14 @@ impl Back {
         object.start_kernels(work.len(), !printf_formats.is_empty());
         let mut errors = Vec::new();
         let add = |finished: Result<Finished, Error>| {
-            let Ok(Finished { func, mut info, descriptor, code, mut report, positions }) =
-                finished.map_err(|error| errors.push(error))
-            else {
-                return Ok(());
-            };
-            runner.report.merge(&report);
-            let added = runner.time(Pass::Object, || object.add_kernel(&target, &mut info, descriptor, &code));
-            if let Some(resolver) = resolver.as_mut().filter(|_| options.has_lines() && added.is_ok()) {
-                let size = code.bytes.len() as u32;
-                resolver.add_function(
-                    func,
-                    object.size(Section::Text) - u64::from(size),
-                    size,
-                    &positions,
-                    &mut report,
-                );
-            }
-            kernels.push(info);
-            added.map_err(Error::from)
+            let Ok(mut finished) = finished.map_err(|error| errors.push(error)) else { return Ok(()) };
+            let Finished { info, descriptor, code, .. } = &mut finished;
+            runner.time(Pass::Object, || object.add_kernel(&target, info, *descriptor, code))?;
+            note(&mut runner, object, &mut finished);
+            kernels.push(finished.info);
+            Ok::<(), Error>(())
         };
-        threads::in_order(at_least(pipelines, options.jobs.min(work.len()).max(1)), &work, compile, add)?;
+        threads::in_order(pipelines, &work, compile, add)?;
         errors.into_iter().reduce(Error::and).map_or(Ok(()), Err)?;
 
         let (mut bytes, lines) = (Vec::new(), resolver.map(Resolver::finish).unwrap_or_default());
@@ -224,29 +243,36 @@ impl Back {
 }
 
 /// Puts the data that is not in LDS into the object.
-fn add_data(module: &Module, object: &mut Object, symbols: &mut SecondaryMap<Global, u16>) -> Result<(), Error> {
+fn add_data(
+    module: &Module,
+    callees: &Callees,
+    object: &mut Object,
+    symbols: &mut SecondaryMap<Global, u16>,
+) -> Result<(), Error> {
     let in_memory = || module.globals.iter().filter(|(_, data)| data.space != AddressSpace::Local);
     for (global, data) in in_memory() {
         // A pointer must lie among the bytes that are in the file.
-        let end = data.pointers.iter().map(|pointer| pointer.offset as usize + 8).max().unwrap_or(0);
+        let end = data.pointer_offsets().map(|offset| offset as usize + 8).max().unwrap_or(0);
         let padded = (end > data.bytes.len()).then(|| [&data.bytes[..], &vec![0; end - data.bytes.len()]].concat());
         let symbol = object.add_data(&Data {
             name: &data.name,
             bytes: padded.as_deref().unwrap_or(&data.bytes),
             size: data.size.into(),
             alignment: data.align.into(),
-            writable: data.space != AddressSpace::Constant || !data.pointers.is_empty(),
+            writable: data.space != AddressSpace::Constant || end > 0,
             global: data.exported,
         });
-        let SymbolId(symbol) = symbol.map_err(|error| Error::from(error).at(data.position))?;
-        symbols[global] = symbol
-            .try_into()
-            .map_err(|_| Error::new(ErrorKind::Limit, "a module may have at most 65,536 globals").at(data.position))?;
+        symbols[global] =
+            symbol.map_err(Error::from).and_then(short_symbol).map_err(|error| error.at(data.position))?;
     }
     let symbol = |global: Global| SymbolId(symbols[global].into());
     for (global, data) in in_memory() {
         for pointer in &data.pointers {
             object.add_pointer(symbol(global), pointer.offset.into(), symbol(pointer.target), pointer.addend);
+        }
+        for pointer in &data.functions {
+            let function = SymbolId(callees.symbols[callees.graph.pointee(pointer.target)].into());
+            object.add_pointer(symbol(global), pointer.offset.into(), function, 0);
         }
     }
     Ok(())

@@ -99,7 +99,11 @@ impl Error {
     }
 
     pub(crate) fn in_kernel(self, name: &str) -> Error {
-        Error { message: format!("in @{name}: {}", self.message), kernel: Some(name.into()), ..self }
+        Error { kernel: Some(name.into()), ..self.in_function(name) }
+    }
+
+    pub(crate) fn in_function(self, name: &str) -> Error {
+        Error { message: format!("in @{name}: {}", self.message), ..self }
     }
 
     /// Gives each error its source lines.

@@ -5,7 +5,10 @@
 
 pub use wavelift_ir::{
     Access, AddressSpace, Asm, AsmData, AtomicOp, Axis, Block, BufferAccess, Builder, Builtin, DataPointer, Dot,
-    Effects, Element, Error, ErrorKind, Flags, FloatCond, Func, Function, Global, GlobalData, Hints, IntCond, Kernel, KernelArg, Linkage, LocalLoad, Math, Matrix, ModeField, Module, Native, Op, Operand, Ordering, Position, Qualifiers, ReduceOp, Reduction, Role, Rounding, Scalar, Scope, Services, SlotData, Spaces, Span, Specialization, Type, Value, Variable, WaveOp, Width, parse, verify, FunctionPointer, Inlining, Returns,
+    Effects, Element, Error, ErrorKind, Flags, FloatCond, Func, Function, FunctionPointer, Global, GlobalData, Hints,
+    Inlining, IntCond, Kernel, KernelArg, Linkage, LocalLoad, Math, Matrix, ModeField, Module, Native, Op, Operand,
+    Ordering, Position, Qualifiers, ReduceOp, Reduction, Returns, Role, Rounding, Scalar, Scope, Services, SlotData,
+    Spaces, Span, Specialization, Type, Value, Variable, WaveOp, Width, parse, verify,
 };
 
 /// Runs a kernel's IR directly. It is the reference for what the IR means.

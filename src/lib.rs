@@ -51,6 +51,7 @@ mod compiler;
 #[cfg(feature = "html")]
 mod demangle;
 mod error;
+mod functions;
 pub mod ir;
 mod library;
 pub mod lines;

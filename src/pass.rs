@@ -46,10 +46,12 @@ passes! {
     Link "link" REQUIRED,
     /// Checks the module. It is the only guard: later passes trust it.
     Verify "verify" REQUIRED,
-    /// Replaces each call with the body of its callee.
-    Inline "inline" REQUIRED,
+    /// Replaces calls with the bodies of their callees, as far as the code does not grow too much.
+    Inline "inline" OPTIONAL,
     /// Keeps float operations from being moved, merged or folded where the mode may have changed.
     PinFloats "pin-floats" REQUIRED,
+    /// Turns `alloca` into arithmetic, and growth of the frame.
+    ExpandStack "expand-stack" REQUIRED,
     /// Turns slots into SSA values (mem2reg and scalar replacement).
     Promote "promote" OPTIONAL,
     /// Infers which memory a flat pointer reaches.
@@ -92,7 +94,7 @@ passes! {
     Uniformity "uniformity" REQUIRED,
     /// Has one lane do an atomic for its wave, if all have the same address.
     CombineAtomics "combine-atomics" OPTIONAL,
-    /// Puts a buffer operation whose resource differs between lanes in a loop over the different resources.
+    /// Puts a buffer operation or a call in a loop over the different resources or callees that its lanes have.
     Waterfall "waterfall" REQUIRED,
     /// Expands reductions, scans, and the shuffles that the target has no instruction for.
     Collectives "collectives" REQUIRED,

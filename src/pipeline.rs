@@ -1,18 +1,18 @@
-//! The pipeline that each kernel goes through, from verified IR to machine code.
+//! The pipeline that each kernel, and each function that is not inlined, goes through, from verified IR to machine code.
 
 use std::fmt::{self, Display};
 
 use cranelift_entity::SecondaryMap;
 use wavelift_emit::Emitter;
-use wavelift_ir::{Block, Body, Func, Global, Module, Type, Value};
-use wavelift_isel::legalize::{Legal, Legalizer, argument_number};
-use wavelift_isel::{Input, Merged, Merger, Selector, addr64};
+use wavelift_ir::{Block, Body, Func, Global, Kernel, Module, Type, Value};
+use wavelift_isel::legalize::{Calling, Legal, Legalizer, argument_number};
+use wavelift_isel::{Callees, Input, Merged, Merger, Selector, Summary, addr64};
 use wavelift_mc::object::{Code, Descriptor, Field, KernelInfo};
 use wavelift_mc::{Target, op};
 use wavelift_mir as mir;
-use wavelift_opt::facts::{has_calls, has_flat_pointers, has_slots, has_top_tested_loop, may_set_mode, sets_mode};
+use wavelift_opt::facts::{has_flat_pointers, has_slots, has_top_tested_loop};
 use wavelift_opt::fold::Known;
-use wavelift_opt::{Optimizer, Unit, UnrollBudget};
+use wavelift_opt::{CallGraph, Optimizer, Traits, Unit, UnrollBudget};
 use wavelift_regalloc::{Allocator, Checker};
 
 use crate::lines::Positions;
@@ -27,16 +27,18 @@ const MAX_ROUNDS: u32 = 10;
 pub struct Job<'a> {
     pub module: &'a Module,
     pub symbols: &'a SecondaryMap<Global, u16>,
+    pub callees: &'a Callees,
     pub target: Target,
     pub options: &'a Options,
 }
 
-/// A kernel that is ready for the code object.
+/// A kernel or a function that is ready for the code object. Only a kernel has use for `info` and `descriptor`.
 pub struct Finished {
     pub func: Func,
     pub info: KernelInfo,
     pub descriptor: Descriptor,
     pub code: Code,
+    pub summary: Summary,
     pub report: Report,
     /// Empty without debug information.
     pub positions: Positions,
@@ -58,66 +60,83 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn compile(&mut self, job: Job<'_>, func: Func) -> Result<Finished, Error> {
+    /// Compiles a kernel or, given what holds of the kernels that reach it, a function.
+    pub fn compile(&mut self, job: Job<'_>, func: Func, context: Option<&Kernel>) -> Result<Finished, Error> {
         if !job.options.has_lines() {
-            return self.run(job, func);
+            return self.run(job, func, context);
         }
         (*self.optimizer.origins(), *self.emitter.positions()) = (Some(Default::default()), Some(Vec::new()));
-        let finished = self.run(job, func);
+        let finished = self.run(job, func, context);
         match (finished, self.optimizer.origins().take(), self.emitter.positions().take()) {
             (Ok(finished), Some(origins), Some(code)) => {
                 Ok(Finished { positions: Positions { origins, code }, ..finished })
             }
             // The inliner has replaced the module's positions. Without that, the same error has one of those.
-            _ => self.run(job, func),
+            _ => self.run(job, func, context),
         }
     }
 
-    fn run(&mut self, job: Job<'_>, func: Func) -> Result<Finished, Error> {
+    fn run(&mut self, job: Job<'_>, func: Func, context: Option<&Kernel>) -> Result<Finished, Error> {
         let Pipeline { optimizer, selector, allocator, emitter, arg_types, legal, machine, .. } = self;
-        let Job { module, symbols, target, options } = job;
+        let Job { module, symbols, callees, target, options } = job;
         let function = &module.functions[func];
-        let (kernel, position) = (function.kernel.as_ref().expect("only kernels are compiled"), function.position);
+        let (kernel, position) =
+            (context.or(function.kernel.as_ref()).expect("it is one or the other"), function.position);
+        let mut signature = function.signature();
+        (signature.host_args, signature.float_mode) =
+            (signature.host_args.filter(|_| context.is_none()), kernel.float_mode());
         let (mut info, mut report) = (KernelInfo::default(), Report::default());
         let run = &mut KernelRunner { runner: Runner { options, report: &mut report }, module, func, target };
         arg_types.clear();
         arg_types.extend(function.body.params(Block::ENTRY).iter().map(|&param| function.body.ty(param)));
 
         // IR.
-        let is_prepared = prepare(run, &mut Unit::new(optimizer, module, func, &mut self.prepared))?;
-        let body = if is_prepared { &self.prepared } else { &function.body };
+        let prepared = prepare(
+            run,
+            &mut Unit::new(optimizer, module, func, &mut self.prepared).with_signature(signature),
+            &callees.graph,
+        )?;
+        let body = if prepared.is_some() { &self.prepared } else { &function.body };
         run.show_ir(Pass::Prepare, body)?;
-        run.runner.time(Pass::Legalize, || self.legalizer.legalize(module, kernel, body, target, legal))?;
+        let calling = Calling {
+            results: context.map(|_| signature.results),
+            shares_stack: context.is_some()
+                || prepared.is_some_and(|traits| traits.intersects(Traits::CALLS | Traits::STACK)),
+            vgpr_budget: options.budget.vgprs,
+        };
+        run.runner.time(Pass::Legalize, || self.legalizer.legalize(module, kernel, calling, body, target, legal))?;
         run.show_ir(Pass::Legalize, &legal.body)?;
 
         // Legal IR.
-        let unit = &mut Unit::new(optimizer, module, func, &mut legal.body);
+        let unit = &mut Unit::new(optimizer, module, func, &mut legal.body).with_signature(signature);
         let param_number = |body: &Body, value| argument_number(&legal.args, kernel, body, value);
         unit.param_number = &param_number;
         optimize(run, unit, &mut self.merger, &mut legal.known)?;
 
         // The passes that need uniformity all change it. Combining atomics makes reductions, so those come last.
-        let (signature, sgpr_budget, mut is_rewritten) = (function.signature(), options.budget.sgprs, false);
+        let (sgpr_budget, mut is_rewritten) = (options.budget.sgprs, false);
         let input = loop {
             let (cfg, uses) = (optimizer.cfg(), optimizer.uses());
             #[rustfmt::skip]
-            let input =
-                Input { module, signature, kernel, position, arg_types, symbols, legal, cfg, uses, target, sgpr_budget };
+            let input = Input {
+                module, func, signature, kernel, position, arg_types, symbols, callees, legal, cfg, uses, target, sgpr_budget,
+            };
             run.runner.time(Pass::Uniformity, || selector.analyse(input))?;
             run.print(Pass::Uniformity, &fmt::from_fn(|out| out.write_str(&selector.graph(input))));
-            let (atomics, divergent) = (selector.uniform_atomics(input), selector.divergent_buffer_accesses(input));
-            if atomics.is_empty() && divergent.is_empty() || std::mem::replace(&mut is_rewritten, true) {
+            let atomics = selector.uniform_atomics(input);
+            let divergent = [selector.divergent_buffer_accesses(input), selector.divergent_calls(input)];
+            if atomics.is_empty() && divergent.iter().all(Vec::is_empty) || std::mem::replace(&mut is_rewritten, true) {
                 let Some((collectives, waves)) = selector.collectives(input) else { break input };
-                let unit = &mut Unit::new(optimizer, module, func, &mut legal.body);
+                let unit = &mut Unit::new(optimizer, module, func, &mut legal.body).with_signature(signature);
                 run.ir(Pass::Collectives, unit, |it| it.expand_collectives(&collectives, waves))?;
                 continue;
             }
-            let unit = &mut Unit::new(optimizer, module, func, &mut legal.body);
+            let unit = &mut Unit::new(optimizer, module, func, &mut legal.body).with_signature(signature);
             if !atomics.is_empty() {
                 run.ir(Pass::CombineAtomics, unit, |it| it.combine_atomics(&atomics, target.wave_size()))?;
             }
-            if !divergent.is_empty() {
-                run.ir(Pass::Waterfall, unit, |it| it.add_waterfalls(&divergent))?;
+            for values in divergent.iter().filter(|values| !values.is_empty()) {
+                run.ir(Pass::Waterfall, unit, |it| it.add_waterfalls(values))?;
             }
         };
 
@@ -151,34 +170,49 @@ impl Pipeline {
         run.real(Pass::Hazards, emitter, Emitter::avoid_hazards, |it, _| it.check_hazards())?;
         run.real(Pass::Hints, emitter, Emitter::add_hints, |it, _| it.check_hazards())?;
         let code = run.runner.time(Pass::Encode, || emitter.encode(options.self_check).cloned());
-        let code = code.map_err(|error| here(&error))?;
+        let mut code = code.map_err(|error| here(&error))?;
 
+        let summary = selector.summary(code.registers, machine.frame.total());
+        if summary.stack > target.max_scratch_bytes() {
+            let (needed, limit) = (summary.stack, target.max_scratch_bytes());
+            let message = format_args!(
+                "needs {needed} bytes of scratch with its spills and callees, but {target} allows {limit}"
+            );
+            return Err(Error::new(ErrorKind::Limit, message).at(position));
+        }
+        code.registers = summary.registers;
         info.name.clone_from(&function.name);
         (info.required_group_size, info.uniform_groups) = (kernel.group_size, kernel.whole_groups);
         [info.sgpr_spills, info.vgpr_spills] = machine.spills;
-        info.scratch_size = machine.frame.size.next_multiple_of(16);
-        descriptor.set(Field::SCRATCH_ENABLE, (info.scratch_size > 0).into());
-        Ok(Finished { func, info, descriptor, code, report, positions: Positions::default() })
+        (info.scratch_size, info.has_dynamic_stack) = (summary.stack, summary.has_dynamic_stack);
+        descriptor.set(Field::SCRATCH_ENABLE, (summary.stack > 0 || summary.has_dynamic_stack).into());
+        Ok(Finished { func, info, descriptor, code, summary, report, positions: Positions::default() })
     }
 }
 
-/// The passes before legalization. They work on a copy: returns false if the function needs none and was not copied.
-fn prepare(run: &mut KernelRunner, unit: &mut Unit) -> Result<bool, Error> {
-    let (module, source) = (run.module, &run.module.functions[run.func].body);
-    let (mode_or_calls, flat_pointers, mut is_unoptimised) = run.runner.time(Pass::Prepare, || {
-        (may_set_mode(source), has_flat_pointers(source), module.unoptimised || has_top_tested_loop(source))
-    });
-    if mode_or_calls && has_calls(source) {
-        run.runner.time(Pass::Inline, || unit.inline())?;
+/// The passes before legalization. They work on a copy, and give its traits after inlining: `None` if the function needs
+/// no pass and was not copied.
+fn prepare(run: &mut KernelRunner, unit: &mut Unit, graph: &CallGraph) -> Result<Option<Traits>, Error> {
+    let (module, source, mut traits) = (run.module, &run.module.functions[run.func].body, graph.traits(run.func));
+    let is_callee = unit.signature.host_args.is_none();
+    let (flat_pointers, mut is_unoptimised) = run
+        .runner
+        .time(Pass::Prepare, || (has_flat_pointers(source), module.unoptimised || has_top_tested_loop(source)));
+    if traits.contains(Traits::CALLS) {
+        traits = run.runner.time(Pass::Inline, || unit.inline(graph).map(|()| Traits::of_placed(unit.body)))?;
         run.show_ir(Pass::Inline, unit.body)?;
-    } else if mode_or_calls || flat_pointers || is_unoptimised || has_slots(source) {
+    } else if !traits.is_empty() || is_callee || flat_pointers || is_unoptimised || has_slots(source) {
         run.runner.time(Pass::Prepare, || unit.copy());
     } else {
-        return Ok(false);
+        return Ok(None);
     }
-    if mode_or_calls && sets_mode(unit.body) {
-        run.runner.time(Pass::PinFloats, || unit.pin_floats())?;
+    let ambient = if is_callee || traits.contains(Traits::CALLS) { graph.changed_mode() } else { 0 };
+    if traits.contains(Traits::SETS_MODE) || ambient != 0 {
+        run.runner.time(Pass::PinFloats, || unit.pin_floats(ambient))?;
         run.show_ir(Pass::PinFloats, unit.body)?;
+    }
+    if traits.contains(Traits::STACK) {
+        run.ir(Pass::ExpandStack, unit, Unit::expand_stack)?;
     }
     // An optimiser would have left no slot that can be promoted.
     is_unoptimised |= has_slots(unit.body) && run.ir(Pass::Promote, unit, Unit::promote)?;
@@ -212,7 +246,7 @@ fn prepare(run: &mut KernelRunner, unit: &mut Unit) -> Result<bool, Error> {
         }
         run.runner.time(Pass::Prepare, || unit.pack_slots());
     }
-    Ok(true)
+    Ok(Some(traits))
 }
 
 /// The passes between legalization and selection.

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 use std::time::Instant;
 
 use wavelift_emit::{self as emit, CheckError, Emitter, Snapshot};
-use wavelift_ir::{Body, Func, Module, Verifier};
+use wavelift_ir::{Body, Exit, Func, Module, Verifier};
 use wavelift_mc::Target;
 use wavelift_mir::{self as mir, Stage};
 use wavelift_opt::Unit;
@@ -96,7 +96,11 @@ impl KernelRunner<'_> {
     pub fn show_ir(&mut self, pass: Pass, body: &Body) -> Result<(), Error> {
         self.print(pass, &self.module.display_body(self.func, body));
         if self.runner.options.self_check {
-            Verifier::default().body(self.module, body, &[]).map_err(|error| self.fault(pass, &error))?;
+            // Legalization changes the types of the results.
+            let returning = body.blocks.keys().find(|&block| matches!(body[block].exit, Exit::Return(_)));
+            let results = returning.map_or(&[][..], |block| body.exit_args(block));
+            let results: Vec<_> = results.iter().map(|&result| body.ty(result)).collect();
+            Verifier::default().body(self.module, body, &results).map_err(|error| self.fault(pass, &error))?;
         }
         Ok(())
     }

@@ -52,7 +52,7 @@ fn bitcode_is_known_by_its_magic_and_may_have_a_wrapper() {
 fn an_error_names_its_function_and_only_what_is_reached_is_read() {
     let (source, mut compiler) = (include_bytes!("bitcode/refused.22.bc"), compiler());
     let error = compiler.compile_source(source, Language::Bitcode).unwrap_err();
-    assert_eq!(error.to_string(), "in @bad: in @helper: calls through pointers are not supported");
+    assert!(error.to_string().starts_with("in @bad: in @helper: ") && error.message().contains("`block`"), "{error}");
     assert_eq!(error.kind(), ErrorKind::Unsupported);
     compiler.options.kernels = vec!["good".into()];
     assert_eq!(compiler.compile_source(source, Language::Bitcode).unwrap().kernels.len(), 1);

@@ -161,15 +161,14 @@ define amdgpu_kernel void @good() { ret void }
 define amdgpu_kernel void @garbled() { %1 = add i32 %9, 1 nonsense }
 define amdgpu_kernel void @second() { call void @middle() ret void }
 define amdgpu_kernel void @large() { store volatile i8 0, ptr addrspace(3) @lds ret void }
-define amdgpu_kernel void @\"also\\20good\"() { ret void }
-define amdgpu_kernel void @pointer(ptr %p) { %a = alloca ptr store ptr @good, ptr %a store ptr %a, ptr %p ret void }";
+define amdgpu_kernel void @\"also\\20good\"() { ret void }";
 
 #[test]
 fn one_run_reports_every_kernel_that_fails() {
     let error = compiler().compile_source(MIXED, Language::Llvm).unwrap_err();
     let failed: Vec<_> = error.all().map(|it| (it.kernel().unwrap(), it.location().unwrap().line)).collect();
-    assert_eq!(failed, [("first", 4), ("garbled", 6), ("second", 4), ("pointer", 10), ("large", 8)]);
-    assert_eq!(error.to_string().lines().count(), 5);
+    assert_eq!(failed, [("first", 4), ("garbled", 6), ("second", 4), ("large", 8)]);
+    assert_eq!(error.to_string().lines().count(), 4);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The tests of the whole compiler, as one program so that it is linked once.
 
 mod bitcode;
+mod calls;
 mod cli;
 mod combining;
 mod device;

@@ -2,7 +2,7 @@
 //!
 //! The allocator gives them VGPRs, as on any target. This pass puts each MFMA on the AGPRs of the same numbers, their
 //! twins, and copies between the two only where the other side needs the value, so a chain of products stays in AGPRs.
-//! Every value is back in its VGPR before EXEC changes, and at the end of its block.
+//! Every value is back in its VGPR before EXEC changes, before a call or a return, and at the end of its block.
 
 use wavelift_mc::{Inst, Operand, Reg, op};
 
@@ -76,7 +76,7 @@ pub(crate) fn move_to_agprs(program: &mut Program) {
                 program.push(on_twins(item.inst)).source = item.source;
                 continue;
             }
-            if item.writes_exec() {
+            if item.writes_exec() || item.is(Kind::CALL) {
                 twins.leave_agprs(program);
             }
             twins.share(item.src.into_iter().flat_map(vgprs), Holder::Agpr, program);

@@ -11,7 +11,7 @@ use crate::item::{Hint, Item};
 use crate::kinds::Kind;
 use crate::lower::read_pc;
 use crate::operands::{build, control, one, with_constant, with_immediate, without_unlisted};
-use crate::program::{Exit, Program, spare_pair, text};
+use crate::program::{Program, spare_pair, text};
 
 /// The offset that [`Hazards::BRANCH_OFFSET`] forbids.
 const FAULTY_OFFSET: i64 = 0x3f;
@@ -101,7 +101,7 @@ impl Encoder {
             for (opcode, to) in block.exit.branches(index + 1) {
                 self.push_branch(opcode, to, program)?;
             }
-            if block.exit == Exit::End {
+            if program.ends_wave(index) {
                 packer.pack_control(op::S_ENDPGM, 0, &mut self.code.bytes);
             }
         }

@@ -50,6 +50,8 @@ bitflags::bitflags! {
         /// Loads into LDS, as [`InstFlags`](wavelift_mir::InstFlags) tells them apart.
         const TO_LDS = 1 << 41;
         const ASYNC = 1 << 42;
+        /// A call or a return: code of another function runs next.
+        const CALL = 1 << 50;
 
         // The rest serve the table of wait states in `hazards/spacing.rs`.
         /// A VALU operation that writes a scalar register.
@@ -117,6 +119,7 @@ impl Kind {
         let is_wide_shift = matches!(opcode, op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64);
         let has_halves = info.dst[0].value.is_16_bit() || info.src[0].value.is_16_bit();
         Kind::ANY
+            .with(Kind::CALL.union(Kind::READS_EXEC), matches!(opcode, op::S_SWAPPC_B64 | op::S_SETPC_B64))
             .with(Kind::SALU, is_salu)
             .with(Kind::VALU, is_valu)
             .with(Kind::MFMA, is_mfma)

@@ -4,6 +4,7 @@
 
 mod accumulators;
 mod branches;
+mod calls;
 mod check;
 mod clauses;
 mod encode;

@@ -11,11 +11,11 @@ use wavelift_mc::{
 
 use crate::item::{Footprint, Item};
 use crate::kinds::Kind;
-use crate::operands::{add_unlisted, build, one, with_immediate, without_unlisted};
+use crate::operands::{add_unlisted, build, one, with_constant, with_immediate, without_unlisted};
 use crate::program::{Block, Exit, Named, Program, Test};
 use crate::scratch::{self, Slots};
-use crate::{EmitError, accumulators, clauses, shrink};
-use wavelift_mir::{self as mir, BufferForm, Class, Function, InstFlags, Op};
+use crate::{EmitError, accumulators, calls, clauses, shrink};
+use wavelift_mir::{self as mir, BufferForm, Class, FrameFlags, Function, InstFlags, Op};
 
 type Lowered<T> = Result<T, &'static str>;
 
@@ -34,7 +34,10 @@ pub(crate) fn lower(function: &Function, target: Target, program: &mut Program) 
         positions[block.index()] = position;
     }
 
-    scratch::prologue(&function.frame, program).map_err(|reason| error("the frame", reason))?;
+    program.is_callee = function.frame.flags.contains(FrameFlags::CALLEE);
+    let prologue =
+        if program.is_callee { calls::enter(function, program) } else { scratch::prologue(&function.frame, program) };
+    prologue.map_err(|reason| error("the frame", reason))?;
     let mut start = 0;
     for &block in &function.layout {
         let lowered = lower_insts(function, &function.blocks[block].insts, program);
@@ -110,6 +113,23 @@ fn lower_pseudo(function: &Function, inst: &mir::Inst, slots: &mut Slots, progra
                 let addition = with_immediate(build(opcode, half, &[half, Operand::Literal]), number);
                 program.push(addition).kind |= Kind::REFERENCE | Kind::SPECIAL;
             }
+        }
+        Op::Call(_) | Op::Return => {
+            let first = program.items.len();
+            match inst.op {
+                Op::Call(clobbers) => calls::call(function, register(inst.src(0))?, clobbers, program)?,
+                _ => calls::leave(function, program)?,
+            }
+            program.items[first..].iter_mut().for_each(|item| item.source = inst.position);
+        }
+        Op::FrameSize => {
+            program.push(with_constant(
+                op::S_MOV_B32,
+                register(inst.dst(0))?,
+                None,
+                function.frame.total(),
+                program.target,
+            ));
         }
         Op::Drain(kinds) => {
             let immediate = u16::from_le_bytes([kinds.bits(), inst.mods.imm.try_into().unwrap_or(u8::MAX)]);

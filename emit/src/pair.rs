@@ -25,7 +25,7 @@ pub(crate) fn pair(program: &mut Program) {
     if !program.target.has_dual_issue() {
         return;
     }
-    if program.kinds.contains(Kind::DPP) && program.target.hazards().contains(Hazards::PAIR_AFTER_DPP) {
+    if program.kinds.intersects(Kind::DPP | Kind::CALL) && program.target.hazards().contains(Hazards::PAIR_AFTER_DPP) {
         exclude_readers_of_dpp(program);
     }
     for block in &program.blocks {
@@ -43,12 +43,16 @@ pub(crate) fn pair(program: &mut Program) {
 /// Keeps out of pairs whatever may read a recent DPP result. At the start of a block, any may be recent.
 fn exclude_readers_of_dpp(program: &mut Program) {
     let results = program.items.iter().filter(|item| item.is(Kind::DPP));
-    let all = results.fold(Footprint::EMPTY, |all, item| all | item.writes);
+    // Another function may have left one anywhere.
+    let unseen = if program.kinds.contains(Kind::CALL) { Footprint::VECTORS } else { Footprint::EMPTY };
+    let all = results.fold(unseen, |all, item| all | item.writes);
     for block in &program.blocks {
         let (mut recent, mut remaining) = (all, DPP_REACH);
         for item in &mut program.items[block.items.clone()] {
             if item.is(Kind::DPP) {
                 (recent, remaining) = (recent | item.writes, DPP_REACH);
+            } else if item.is(Kind::CALL) {
+                (recent, remaining) = (unseen, DPP_REACH);
             } else if remaining == 0 {
                 recent = Footprint::EMPTY;
             } else {

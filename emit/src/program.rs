@@ -156,6 +156,8 @@ pub(crate) struct Program {
     /// What `named` comes to, once all is lowered.
     pub registers: RegisterUse,
     pub has_assembly: bool,
+    /// It starts where a caller has left off, and its last block has a return.
+    pub is_callee: bool,
     edits: Edits,
 }
 
@@ -171,6 +173,7 @@ impl Default for Program {
             named: Named::NONE,
             registers: RegisterUse::default(),
             has_assembly: false,
+            is_callee: false,
             edits: Edits::default(),
         }
     }
@@ -193,6 +196,16 @@ impl Program {
     pub fn items_of(&self, block: usize) -> impl Iterator<Item = (usize, &Item)> {
         let range = self.blocks[block].items.clone();
         range.clone().zip(&self.items[range])
+    }
+
+    /// Whether the block ends in `s_endpgm`.
+    pub fn ends_wave(&self, block: usize) -> bool {
+        self.blocks[block].exit == Exit::End && !self.is_callee
+    }
+
+    /// Whether code of another function runs just before the block.
+    pub fn is_entered_from_caller(&self, block: usize) -> bool {
+        block == 0 && self.is_callee
     }
 
     /// Whether the block ends in a branch instruction.
@@ -285,7 +298,7 @@ impl fmt::Display for Program {
             for (opcode, to) in block.exit.branches(index + 1) {
                 writeln!(f, "    {} .L{to}", opcode.mnemonic(self.target))?;
             }
-            if block.exit == Exit::End {
+            if self.ends_wave(index) {
                 writeln!(f, "    s_endpgm")?;
             }
         }

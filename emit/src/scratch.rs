@@ -7,7 +7,7 @@ use crate::lower::zero_soffset;
 use crate::operands::{build, one, with_constant, with_immediate};
 use crate::program::{Program, spare_pair};
 use crate::shrink;
-use wavelift_mir::{self as mir, Frame, Function};
+use wavelift_mir::{self as mir, Convention, Frame, FrameFlags, Function};
 
 /// The private resource, on targets with no scratch instructions.
 const RESOURCE: Reg = Reg::sgpr(0);
@@ -20,7 +20,7 @@ fn uses_resource(target: Target) -> bool {
 
 pub(crate) fn prologue(frame: &Frame, program: &mut Program) -> Result<(), &'static str> {
     let target = program.target;
-    if frame.size == 0 || target.has_architected_scratch() {
+    if frame.total() == 0 && !frame.flags.contains(FrameFlags::STACK) || target.has_architected_scratch() {
         return Ok(());
     }
     let mut insts = SmallVec::<[Inst; 8]>::new();
@@ -89,13 +89,13 @@ impl Slots {
             }
             // `soffset` is added after swizzling, so it counts the bytes of all lanes.
             let soffset = match base {
-                0 => zero_soffset(target),
+                0 if !program.is_callee => zero_soffset(target),
                 _ => self.hold(base.saturating_mul(target.wave_size()), function, program),
             };
             let opcode = if is_store { op::BUFFER_STORE_DWORD } else { op::BUFFER_LOAD_DWORD };
             build(opcode, Operand::None, &[Operand::None, Operand::None, Operand::Reg(RESOURCE, 4), soffset])
         } else {
-            let is_bare = base == 0 && target.allows_bare_scratch_offset();
+            let is_bare = base == 0 && !program.is_callee && target.allows_bare_scratch_offset();
             let saddr = if is_bare { Operand::None } else { self.hold(base, function, program) };
             let opcodes = if is_store {
                 [
@@ -116,10 +116,20 @@ impl Slots {
         Ok(())
     }
 
-    /// The spare SGPR, holding `base`.
+    /// An SGPR that holds the start of the frame plus `base`.
     fn hold(&mut self, base: u32, function: &Function, program: &mut Program) -> Operand {
+        let (target, frame_pointer) = (program.target, Convention::of(program.target).frame_pointer);
+        if program.is_callee && base == 0 {
+            return one(frame_pointer);
+        }
         let spare = *program.spare_pair.get_or_insert_with(|| spare_pair(used_sgprs(function), program.target));
-        if self.base.replace(base) != Some(base) {
+        if self.base.replace(base) == Some(base) {
+        } else if program.is_callee {
+            let (zero, scc) = (Operand::Inline(128), one(spare.plus(1)));
+            program.push(build(op::S_CSELECT_B32, scc, &[Operand::Inline(129), zero]));
+            program.push(with_constant(op::S_ADD_U32, spare, Some(frame_pointer), base, target));
+            program.push(build(op::S_CMP_LG_U32, Operand::None, &[scc, zero]));
+        } else {
             let mut set = with_constant(op::S_MOV_B32, spare, None, base, program.target);
             if set.src[0] == Operand::Literal {
                 shrink::scalar(&mut set, program.target);

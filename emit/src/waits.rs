@@ -281,7 +281,8 @@ impl Counters {
 
     /// Whether nothing may be in flight at this instruction.
     fn drains(&self, item: &Item) -> bool {
-        item.opcode == op::S_BARRIER && self.hazards.contains(Hazards::BARRIER_DRAINS)
+        item.is(Kind::CALL)
+            || item.opcode == op::S_BARRIER && self.hazards.contains(Hazards::BARRIER_DRAINS)
             || self.hazards.contains(Hazards::SYSTEM_STORE_DRAINS)
                 && item.mods.cache.contains(CachePolicy::SCOPE_SYS)
                 && item.opcode.is(Flags::STORE)

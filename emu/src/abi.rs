@@ -16,8 +16,6 @@ use crate::registers::LANES;
 use crate::scratch::Scratch;
 use crate::wave::{Barrier, Mode, SCALARS, Status, Wave};
 
-/// The private memory that a kernel with calls of unknown depth gets beyond its own frame.
-const DYNAMIC_STACK: u32 = 16 << 10;
 const READ_ONLY: usize = usize::MAX;
 
 /// One launch of a kernel, with its memory in place.
@@ -75,7 +73,7 @@ impl<'a> Dispatch<'a> {
     ) -> Result<Dispatch<'a>, Error> {
         let descriptor = &kernel.descriptor;
         let stack =
-            descriptor.get(Field::SCRATCH_SIZE).saturating_add(descriptor.get(Field::DYNAMIC_STACK) * DYNAMIC_STACK);
+            descriptor.get(Field::SCRATCH_SIZE).saturating_add(descriptor.get(Field::DYNAMIC_STACK) * launch.stack);
         let preloads = descriptor.get(Field::PRELOAD_LENGTH);
         let plan = Plan::new(kernel, launch, args)?;
         let mut dispatch = Dispatch::sized(&plan, base, stack, Launch::RESIDENT_WAVES)?;
@@ -208,6 +206,7 @@ impl<'a> Dispatch<'a> {
     pub fn waves(&self, declared: &Declared) -> Vec<Wave> {
         let (target, lanes) = (&self.kernel.target, self.kernel.target.wave_size() as usize);
         let vectors = if declared.agprs > 0 { 256 + declared.agprs } else { declared.vgprs.max(3) } as usize;
+        let is_dynamic = self.kernel.descriptor.get(Field::DYNAMIC_STACK) != 0;
         let wave = |index| Wave {
             index,
             lanes,
@@ -218,7 +217,7 @@ impl<'a> Dispatch<'a> {
             indexed_operands: 0,
             scalars: [0; SCALARS],
             vectors: vec![[0; LANES]; vectors],
-            scratch: Scratch::new(self.scratch_size as usize, lanes, index),
+            scratch: Scratch::new(self.scratch_size as usize, is_dynamic, lanes, index),
             waits: Waits::new(target.family()),
             hazards: Hazards::default(),
             pipeline: Pipeline::default(),

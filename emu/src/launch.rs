@@ -84,6 +84,8 @@ pub struct Launch {
     pub offset: Vec<u64>,
     /// Bytes of dynamic LDS, straight after the kernel's own.
     pub lds: u32,
+    /// Bytes of stack for each work-item beyond those declared, if the kernel has `uses_dynamic_stack`.
+    pub stack: u32,
     /// All work-groups are resident from the start. Without this, one gives way to others only when it sleeps or waits
     /// at the global wave sync.
     pub cooperative: bool,
@@ -119,6 +121,9 @@ impl Launch {
     /// The default of [`Launch::step_limit`].
     pub const STEP_LIMIT: u64 = 200_000_000;
 
+    /// The default of [`Launch::stack`].
+    pub const STACK: u32 = 16 << 10;
+
     /// The most waves that can be resident together.
     pub const RESIDENT_WAVES: u64 = 4096;
 
@@ -130,6 +135,7 @@ impl Launch {
             block: block.to_vec(),
             offset: Vec::new(),
             lds: 0,
+            stack: Launch::STACK,
             cooperative: false,
             step_limit: Launch::STEP_LIMIT,
             approximation: Approximation::Exact,

@@ -11,6 +11,8 @@ pub struct Scratch {
     pub base: u64,
     /// Bytes for each lane, in whole dwords.
     pub size: usize,
+    /// The kernel could not say how much it needs.
+    is_dynamic: bool,
     bytes: Vec<u8>,
     /// The element size that each 16 bytes of a lane's memory have been used with, or 0.
     elements: Vec<u8>,
@@ -21,11 +23,11 @@ impl Scratch {
     pub const AREA: u64 = (0xf00 << 32) - 1024;
 
     /// The slot of one wave of a work-group. None has offset 0, so that code that forgets the offset fails.
-    pub fn new(size: usize, lanes: usize, wave: usize) -> Scratch {
+    pub fn new(size: usize, is_dynamic: bool, lanes: usize, wave: usize) -> Scratch {
         let size = size.next_multiple_of(4);
         let slot = (size * lanes).next_multiple_of(1024).max(1024);
         let base = Scratch::AREA + (slot * (wave + 1)) as u64;
-        Scratch { base, size, bytes: vec![0; size * lanes], elements: vec![0; size.div_ceil(16)] }
+        Scratch { base, size, is_dynamic, bytes: vec![0; size * lanes], elements: vec![0; size.div_ceil(16)] }
     }
 
     pub fn reset(&mut self, random: &mut fastrand::Rng) {
@@ -42,6 +44,10 @@ impl Scratch {
         let (start, end) = (offset as usize, offset as usize + size);
         if (end - 1) | (usize::from(element) - 1) >= self.size {
             let (offset, declared) = (offset as i32, self.size);
+            if self.is_dynamic && offset >= 0 {
+                let message = format_args!("stack overflow: offset {offset} is beyond a work-item's {declared} bytes");
+                return Err(Rule::Memory.broken(message));
+            }
             let message = format_args!(
                 "{size} bytes at scratch offset {offset}, in {element}-byte elements, are outside the {declared} declared"
             );

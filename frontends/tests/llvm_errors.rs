@@ -57,10 +57,6 @@ fn unsupported_things_are_named() {
         "buffer.load.format.f32`",
     );
     refused_in_function(Unsupported, "call void @¦puts()", "`@puts` is not defined");
-    refused_in_function(Unsupported, "call void ¦%p()", "calls through pointers");
-    refused_in_function(Unsupported, "store ptr ¦@f, ptr %p", "pointers to functions");
-    refused_in_function(Unsupported, "¦%b = alloca i32, i32 %a", "not constant");
-    refused_in_function(Unsupported, "br label %b\nb: ¦alloca i32\nbr label %b\nc:", "in a loop");
     refused_in_function(Unsupported, "fence syncscope(\"¦block\") acquire", "`block`");
     refused(Unsupported, "target triple = \"¦x86_64-pc-linux-gnu\"", "x86_64");
     refused(Unsupported, "define ¦amdgpu_ps void @f() { ret void }", "`amdgpu_ps`");

@@ -31,7 +31,8 @@ pub use lines::{FileId, Loc, LocData, SourceFile, SourceMap};
 pub use list::{Args, ValueList, ValuePool};
 pub use matrix::{Element, Matrix};
 pub use module::{
-    Asm, AsmData, DataPointer, Effects, Func, Function, Global, GlobalData, Kernel, KernelArg, Linkage, Module, Qualifiers, Role, Services, Signature, Specialization, FunctionPointer, Inlining, Returns,
+    Asm, AsmData, DataPointer, Effects, Func, Function, FunctionPointer, Global, GlobalData, Inlining, Kernel,
+    KernelArg, Linkage, Module, Qualifiers, Returns, Role, Services, Signature, Specialization,
 };
 pub use op::{Axis, Builtin, Dot, Flags, FloatCond, IntCond, Math, ModeField, Native, Op, Rounding, WaveOp};
 pub use reduction::{ReduceOp, Reduction, Span};

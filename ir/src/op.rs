@@ -4,8 +4,8 @@ use bitflags::bitflags;
 
 use crate::intrinsic::Behaviour;
 use crate::{
-    Access, AddressSpace, Asm, AtomicOp, BufferAccess, Func, Global, Intrinsic, LocalLoad, Matrix, Ordering, Reduction, Returns,
-    Scope, Slot, Spaces, Type,
+    Access, AddressSpace, Asm, AtomicOp, BufferAccess, Func, Global, Intrinsic, LocalLoad, Matrix, Ordering, Reduction,
+    Returns, Scope, Slot, Spaces, Type,
 };
 
 /// What an instruction does. Arithmetic, comparisons, conversions and `Select` work lane by lane on vectors.
@@ -244,7 +244,7 @@ pub enum Op {
     StackSave,
     /// `saved`: frees what `Alloca` has given since that `StackSave` of the same call.
     StackRestore,
-    /// `bytes`, a uniform `i32`: makes at least so many bytes follow the function's frame, and points to the first.
+    /// `bytes`, a uniform multiple of 16: makes at least so many bytes follow the function's frame, and points to the first.
     /// The compiler turns `Alloca` into this.
     #[doc(hidden)]
     GrowFrame,

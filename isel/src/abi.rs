@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavelift_ir::{AddressSpace, Axis, Builtin, Qualifiers, Role, Services, Specialization};
 use wavelift_mc::object::{self, Argument, ArgumentKind, Descriptor, Field, KernelInfo, KernelKind};
 use wavelift_mc::{Reg, op};
-use wavelift_mir::Frame;
+use wavelift_mir::{Convention, Frame, FrameFlags};
 
 use crate::Input;
 use crate::layout::Layout;
@@ -19,6 +19,7 @@ pub struct Abi {
     pub descriptor: Descriptor,
     pub frame: Frame,
     pub reserved_sgprs: u16,
+    pub reserved_vgprs: u16,
     pub kernarg_size: u32,
 }
 
@@ -26,17 +27,30 @@ impl Abi {
     pub fn new(input: Input<'_>, usage: &Usage, layout: &Layout) -> Abi {
         let Input { target, legal, kernel, .. } = input;
         let explicit_end = legal.args.last().map_or(0, |arg| arg.offset + arg.size).next_multiple_of(4);
-        let reads_implicit =
-            usage.needs.any_kernarg || usage.kernarg_dwords.last().is_some_and(|last| 4 * last >= explicit_end);
+        let reads_implicit = usage.needs.any_kernarg
+            || usage.needs.implicit_dwords != 0
+            || usage.kernarg_dwords.last().is_some_and(|last| 4 * last >= explicit_end);
         let mut abi = Abi {
             inputs: SmallVec::new(),
             descriptor: Descriptor::new(&target),
             frame: Frame { size: layout.frame_size, wide_elements: legal.wide_private, ..Frame::default() },
             reserved_sgprs: 0,
+            reserved_vgprs: 0,
             kernarg_size: if reads_implicit { legal.implicit_offset + IMPLICIT_BYTES } else { explicit_end },
         };
-        abi.assign_sgprs(input, usage);
-        abi.assign_vgprs(input, usage);
+        let (flags, callees) = (&mut abi.frame.flags, &usage.callees);
+        flags.set(FrameFlags::CALLEE, legal.is_callee);
+        flags.set(FrameFlags::CALLS, !usage.calls.is_empty());
+        flags.set(FrameFlags::DYNAMIC, usage.grows_frame);
+        flags.set(FrameFlags::STACK, usage.grows_frame || callees.stack > 0 || callees.has_dynamic_stack);
+        if !legal.is_callee {
+            abi.assign_sgprs(input, usage);
+            abi.assign_vgprs(input, usage);
+        }
+        if !abi.frame.flags.is_empty() {
+            (abi.reserved_sgprs, abi.reserved_vgprs) =
+                (Convention::of(target).reserved_sgprs(), Convention::FIRST_ARGUMENT.index());
+        }
         let denormal_mode = |flushes| if flushes { 0 } else { 3 };
         abi.descriptor.set(Field::DENORMALS_32, denormal_mode(kernel.flush_f32_denormals));
         abi.descriptor.set(Field::DENORMALS_16_64, denormal_mode(kernel.flush_f16_f64_denormals));
@@ -52,8 +66,9 @@ impl Abi {
         let is_manual = !target.has_architected_scratch();
         let has_scratch_instructions = target.has(op::SCRATCH_LOAD_DWORD);
         let needs_resource = is_manual && !has_scratch_instructions;
-        let needs_init = is_manual && (has_scratch_instructions || usage.needs.flat_memory && self.frame.size > 0);
-        let needs_queue = usage.needs.queue_ptr || usage.needs.trap && target.trap_handler_takes_queue();
+        let has_variables = self.frame.size > 0 || self.frame.flags.contains(FrameFlags::STACK);
+        let needs_init = is_manual && (has_scratch_instructions || usage.needs.flat_memory && has_variables);
+        let needs_queue = usage.needs.has(Builtin::QueuePtr, target);
         if needs_resource {
             self.descriptor.set(Field::PRIVATE_RESOURCE, 1);
             self.reserved_sgprs = 4;
@@ -62,7 +77,11 @@ impl Abi {
         for (wanted, field, builtin) in [
             (usage.needs.dispatch_ptr, Field::DISPATCH_POINTER, Builtin::DispatchPtr),
             (needs_queue, Field::QUEUE_POINTER, Builtin::QueuePtr),
-            (usage.needs.any_kernarg || !usage.kernarg_dwords.is_empty(), Field::KERNARG_POINTER, Builtin::KernargPtr),
+            (
+                usage.needs.any_kernarg || usage.needs.implicit_dwords != 0 || !usage.kernarg_dwords.is_empty(),
+                Field::KERNARG_POINTER,
+                Builtin::KernargPtr,
+            ),
             (usage.needs.dispatch_id, Field::DISPATCH_ID, Builtin::DispatchId),
         ] {
             if wanted {
@@ -146,7 +165,7 @@ impl Abi {
             });
         }
         let implicit = usage.kernarg_dwords.iter().filter_map(|dword| dword.checked_sub(legal.implicit_offset / 4));
-        let read_dwords = implicit.fold(0, |all, dword| all | 1u64.unbounded_shl(dword));
+        let read_dwords = implicit.fold(usage.needs.implicit_dwords, |all, dword| all | 1u64.unbounded_shl(dword));
         for &(kind, offset, size) in &ArgumentKind::HIDDEN {
             let dwords = (1 << (offset + size).div_ceil(4)) - (1 << (offset / 4));
             if read_dwords & dwords != 0 || usage.needs.any_kernarg && is_reachable(kind, input, usage) {

@@ -146,7 +146,7 @@ fn has_effect(inst: &Inst, flags: Flags) -> bool {
         .union(Flags::SIDE_EFFECT)
         .union(Flags::WRITES_EXEC)
         .union(Flags::ENDS_PROGRAM);
-    matches!(inst.op, Op::Inputs | Op::Leave | Op::Drain(_) | Op::Group)
+    matches!(inst.op, Op::Inputs | Op::Leave | Op::Drain(_) | Op::Group | Op::Call(_) | Op::Return)
         || flags.intersects(EFFECTS)
         || inst.flags.contains(InstFlags::ORDERED)
 }

@@ -156,7 +156,7 @@ impl Divergence {
 
     fn visit(&mut self, body: &Body, cfg: &Cfg, usage: &Usage, block: Block) {
         self.enter(cfg, block);
-        if self.blocks[block].awaited {
+        if self.blocks[block].awaited || block == Block::ENTRY {
             for &param in body.params(block) {
                 self.values[param] |= Uniformity::DIVERGENT;
             }
@@ -202,7 +202,10 @@ impl Divergence {
     fn leave(&mut self, body: &Body, cfg: &Cfg, block: Block) {
         let splits = match body[block].exit {
             Exit::Branch(condition) => self.read(body, cfg, condition, block).contains(Uniformity::DIVERGENT),
-            _ => false,
+            _ => {
+                body.exit_args(block).iter().for_each(|&result| _ = self.read(body, cfg, result, block));
+                false
+            }
         };
         self.blocks[block].splits = splits;
         let resume = self.blocks[block].resume.expand();
@@ -263,7 +266,7 @@ fn result_uniformity(body: &Body, usage: &Usage, value: Value, args: Uniformity)
             intrinsic::Divergence::Uniform => Uniformity::empty(),
             intrinsic::Divergence::Divergent => Uniformity::DIVERGENT,
         },
-        (Wave(_) | Matrix(_) | Atomic(..) | BufferAtomic(..) | Asm(_), _) => Uniformity::DIVERGENT,
+        (Wave(_) | Matrix(_) | Atomic(..) | BufferAtomic(..) | Asm(_) | CallDwords, _) => Uniformity::DIVERGENT,
         (Load(_), &[pointer]) => match body.ty(pointer).space() {
             Some(AddressSpace::Private | AddressSpace::Flat) => Uniformity::DIVERGENT,
             _ if usage.may_load_as_scalar(value) => args,

@@ -7,6 +7,7 @@
 
 mod abi;
 pub mod addr64;
+mod callees;
 mod dead;
 mod divergence;
 mod layout;
@@ -20,25 +21,30 @@ mod usage;
 
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::cfg::{Cfg, Graph};
-use wavelift_ir::{Error, Global, Kernel, Module, Position, Signature, Type, Value};
+use wavelift_ir::{Error, Func, Global, Kernel, Module, Position, Signature, Type, Value};
 use wavelift_mc::Target;
-use wavelift_mc::object::{Descriptor, KernelInfo};
+use wavelift_mc::object::{Descriptor, KernelInfo, RegisterUse};
 use wavelift_mir::Function;
 use wavelift_opt::{Collective, UniformAtomic, Waves};
 
 use crate::abi::Abi;
+pub use crate::callees::{Callees, Summary};
 use crate::legalize::Legal;
 pub use crate::merge::{Merged, Merger};
 pub use crate::pair_lds::run as pair_lds;
 
-/// A legalized and optimized kernel, with its context.
+/// A legalized and optimized kernel or function, with its context.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
     /// The module of its globals and inline assembly.
     pub module: &'a Module,
     /// What it has in common with any function.
     pub signature: Signature<'a>,
-    /// Its attributes and arguments.
+    /// Which function of the module it is.
+    pub func: Func,
+    /// The functions that it may call.
+    pub callees: &'a Callees,
+    /// Its attributes and arguments. A function has those that hold of all its kernels.
     pub kernel: &'a Kernel,
     /// Where errors about the whole kernel point.
     pub position: Position,
@@ -77,6 +83,7 @@ impl Selector {
             &input.legal.body,
             input.cfg,
             divergence,
+            input.legal.is_callee,
             input.sgpr_budget.min(input.target.addressable_sgprs()),
         );
         Ok(())
@@ -91,6 +98,26 @@ impl Selector {
             [args[0], args[2]].into_iter().any(|arg| !divergence.is_same_everywhere(&legal.body, cfg, arg, block))
         };
         usage.buffer_accesses.iter().copied().filter(is_divergent).collect()
+    }
+
+    /// The same for the calls whose callee may differ.
+    pub fn divergent_calls(&self, Input { legal, cfg, .. }: Input<'_>) -> Vec<Value> {
+        let (select::Analyses { usage, divergence, .. }, body) = (&self.analyses, &legal.body);
+        let is_uniform = |call: Value| {
+            callees::named_callee(body, call).is_some()
+                || divergence.is_same_everywhere(body, cfg, body.args(call)[0], body[call].block.unwrap())
+        };
+        usage.calls.iter().copied().filter(|&call| !is_uniform(call)).collect()
+    }
+
+    /// That of the kernel or function that was analysed last, given its own registers and the bytes of its own frame.
+    pub fn summary(&self, registers: RegisterUse, frame: u32) -> Summary {
+        let usage = &self.analyses.usage;
+        let mut summary = Summary { needs: usage.needs, ..usage.callees };
+        summary.registers.add(registers);
+        summary.stack = summary.stack.saturating_add(frame);
+        summary.has_dynamic_stack |= usage.grows_frame;
+        summary
     }
 
     /// The atomics of the kernel that was analysed last that one lane should do for its wave, in the order of the code.
@@ -150,6 +177,7 @@ impl Selector {
         let abi = Abi::new(input, usage, layout);
         function.clear();
         (function.frame, function.reserved_sgprs, function.lds_size) = (abi.frame, abi.reserved_sgprs, layout.lds_size);
+        function.reserved_vgprs = abi.reserved_vgprs;
         function.max_group_size =
             input.kernel.group_size.map_or(input.kernel.max_group_size, |size| size.iter().product());
         function.max_vgprs = vgpr_limit(input.kernel, input.target);

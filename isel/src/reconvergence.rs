@@ -47,7 +47,7 @@ pub struct Reconvergence {
 }
 
 impl Reconvergence {
-    pub fn compute(&mut self, body: &Body, cfg: &Cfg, divergence: &Divergence, sgprs: u32) {
+    pub fn compute(&mut self, body: &Body, cfg: &Cfg, divergence: &Divergence, is_callee: bool, sgprs: u32) {
         let most_masks = (sgprs.saturating_sub(WORKING_SGPRS) / 4) as usize;
         self.masks.clear();
         self.has_tags = false;
@@ -57,7 +57,8 @@ impl Reconvergence {
         for (index, &block) in (0..).zip(cfg.order()) {
             while self.open_edges.pop_if(|&mut (_, to)| to <= index).is_some() {}
             if divergence.blocks[block].awaited {
-                let entry = self.entry(body, cfg, divergence, block, most_masks);
+                let only_ends = !is_callee && body[block].edges.is_empty() && body.insts(block).is_empty();
+                let entry = if only_ends { Entry::Ignore } else { self.entry(cfg, divergence, block, most_masks) };
                 self.has_tags |= entry == Entry::Tagged;
                 self.blocks[block].entry = entry;
                 if let Entry::Restore(source) | Entry::Remainder(source) = entry {
@@ -68,10 +69,7 @@ impl Reconvergence {
         }
     }
 
-    fn entry(&mut self, body: &Body, cfg: &Cfg, divergence: &Divergence, block: Block, most_masks: usize) -> Entry {
-        if body[block].edges.is_empty() && body.insts(block).is_empty() {
-            return Entry::Ignore;
-        }
+    fn entry(&mut self, cfg: &Cfg, divergence: &Divergence, block: Block, most_masks: usize) -> Entry {
         let parent = |block| cfg.idom(block).expect("only the entry has no dominator, and nothing waits for it");
         let mut dominator = parent(block);
         while let Some(inner) = cfg.loop_of(dominator).filter(|&inner| !cfg.contains(inner, block)) {

@@ -5,10 +5,11 @@ use wavelift_ir::intrinsic::Behaviour;
 use wavelift_ir::{
     Access, AddressSpace, Body, Builtin, Global, Hints, Op, Ordering, Scope, Slot, Spaces, Value, WaveOp, Width,
 };
+use wavelift_mc::Target;
 use wavelift_opt::{AliasAnalysis, Objects};
 
-use crate::Input;
 use crate::legalize::argument_number;
+use crate::{Input, Summary};
 
 /// When a store may overwrite what a load reads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,11 +46,52 @@ pub struct Needs {
     pub sets_mode: bool,
     pub local_memory: bool,
     pub flat_memory: bool,
+    /// Only of a function: where the kernel's own LDS ends, and a bit for each dword of the implicit arguments.
+    pub lds_size: bool,
+    pub implicit_dwords: u64,
+}
+
+impl Needs {
+    pub fn add(&mut self, other: Needs) {
+        for axis in 0..3 {
+            self.local_ids[axis] |= other.local_ids[axis];
+            self.group_ids[axis] |= other.group_ids[axis];
+        }
+        self.dispatch_id |= other.dispatch_id;
+        self.dispatch_ptr |= other.dispatch_ptr;
+        self.queue_ptr |= other.queue_ptr;
+        self.any_kernarg |= other.any_kernarg;
+        self.any_implicit_arg |= other.any_implicit_arg;
+        self.trap |= other.trap;
+        self.flat_memory |= other.flat_memory;
+        self.lds_size |= other.lds_size;
+        self.implicit_dwords |= other.implicit_dwords;
+    }
+
+    /// Whether a uniform input is among them.
+    pub fn has(&self, builtin: Builtin, target: Target) -> bool {
+        match builtin {
+            Builtin::GroupId(axis) => self.group_ids[axis as usize],
+            Builtin::DispatchId => self.dispatch_id,
+            Builtin::DispatchPtr => self.dispatch_ptr,
+            Builtin::QueuePtr => self.queue_ptr || self.trap && target.trap_handler_takes_queue(),
+            Builtin::KernargPtr => self.any_kernarg,
+            Builtin::ImplicitArgPtr => self.any_implicit_arg || self.implicit_dwords != 0,
+            Builtin::StaticLdsSize => self.lds_size,
+            _ => false,
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Usage {
+    /// With those of the callees.
     pub needs: Needs,
+    /// All that it calls.
+    pub callees: Summary,
+    /// The calls, in the order of the code.
+    pub calls: Vec<Value>,
+    pub grows_frame: bool,
     /// The dwords that `Kernarg` instructions read, sorted.
     pub kernarg_dwords: Vec<u32>,
     /// With repeats.
@@ -76,6 +118,9 @@ impl Usage {
         let param_number = &|body: &Body, value| argument_number(&legal.args, kernel, body, value);
         let memory = AliasAnalysis { module, signature, cfg, param_number };
         self.clear(body);
+        if legal.is_callee {
+            self.meet_other_code(input);
+        }
         let (mut nest_end, mut nest_loads) = (0, 0);
         for (index, &block) in (0..).zip(cfg.order()) {
             if index >= nest_end {
@@ -95,6 +140,17 @@ impl Usage {
         self.classify_loads();
         tiny_sort::unstable::sort(&mut self.kernarg_dwords[..]);
         self.kernarg_dwords.dedup();
+        if legal.is_callee {
+            self.needs.implicit_dwords |= self.kernarg_dwords.iter().fold(0, |all, &it| all | 1u64.unbounded_shl(it));
+            self.needs.lds_size |=
+                self.globals.iter().any(|&global| crate::layout::is_dynamic(&module.globals[global]));
+        }
+    }
+
+    /// A caller or a callee may have done anything.
+    fn meet_other_code(&mut self, input: Input<'_>) {
+        self.written = Objects::ALL;
+        self.needs.sets_mode |= input.callees.graph.changed_mode() != 0;
     }
 
     /// Whether the scalar cache, which sees no store of this dispatch, gives a load the right value.
@@ -124,6 +180,8 @@ impl Usage {
         self.buffer_accesses.clear();
         self.atomics.clear();
         self.collectives.clear();
+        self.calls.clear();
+        (self.callees, self.grows_frame) = Default::default();
         self.values.clear();
         self.values.resize(body.insts.len());
         self.loads.clear();
@@ -147,6 +205,16 @@ impl Usage {
             }
             Op::Wave(WaveOp::Reduce(_)) => self.collectives.push(value),
             Op::Wave(WaveOp::Shuffle) if !input.target.permutes_whole_wave() => self.collectives.push(value),
+            Op::CallDwords => {
+                match input.callees.summary(body, value) {
+                    Some(summary) => self.callees.add(summary),
+                    None => self.callees.has_dynamic_stack = true,
+                }
+                self.needs.add(self.callees.needs);
+                self.calls.push(value);
+                self.meet_other_code(*input);
+            }
+            Op::GrowFrame => self.grows_frame = true,
             Op::SetMode(_) => self.needs.sets_mode = true,
             Op::BufferLoad(_) => self.buffer_accesses.push(value),
             Op::LoadToLocal(_) if body.ty(body.args(value)[0]).is_vector() => self.buffer_accesses.push(value),
@@ -167,6 +235,7 @@ impl Usage {
             Builtin::LocalId(axis) => needs.local_ids[axis as usize] = true,
             Builtin::GroupId(axis) => needs.group_ids[axis as usize] = true,
             Builtin::DispatchId => needs.dispatch_id = true,
+            Builtin::StaticLdsSize => needs.lds_size = true,
             Builtin::DispatchPtr => needs.dispatch_ptr = true,
             Builtin::QueuePtr => needs.queue_ptr = true,
             Builtin::KernargPtr => needs.any_kernarg = true,

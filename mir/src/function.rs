@@ -4,9 +4,8 @@ use std::ops::{Index, IndexMut};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
-use wavelift_mc::Reg;
 
-use crate::{Class, Inst, Op, Operand, Operands, VReg};
+use crate::{Class, Frame, Inst, Op, Operand, Operands, VReg};
 
 /// A basic block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -57,7 +56,7 @@ pub struct Edge {
 /// How the wave leaves a block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Exit {
-    /// The wave ends.
+    /// The wave ends, unless the block has returned.
     #[default]
     End,
     /// To the one linear successor.
@@ -68,19 +67,6 @@ pub enum Exit {
     IfAnyLane,
     /// As `IfAnyLane`, but running the first successor with no lanes is harmless if its instructions are.
     SkipIfNoLane,
-}
-
-/// A work-item's private memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Frame {
-    /// In bytes. The allocator adds its spill slots at the end.
-    pub size: u32,
-    /// Where scratch is reached through a resource in `s[0:3]`: the SGPR that holds the wave's offset on entry.
-    pub wave_offset: Option<Reg>,
-    /// The SGPR pair that holds the flat-scratch base on entry, if the kernel needs it set up.
-    pub flat_scratch_init: Option<Reg>,
-    /// The resource's swizzle elements must be 16 bytes, not the runtime's 4.
-    pub wide_elements: bool,
 }
 
 /// A function in machine IR.

@@ -3,6 +3,8 @@
 use cranelift_entity::entity_impl;
 use wavelift_mc::{Modifiers, Opcode, Reg, op};
 
+use crate::Clobbers;
+
 /// A 32-bit virtual register, defined once. A wider value is a list of these, which the allocator brings together in
 /// consecutive registers wherever one operand slot names them.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -66,7 +68,7 @@ pub enum Op {
     Real(Opcode),
     /// A MUBUF operation in one of its addressing forms.
     Buffer(Opcode, BufferForm),
-    /// First in the entry block: defines, as `Fixed` operands, the registers that the hardware fills.
+    /// First in the entry block: defines, as `Fixed` operands, the registers that the hardware or the caller fills.
     Inputs,
     /// Where the lanes of a logical block leave it; only scalar instructions follow. With a lane mask in `src[0]`,
     /// the lanes in it take the first logical edge and the others the second. SCC is dead here.
@@ -82,6 +84,12 @@ pub enum Op {
     /// Asks the scheduler for a group of instructions. The low half of `mods.imm` has their kinds, as the mask of
     /// `sched.group.barrier`, and the high half their number.
     Group,
+    /// Calls the address in `src[0]`, with the `Fixed` arguments in `src[1]` and the `Fixed` results in `dst[0]`.
+    Call(Clobbers),
+    /// Last in a callee: returns with the `Fixed` results in `src[0]`.
+    Return,
+    /// Defines an SGPR as [`Frame::total`](crate::Frame::total).
+    FrameSize,
 }
 
 bitflags::bitflags! {

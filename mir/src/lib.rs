@@ -2,11 +2,13 @@
 
 #![warn(missing_docs)]
 
+mod convention;
 mod function;
 mod inst;
 mod text;
 mod verify;
 
+pub use convention::{Clobbers, Convention, Frame, FrameFlags};
 pub use function::*;
 pub use inst::*;
 pub use text::{ParseError, parse};

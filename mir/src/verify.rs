@@ -118,7 +118,8 @@ fn check_insts(function: &Function, block: Block, target: Target, stage: Stage, 
         let checked = require(scc_is_set || !has(Flags::READS_SCC), "nothing before it in the block sets SCC")
             .and_then(|()| check_inst(function, inst, target, stage, encodes));
         checked.map_err(|reason| format!("`{}`: {reason}", function.display_inst(inst)))?;
-        scc_is_set = has(Flags::WRITES_SCC) || scc_is_set && !matches!(inst.op, Op::Address(_) | Op::Leave);
+        scc_is_set =
+            has(Flags::WRITES_SCC) || scc_is_set && !matches!(inst.op, Op::Address(_) | Op::Leave | Op::Call(_));
     }
     require(scc_is_set || function.blocks[block].exit != Exit::IfScc, "nothing in the block sets SCC for its exit")
 }
@@ -150,7 +151,9 @@ fn check_inst(function: &Function, inst: &Inst, target: Target, stage: Stage, en
         Op::Spill => require(is_spilled(Inst::RESULT_SLOTS + 1), "it must store one to four VGPRs"),
         Op::Reload => require(is_spilled(0), "it must load one to four VGPRs"),
         Op::Address(_) => require(is(0, Class::Scalar, 2), "it must define two SGPRs"),
-        Op::Drain(_) | Op::Group => Ok(()),
+        Op::Call(_) => require(is(Inst::RESULT_SLOTS, Class::Scalar, 2), "the callee must be in two SGPRs"),
+        Op::FrameSize => require(is(0, Class::Scalar, 1), "it must define one SGPR"),
+        Op::Drain(_) | Op::Group | Op::Return => Ok(()),
         // It has no encoding here, and must be rewritten before allocation.
         Op::Buffer(_, BufferForm::Addr64) if stage == Stage::Ssa && !target.has_addr64() => Ok(()),
         Op::Real(_) | Op::Buffer(..) => check_operation(function, inst, target, stage, encodes),

@@ -69,7 +69,7 @@ pub struct SpaceInference {
 impl SpaceInference {
     /// Rewrites the body of a function. The graph does not change.
     pub fn run(&mut self, body: &mut Body, cfg: &Cfg, signature: Signature) {
-        // The host has only global pointers to pass. A calling function may have let any memory out of sight.
+        // The host has only global pointers to pass. A caller or a callee may have let any memory out of sight.
         self.unseen = if signature.host_args.is_some() {
             Targets::GLOBAL
         } else {
@@ -124,7 +124,12 @@ impl SpaceInference {
                 }
             }
             Op::ICmp(_) | Op::IsInSpace(_) => {}
+            // Code is not accessed, and a call knows its callee only by the address as it is.
+            Op::FuncAddr(_) if ty == FLAT => self.seed(value, Targets::GLOBAL | Targets::LOCAL),
             _ => {
+                if let Op::Call(_) | Op::CallIndirect(_) = op {
+                    self.unseen |= Targets::LOCAL | Targets::PRIVATE;
+                }
                 let is_access = matches!(op, Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::SpaceCast);
                 self.escaping.extend(args[usize::from(is_access)..].iter().filter(is_flat));
                 if ty == FLAT {

@@ -2,21 +2,6 @@
 
 use wavelift_ir::{AddressSpace, Block, Body, Edge, Exit, Op, Value};
 
-/// Whether it calls a function.
-pub fn has_calls(body: &Body) -> bool {
-    body.insts.values().any(|inst| matches!(inst.op, Op::Call(_)))
-}
-
-/// Whether it writes the float mode.
-pub fn sets_mode(body: &Body) -> bool {
-    body.insts.values().any(|inst| matches!(inst.op, Op::SetMode(_)))
-}
-
-/// [`has_calls`] or [`sets_mode`], in one walk.
-pub fn may_set_mode(body: &Body) -> bool {
-    body.insts.values().any(|inst| matches!(inst.op, Op::Call(_) | Op::SetMode(_)))
-}
-
 /// Whether it has variables in private memory.
 pub fn has_slots(body: &Body) -> bool {
     !body.slots.is_empty()

@@ -1,39 +1,15 @@
-//! Inlining: copies a function with every call replaced by the body of its callee.
+//! Inlining: copies a function, with the calls that the [`CallGraph`] has chosen replaced by the bodies of their callees.
 //!
-//! The call graph is measured first, so recursion and too much growth are refused before anything is copied. The copy
-//! is made from the top down, and so takes time in proportion to the result.
+//! The copy is made from the top down, and so takes time in proportion to the result.
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 use super::edit::Aliases;
-use crate::Origins;
+use crate::{CallGraph, Origins};
 use wavelift_ir::{
     Args, Block, Body, Edge, Error, Exit, Func, Linkage, Module, Op, Position, Slot, SlotData, Value, ValueList,
 };
-
-/// The most instructions, constants, blocks and edges that inlining may add to a kernel.
-const MAX_INLINED_SIZE: u64 = 2_000_000;
-
-#[derive(Clone, Copy, Default)]
-enum Visit {
-    #[default]
-    New,
-    Open,
-    /// With its size after inlining, and the number that its first slot has among those of all functions.
-    Done {
-        size: u64,
-        first_slot: u32,
-    },
-}
-
-/// A function whose calls are being measured.
-struct Measurement {
-    func: Func,
-    /// Its calls that are left are those of `Inliner::calls` from here on.
-    first_call: usize,
-    size: u64,
-}
 
 /// A copy of a function that is under way.
 #[derive(Clone, Copy)]
@@ -56,9 +32,8 @@ struct Frame {
 /// The inliner, and the memory that it reuses.
 #[derive(Default)]
 pub struct Inliner {
-    visits: SecondaryMap<Func, Visit>,
-    measurements: Vec<Measurement>,
-    calls: Vec<(Func, Value)>,
+    /// For each function that has been copied, the number that its first slot has among those of all such.
+    first_slots: SecondaryMap<Func, Option<u32>>,
     frames: Vec<Frame>,
     results: Vec<Value>,
     aliases: Aliases,
@@ -71,9 +46,13 @@ pub struct Inliner {
 }
 
 impl Inliner {
-    /// Makes `out` a copy of a function, without calls.
-    pub fn run(&mut self, module: &Module, func: Func, out: &mut Body) -> Result<(), Error> {
-        self.measure(module, func)?;
+    /// Makes `out` a copy of a function.
+    pub fn run(&mut self, module: &Module, graph: &CallGraph, func: Func, out: &mut Body) -> Result<(), Error> {
+        self.first_slots.clear();
+        self.packed.clear();
+        self.frames.clear();
+        self.results.clear();
+        self.aliases.clear();
         out.clear();
         self.origins.clear();
         let mut current = out.add_block();
@@ -83,7 +62,11 @@ impl Inliner {
         source.params(Block::ENTRY).iter().for_each(|&param| out[param].block = current.into());
         loop {
             let source = &module.functions[frame.func].body;
-            if let Some((callee, call)) = self.copy_until_call(source, &mut frame, current, out) {
+            if let Some((callee, call)) = self.copy_until_call(source, graph, &mut frame, current, out) {
+                if module.functions[callee].linkage == Linkage::Imported {
+                    let message = format!("`{}` is called, but is only declared", module.functions[callee].name);
+                    return Err(Error::unsupported(out[call].position, message));
+                }
                 self.frames.push(frame);
                 frame = self.enter(module, callee, Some(call), out);
                 continue;
@@ -115,8 +98,8 @@ impl Inliner {
         self.packed.resize(source.slots.len(), None.into());
     }
 
-    /// Drops the slots that nothing uses any more, and gives all copies of one callee's slot the same memory: without
-    /// recursion, no two are live together. This waits until after promotion, which does better on separate slots.
+    /// Drops the slots that nothing uses any more, and gives all copies of one callee's slot the same memory: no
+    /// two are live together. This waits until after promotion, which does better on separate slots.
     pub fn pack_slots(&mut self, body: &mut Body) {
         self.packed.fill(None.into());
         self.spare_slots.clear();
@@ -132,69 +115,19 @@ impl Inliner {
         std::mem::swap(&mut body.slots, &mut self.spare_slots);
     }
 
-    fn measure(&mut self, module: &Module, root: Func) -> Result<(), Error> {
-        self.visits.clear();
-        self.measurements.clear();
-        self.calls.clear();
-        self.packed.clear();
-        let limit = self.open(module, root) + MAX_INLINED_SIZE;
-        while let Some(top) = self.measurements.last_mut() {
-            let caller = &module.functions[top.func];
-            let Some(&(callee, call)) = self.calls[top.first_call..].last() else {
-                self.visits[top.func] = Visit::Done { size: top.size, first_slot: self.packed.len() as u32 };
-                self.packed.resize(self.packed.len() + caller.body.slots.len(), None.into());
-                self.measurements.pop();
-                continue;
-            };
-            let (name, position) = (&module.functions[callee].name, caller.body[call].position);
-            match self.visits[callee] {
-                Visit::New if module.functions[callee].linkage == Linkage::Imported => {
-                    return Err(Error::unsupported(position, format!("`{name}` is called, but is only declared")));
-                }
-                Visit::New => _ = self.open(module, callee),
-                Visit::Open => {
-                    let why = format!("this call to `{name}` is recursive; every call is inlined, so use a loop");
-                    return Err(Error::unsupported(position, why));
-                }
-                Visit::Done { size, .. } if top.size + size > limit => {
-                    let root = &module.functions[root].name;
-                    let why =
-                        format!("inlining `{name}` here grows `{root}` by more than {MAX_INLINED_SIZE} instructions");
-                    return Err(Error::limit(position, why));
-                }
-                Visit::Done { size, .. } => {
-                    top.size += size;
-                    self.calls.pop();
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Starts to measure a function, and returns its own size.
-    fn open(&mut self, module: &Module, func: Func) -> u64 {
-        let body = &module.functions[func].body;
-        let first_call = self.calls.len();
-        let mut size = body.insts.len() + body.blocks.len() + body.slots.len();
-        for data in body.blocks.values().rev() {
-            size += data.edges.iter().map(|edge| 1 + edge.args.len()).sum::<usize>();
-            for &value in body.list(data.insts).iter().rev() {
-                if let Op::Call(callee) = body[value].op {
-                    self.calls.push((callee, value));
-                    size += body.args(value).len();
-                }
-            }
-        }
-        self.visits[func] = Visit::Open;
-        self.measurements.push(Measurement { func, first_call, size: size as u64 });
-        size as u64
+    /// Adds a slot to the copy, which shares its memory with no other.
+    pub fn add_slot(&mut self, body: &mut Body, data: SlotData) -> Slot {
+        self.origins.push(self.packed.len() as u32);
+        self.packed.push(None.into());
+        body.slots.push(data)
     }
 
     /// Copies a function's values and slots, and makes its blocks. Its entry block is the caller's current one.
     fn enter(&mut self, module: &Module, func: Func, call: Option<Value>, out: &mut Body) -> Frame {
         let source = &module.functions[func].body;
         let (values, blocks, slots) = (out.insts.len(), out.blocks.len() - 1, out.slots.len());
-        let Visit::Done { first_slot, .. } = self.visits[func] else { unreachable!("every callee was measured") };
+        let first_slot = *self.first_slots[func].get_or_insert(self.packed.len() as u32);
+        self.packed.resize(self.packed.len().max(first_slot as usize + source.slots.len()), None.into());
         for (slot, &data) in &source.slots {
             out.slots.push(data);
             self.origins.push(first_slot + slot.as_u32());
@@ -240,10 +173,11 @@ impl Inliner {
         }
     }
 
-    /// Places the rest of the frame's block in `current`, or stops after a call and returns it.
+    /// Places the rest of the frame's block in `current`, or stops after a call to inline and returns it.
     fn copy_until_call(
         &mut self,
         source: &Body,
+        graph: &CallGraph,
         frame: &mut Frame,
         current: Block,
         out: &mut Body,
@@ -252,8 +186,10 @@ impl Inliner {
             frame.place += 1;
             let copy = shift(value, frame.values);
             match source[value].op {
-                Op::Call(callee) => return Some((callee, copy)),
-                Op::Result(_) if matches!(source[source.args(value)[0]].op, Op::Call(_)) => self.results.push(copy),
+                Op::Call(callee) if graph.is_inlined(callee) => return Some((callee, copy)),
+                Op::Result(_) if matches!(source[source.args(value)[0]].op, Op::Call(it) if graph.is_inlined(it)) => {
+                    self.results.push(copy)
+                }
                 _ => out.place(current, copy),
             }
         }

@@ -8,6 +8,7 @@
 mod address_spaces;
 mod alias;
 mod atomics;
+mod calls;
 mod collectives;
 mod edit;
 pub mod facts;
@@ -21,6 +22,7 @@ mod pair_floats;
 mod pin;
 mod promote;
 mod simplify_cfg;
+mod stack;
 #[cfg(test)]
 mod tests;
 mod unit;
@@ -29,6 +31,7 @@ mod wave;
 
 pub use self::alias::{AliasAnalysis, Extent, Objects, ParamNumber, entry_param_number};
 pub use self::atomics::UniformAtomic;
+pub use self::calls::{CallGraph, Policy, Routine, Traits};
 pub use self::collectives::{Collective, Waves};
 pub use self::loops::UnrollBudget;
 pub use self::origins::{Instance, Origins};

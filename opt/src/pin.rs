@@ -15,25 +15,46 @@ use wavelift_ir::{Block, Body, Error, Flags, Inst, ModeField, Op, Scalar, Type, 
 /// The rounding and denormal fields.
 const ARITHMETIC: ModeField = ModeField { offset: 0, width: 8 };
 
-pub(crate) fn pin_floats(body: &mut Body, mode: FloatMode) -> Result<(), Error> {
+fn initial_bits(mode: FloatMode) -> u32 {
     let keeps = |flushes: bool| if flushes { 0 } else { 3 };
-    let initial = keeps(mode.flush_f32) << 4 | keeps(mode.flush_f16_f64) << 6;
-    // The bits of the mode that may not have their initial values after an instruction, given those before it.
-    let step = |body: &Body, changed: u32, value: Value| match body.view(value) {
-        (Op::SetMode(field), &[new]) => {
-            let differs = body.as_const(new).map_or(u32::MAX, |bits| (bits as u32) << field.offset ^ initial);
-            changed & !field.mask() | differs & field.mask()
-        }
-        _ => changed,
-    };
-    let left_by = |block| body.insts(block).iter().fold(0, |changed, &value| step(body, changed, value));
-    let lasting = body.blocks.keys().map(left_by).fold(0, |all, changed| all | changed);
+    keeps(mode.flush_f32) << 4 | keeps(mode.flush_f16_f64) << 6
+}
+
+/// The bits of the mode that may not have their `initial` values after an instruction, given those before it.
+fn step(body: &Body, initial: u32, changed: u32, value: Value) -> u32 {
+    let (Op::SetMode(field), &[new]) = body.view(value) else { return changed };
+    let differs = body.as_const(new).map_or(u32::MAX, |bits| (bits as u32) << field.offset ^ initial);
+    changed & !field.mask() | differs & field.mask()
+}
+
+/// The bits that are still changed at a call or at the end of a block.
+fn lasting_changes(body: &Body, initial: u32) -> u32 {
+    let mut lasting = 0;
     for block in body.blocks.keys() {
-        let (everywhere, mut changed) = (if block == Block::ENTRY { 0 } else { lasting }, 0);
+        let mut changed = 0;
+        for &value in body.insts(block) {
+            changed = step(body, initial, changed, value);
+            lasting |= if matches!(body[value].op, Op::Call(_) | Op::CallIndirect(_)) { changed } else { 0 };
+        }
+        lasting |= changed;
+    }
+    lasting
+}
+
+/// The bits that other functions may find changed, whichever mode the kernel starts in.
+pub(crate) fn changes_seen_outside(body: &Body) -> u32 {
+    lasting_changes(body, 0) | lasting_changes(body, initial_bits(FloatMode::default()))
+}
+
+pub(crate) fn pin_floats(body: &mut Body, mode: FloatMode, ambient: u32) -> Result<(), Error> {
+    let initial = initial_bits(mode);
+    let lasting = lasting_changes(body, initial) | ambient;
+    for block in body.blocks.keys() {
+        let (everywhere, mut changed) = (if block == Block::ENTRY { ambient } else { lasting }, 0);
         let insts = body.insts(block).to_vec();
         body.set_insts(block, &[]);
         for value in insts {
-            changed = step(body, changed, value);
+            changed = step(body, initial, changed, value);
             let felt = (changed | everywhere) & sensitivity(body, value);
             if felt == 0 {
                 body.place(block, value);

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::cfg::Cfg;
-use wavelift_ir::{Body, Error, Func, Module, Signature, Value};
+use wavelift_ir::{Body, Error, Func, Module, Signature, SlotData, Value};
 
 use crate::address_spaces::SpaceInference;
 use crate::fold::{Known, Simplifier};
@@ -13,7 +13,9 @@ use crate::masked::MaskedAccesses;
 use crate::pair_floats::FloatPairer;
 use crate::promote::Promoter;
 use crate::simplify_cfg::CfgSimplifier;
-use crate::{AliasAnalysis, Collective, Origins, ParamNumber, UniformAtomic, UnrollBudget, Waves, entry_param_number};
+use crate::{
+    AliasAnalysis, CallGraph, Collective, Origins, ParamNumber, UniformAtomic, UnrollBudget, Waves, entry_param_number,
+};
 
 /// The memory that the passes reuse from one function to the next.
 #[derive(Default)]
@@ -62,9 +64,10 @@ pub struct Unit<'a> {
     pub body: &'a mut Body,
     /// Finds the function's parameters in that code. Legalization changes how.
     pub param_number: ParamNumber<'a>,
+    /// What the passes know of the function.
+    pub signature: Signature<'a>,
     module: &'a Module,
     func: Func,
-    signature: Signature<'a>,
     passes: &'a mut Optimizer,
 }
 
@@ -73,6 +76,11 @@ impl<'a> Unit<'a> {
     pub fn new(passes: &'a mut Optimizer, module: &'a Module, func: Func, body: &'a mut Body) -> Unit<'a> {
         let signature = module.functions[func].signature();
         Unit { body, param_number: &entry_param_number, module, func, signature, passes }
+    }
+
+    /// The same with another signature than the function's own: a callee has the float mode of its kernels.
+    pub fn with_signature(self, signature: Signature<'a>) -> Unit<'a> {
+        Unit { signature, ..self }
     }
 
     /// Whether the body has a loop.
@@ -93,9 +101,9 @@ impl<'a> Unit<'a> {
         changed
     }
 
-    /// Makes the body a copy of the function's, with every call replaced by the body of its callee.
-    pub fn inline(&mut self) -> Result<(), Error> {
-        self.passes.inliner.run(self.module, self.func, self.body)?;
+    /// Makes the body a copy of the function's, with the calls that `graph` has chosen inlined.
+    pub fn inline(&mut self, graph: &CallGraph) -> Result<(), Error> {
+        self.passes.inliner.run(self.module, graph, self.func, self.body)?;
         self.update_cfg(true);
         Ok(())
     }
@@ -107,8 +115,16 @@ impl<'a> Unit<'a> {
     }
 
     /// Keeps each float operation under the mode in which the source has it. It must precede the passes below.
-    pub fn pin_floats(&mut self) -> Result<(), Error> {
-        crate::pin::pin_floats(self.body, self.signature.float_mode)
+    /// `ambient` are the bits of the mode that other functions may have changed.
+    pub fn pin_floats(&mut self, ambient: u32) -> Result<(), Error> {
+        crate::pin::pin_floats(self.body, self.signature.float_mode, ambient)
+    }
+
+    /// Replaces `Alloca`, `StackSave` and `StackRestore` with a slot and `GrowFrame`.
+    pub fn expand_stack(&mut self) {
+        let taken = self.passes.inliner.add_slot(self.body, SlotData { size: 4, align: 4 });
+        crate::stack::expand(self.body, taken);
+        self.update_cfg(true);
     }
 
     /// Turns slots into SSA values. If none stays in use, the body has no slots afterwards.
@@ -236,7 +252,7 @@ impl<'a> Unit<'a> {
         changed
     }
 
-    /// Puts buffer operations, given in the order of the code, in loops that make their scalar operands uniform.
+    /// Puts buffer operations or calls, given in the order of the code, in loops that make their scalar operands uniform.
     pub fn add_waterfalls(&mut self, accesses: &[Value]) {
         crate::waterfall::wrap(self.body, accesses);
         self.update_cfg(true);

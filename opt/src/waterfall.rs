@@ -1,4 +1,5 @@
-//! Waterfall loops, for buffer operations whose resource or scalar offset differs between lanes.
+//! Waterfall loops, for buffer operations whose resource or scalar offset differs between lanes, and for calls whose
+//! callee does.
 //!
 //! The hardware takes those from scalar registers. Each round of the loop serves the lanes that agree with the first
 //! one that is left.
@@ -32,12 +33,21 @@ fn add_loop(body: &mut Body, before: Block, access: Value) -> Block {
         agrees = Some(agrees.map_or(same, |others| body.compute(header, Op::And, Type::I1, &[others, same])));
         first
     };
-    let resource = [0, 1, 2, 3].map(|index| {
-        let dword = lane_of(body, header, args[0], index);
-        first_lane(body, dword)
-    });
-    args[2] = first_lane(body, args[2]);
-    args[0] = body.compute(header, Op::Vector, body.ty(args[0]), &resource);
+    let (first_type, is_call) = (body.ty(args[0]), op == Op::CallDwords);
+    let dwords_type = Type::I32.by(first_type.dwords() as u8);
+    let whole = if is_call { body.compute(header, Op::Bitcast, dwords_type, &[args[0]]) } else { args[0] };
+    let mut dwords = Values::new();
+    for index in 0..dwords_type.lanes.into() {
+        let dword = lane_of(body, header, whole, index);
+        dwords.push(first_lane(body, dword));
+    }
+    if !is_call {
+        args[2] = first_lane(body, args[2]);
+    }
+    args[0] = body.compute(header, Op::Vector, dwords_type, &dwords);
+    if is_call {
+        args[0] = body.compute(header, Op::Bitcast, first_type, &[args[0]]);
+    }
     let agrees = agrees.expect("constants do not differ between lanes");
 
     // The access stays inside the loop, where what the first lane had is still uniform.

@@ -32,9 +32,9 @@ def test_enabling_late_is_refused(python: Callable) -> None:
 
 def test_only_what_is_unsupported_goes_to_llvm() -> None:
     compiler = wavelift.tinygrad._Compiler("gfx1100")
-    body = "{\n call void @f()\n ret void\n}\n"
-    recursive = f"define void @f() {body} define amdgpu_kernel void @k() {body}"
+    body = "%x = load fp128, ptr %p\n %y = fneg fp128 %x\n store fp128 %y, ptr %p\n ret void"
+    quadruple = f"define amdgpu_kernel void @k(ptr %p) {{\n {body}\n}}\n"
     with pytest.warns(wavelift.FallbackWarning):
-        assert compiler.compile(recursive).startswith(b"\x7fELF")
+        assert compiler.compile(quadruple).startswith(b"\x7fELF")
     with pytest.raises(wavelift.InvalidError):
         compiler.compile("define nonsense")

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use wavelift_mc::target::Hazards;
 use wavelift_mc::{Flags, Target};
-use wavelift_mir::{Class, Function, Inst};
+use wavelift_mir::{Class, FrameFlags, Function, Inst};
 
 /// A kernel with no more VGPRs than this runs as many waves as any target can.
 pub const FREE_VGPRS: u32 = 24;
@@ -40,6 +40,7 @@ pub struct Limits {
     pub most_vgprs: u32,
     /// The AGPRs that fit beside those.
     pub agprs: u32,
+    has_calls: bool,
 }
 
 impl Limits {
@@ -53,7 +54,9 @@ impl Limits {
         let is_mfma = |inst: &Inst| inst.opcode().is_some_and(|opcode| opcode.is(Flags::MFMA));
         let are_twins =
             target.accumulates_only_in_agprs() && function.blocks.values().flat_map(|block| &block.insts).any(is_mfma);
-        let agprs = if are_twins { 0 } else { target.max_agprs_for_group(function.max_group_size) };
+        // A callee may use any AGPR.
+        let has_calls = function.frame.flags.contains(FrameFlags::CALLS);
+        let agprs = if are_twins || has_calls { 0 } else { target.max_agprs_for_group(function.max_group_size) };
         let agprs = agprs.min(if target.has_unified_vgpr_file() { wanted - most_vgprs } else { wanted });
         // The register after the amount of a 64-bit shift must exist, so no value may have the last VGPR.
         let for_values = most_vgprs - u32::from(agprs == 0 && target.hazards().contains(Hazards::SHIFT_AMOUNT));
@@ -63,6 +66,7 @@ impl Limits {
             vgprs: first_vgpr..for_values.min(first_vgpr.saturating_add(budget.vgprs)),
             most_vgprs,
             agprs,
+            has_calls,
         }
     }
 
@@ -82,7 +86,11 @@ impl Limits {
             return self.sgprs.clone();
         }
         let scalars = pressure[Class::Scalar as usize] + SGPR_MARGIN;
-        let lanes = if scalars as usize > self.sgprs.len() { scalars.div_ceil(self.target.wave_size()) } else { 0 };
+        let lanes = if scalars as usize > self.sgprs.len() || self.has_calls {
+            scalars.div_ceil(self.target.wave_size())
+        } else {
+            0
+        };
         self.vgprs.start as usize..self.vgprs.end.min(self.most_vgprs.saturating_sub(lanes).max(FREE_VGPRS)) as usize
     }
 

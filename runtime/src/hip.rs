@@ -56,6 +56,9 @@ macro_rules! functions {
     };
 }
 
+/// `hipLimitStackSize`.
+pub const STACK_LIMIT: c_int = 0;
+
 functions! {
     hipGetErrorName: extern "C" fn(Status) -> *const c_char,
     hipGetErrorString: extern "C" fn(Status) -> *const c_char,
@@ -65,6 +68,7 @@ functions! {
     hipGetDevice: extern "C" fn(&mut c_int) -> Status,
     hipSetDevice: extern "C" fn(c_int) -> Status,
     hipDeviceSynchronize: extern "C" fn() -> Status,
+    hipDeviceSetLimit: extern "C" fn(c_int, usize) -> Status,
     hipMalloc: extern "C" fn(&mut Handle, usize) -> Status,
     hipFree: unsafe extern "C" fn(Handle) -> Status,
     hipMemcpyHtoD: unsafe extern "C" fn(Handle, *const u8, usize) -> Status,

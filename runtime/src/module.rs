@@ -12,7 +12,7 @@ use wavelift_mc::target::{Setting, Target};
 use crate::device::Device;
 use crate::error::Error;
 use crate::event::Event;
-use crate::hip::{Handle, NULL_STREAM};
+use crate::hip::{Handle, NULL_STREAM, STACK_LIMIT};
 
 /// A loaded code object. Its variables last from one launch to the next, until it is dropped.
 pub struct Module {
@@ -77,6 +77,12 @@ impl Module {
         };
         let explicit = plan.layout.iter().filter(|argument| !argument.kind.is_hidden());
         let values: Vec<Vec<u8>> = explicit.enumerate().map(value).collect();
+        let descriptor = &plan.kernel.descriptor;
+        if descriptor.get(Field::DYNAMIC_STACK) != 0 {
+            let bytes = descriptor.get(Field::SCRATCH_SIZE).saturating_add(launch.stack) as usize;
+            let action = format!("give each work-item a stack of {bytes} bytes");
+            self.device.call(action, |hip| (hip.hipDeviceSetLimit)(STACK_LIMIT, bytes))?;
+        }
         let time = self.dispatch(&plan, launch.cooperative, &values)?;
 
         for (arg, buffer) in args.iter_mut().zip(&buffers) {

@@ -71,6 +71,9 @@ pub struct Run {
     /// Dynamic LDS for each work-group
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     lds: u32,
+    /// More stack for each work-item, if the kernel cannot say how much it needs
+    #[arg(long, value_name = "BYTES", default_value_t = Launch::STACK)]
+    stack: u32,
     /// Keep all work-groups resident together, for those that wait for each other without sleeping
     #[arg(long)]
     cooperative: bool,
@@ -250,7 +253,7 @@ impl Run {
         let mut launch = Launch::new(self.kernel.as_deref().unwrap_or_default(), &self.grid.0, &self.block.0);
         launch.offset = self.offset.clone().map_or(Vec::new(), |offset| offset.0);
         (launch.lds, launch.seed, launch.step_limit) = (self.lds, self.seed, self.step_limit);
-        (launch.trace, launch.cooperative) = (self.trace.is_some(), self.cooperative);
+        (launch.trace, launch.cooperative, launch.stack) = (self.trace.is_some(), self.cooperative, self.stack);
         launch.profile = self.html.is_some();
         launch.approximation = match self.approximate {
             Approximate::Exact => Approximation::Exact,

@@ -3,7 +3,7 @@ define fp128 @unused(fp128 %x) {
 }
 
 define void @helper(ptr %callee) {
-  call void %callee()
+  fence syncscope("block") acquire
   ret void
 }
 

@@ -91,6 +91,17 @@ def relocated_global() -> None:
     assert download(data, 64) == list(range(300, 364))
 
 
+def virtual_functions(deepest: int = 7) -> None:
+    steps, data = upload([0] * 256), upload([*(i % 8 for i in range(63)), deepest])
+    launch("construct", 1, steps)
+    launch("take_steps", 1, steps, data)
+    assert download(data, 64) == [1, 1, 3, 2, 5, 5, 7, 13] * 8
+
+
+def stack_overflow() -> None:
+    virtual_functions(deepest=100_000)
+
+
 def printf() -> None:
     # More waves than the runtime has packets for.
     launch("greet", 150, upload(range(0, 150 * 640, 10)))

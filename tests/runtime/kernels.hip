@@ -76,3 +76,17 @@ KERNEL rotate_grid(int *data, int count) {
 }
 
 KERNEL store(int *to) { *to = 1; }
+
+struct Step {
+    DEVICE virtual int take(int x) const { return x + 1; }
+};
+struct Fibonacci : Step {
+    DEVICE int take(int x) const override { return x < 2 ? x : next->take(x - 1) + next->take(x - 2); }
+    const Step *next = this;
+};
+DEVICE void *operator new(u64, void *place) { return place; }
+KERNEL construct(Fibonacci *steps) {
+    if (local_id() % 2) new (steps + local_id()) Fibonacci;
+    else new (steps + local_id()) Step;
+}
+KERNEL take_steps(Fibonacci *steps, int *data) { data[local_id()] = ((Step *)(steps + local_id()))->take(data[local_id()]); }

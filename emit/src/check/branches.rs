@@ -63,7 +63,10 @@ pub(super) fn check(old: &Snapshot, new: &Program) -> Checked {
             let sets = [inst.opcode.is(Flags::WRITES_SCC), format(inst).is_salu() && inst.dst[0] == whole_exec];
             let is_kept = next == Some(state.old.1);
             if is_kept {
-                let uses_exec = names_exec(inst) || format(inst).is_valu() || is_vector_access(inst);
+                let uses_exec = inst.opcode.is(Flags::BRANCH)
+                    || names_exec(inst)
+                    || format(inst).is_valu()
+                    || is_vector_access(inst);
                 if state.is_stale[0] && inst.opcode.is(Flags::READS_SCC) || state.is_stale[1] && uses_exec {
                     return wrong(&format!("`{}` reads what a dropped instruction wrote", text(inst, new.target)));
                 }

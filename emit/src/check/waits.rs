@@ -86,7 +86,8 @@ fn fences(item: &Item, target: Target) -> Drain {
     let is_system_store = item.opcode.is(Flags::STORE) && item.mods.cache.contains(CachePolicy::SCOPE_SYS);
     if item.is(Kind::DRAIN) {
         Drain::from_bits_retain(item.mods.imm as u8)
-    } else if item.opcode == op::S_BARRIER && target.hazards().contains(Hazards::BARRIER_DRAINS)
+    } else if matches!(item.opcode, op::S_SWAPPC_B64 | op::S_SETPC_B64)
+        || item.opcode == op::S_BARRIER && target.hazards().contains(Hazards::BARRIER_DRAINS)
         || is_system_store && target.hazards().contains(Hazards::SYSTEM_STORE_DRAINS)
     {
         Drain::all()

@@ -2,6 +2,7 @@
 
 use wavelift_mc::target::Hazards;
 use wavelift_mc::{Encoding, Flags, Format, Inst, Operand, Reg, Target, ValueType, Waitcnt, op};
+use wavelift_mir::Convention;
 
 use crate::flow::{Flow, State};
 use crate::item::{Footprint, Item};
@@ -196,6 +197,27 @@ pub(super) fn valu_writes_wait(registers: u128) -> u16 {
 }
 
 impl Open {
+    /// All that another function may have left open. Its accesses to memory are done.
+    fn unknown(hazards: Hazards, target: Target) -> Open {
+        let (vgprs, reserved) = (Vgprs([u64::MAX; 4]), Convention::of(target).reserved_sgprs());
+        let fading = |hazard, remaining| match hazards.contains(hazard) {
+            true => Fading { vgprs, footprint: Footprint::VECTORS, remaining },
+            false => Fading::default(),
+        };
+        Open {
+            seen: Seen::all(),
+            read_by_vector_memory: !(1 << Reg::NULL.0),
+            read_by_scalar_memory: 0,
+            // The registers of the convention are never masks.
+            read_by_valu: SGPR_BITS >> reserved << reserved,
+            transcendentals: [fading(Hazards::TRANSCENDENTAL_USE, TRANSCENDENTAL_REACH); 2],
+            latest_results: [vgprs; 3],
+            before_exec_change: fading(Hazards::PARTIAL_FORWARDING, FORWARDING_REACH),
+            after_exec_change: vgprs,
+            wmma_result: fading(Hazards::WMMA_SOURCE, 1),
+        }
+    }
+
     fn late_scalar_read(&mut self, step: &mut Step, target: Target) {
         let inst = step.inst;
         if step.format.is_valu() {
@@ -370,12 +392,15 @@ pub(super) fn resolve(program: &mut Program, flow: &mut Flow<Open>) {
     let handled = hazards & HANDLED;
     // These hazards start only at a few kinds of operation.
     let rare = Hazards::TRANSCENDENTAL_USE | Hazards::WMMA_SOURCE | Hazards::CMPX_PERMLANE;
-    let mut starts = if rare.contains(handled) { Kind::ADJACENT } else { Kind::ANY };
+    let mut starts = if rare.contains(handled) { Kind::ADJACENT | Kind::CALL } else { Kind::ANY };
     starts.set(Kind::TRANSCENDENTAL, hazards.contains(Hazards::TRANSCENDENTAL_USE));
     if handled.is_empty() || rare.contains(handled) && !program.kinds.intersects(starts) {
         return;
     }
     flow.run(program, |program, block, open, edits| {
+        if program.is_entered_from_caller(block) {
+            *open = Open::unknown(hazards, target);
+        }
         let mut is_quiet = open.is_quiet();
         for (position, inst) in program.items_of(block) {
             if is_quiet && !inst.is(starts) && !inst.writes_exec() {
@@ -385,6 +410,9 @@ pub(super) fn resolve(program: &mut Program, flow: &mut Flow<Open>) {
             let mut step =
                 Step { inst, format: info.format, flags: info.flags, wait_before: 0, wait_after: 0, separator: None };
             open.take_step(&mut step, hazards, target);
+            if inst.is(Kind::CALL) {
+                *open = Open::unknown(hazards, target);
+            }
             is_quiet = open.is_quiet();
             if let Some(separator) = step.separator {
                 edits.push(Edit::InsertBefore(program.start_of_issue(position), Item::new(separator)));

@@ -2,6 +2,8 @@
 //! because a wait is a wait state and cures some hazards itself.
 //!
 //! The rules are those of AMD's ISA manuals, LLVM and Mesa's ACO; where they differ, all are obeyed.
+//!
+//! A hazard that a few wait states cure is cured before a call or a return. Any other is taken to be open after one.
 
 mod dependencies;
 mod replay;

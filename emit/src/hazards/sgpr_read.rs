@@ -44,6 +44,8 @@ impl State for Sgprs {
 }
 
 impl Sgprs {
+    const UNKNOWN: Sgprs = Sgprs { read_by_valu: SGPR_BITS, written_by_salu: SGPR_BITS, written_by_valu: SGPR_BITS };
+
     /// Takes in an instruction, and returns the fields of `s_wait_alu` that it must wait for.
     fn step(&mut self, item: &Item) -> u16 {
         if !item.is(Kind::ALU) {
@@ -81,10 +83,16 @@ pub(super) fn resolve(program: &mut Program, flow: &mut Flow<Sgprs>) {
         return;
     }
     flow.run(program, |program, block, sgprs, edits| {
+        if program.is_entered_from_caller(block) {
+            *sgprs = Sgprs::UNKNOWN;
+        }
         for (position, item) in program.items_of(block) {
             let fields = if item.touches().meets(Footprint::SCALARS) { sgprs.step(item) } else { 0 };
             if fields != 0 {
                 edits.push(Edit::InsertBefore(program.start_of_issue(position), wait_for_alu(fields)));
+            }
+            if item.is(Kind::CALL) {
+                *sgprs = Sgprs::UNKNOWN;
             }
         }
     });

@@ -247,7 +247,10 @@ impl Recent {
         for near in &self.list {
             for rule in members(rules & near.rules).map(|rule| &RULES[rule]) {
                 let short = near.gap(rule) - (self.clock - near.at);
-                if short > missing && (rule.conflict)(&program.items[near.position], item) {
+                if item.is(Kind::CALL) {
+                    // Anything may come next, one wait state later.
+                    missing = missing.max(short - 1);
+                } else if short > missing && (rule.conflict)(&program.items[near.position], item) {
                     missing = short;
                 }
             }
@@ -261,7 +264,9 @@ impl Recent {
 fn valu_feeds_memory(program: &Program) -> bool {
     let (mut written, mut read) = (Footprint::EMPTY, Footprint::EXEC);
     for item in &program.items {
-        if item.is(Kind::VALU_TO_SCALAR) {
+        if item.is(Kind::CALL) {
+            return true;
+        } else if item.is(Kind::VALU_TO_SCALAR) {
             written |= if item.is(Kind::WRITES_EXEC) { Footprint::EXEC } else { item.writes };
         } else if item.is(Kind::VMEM) {
             read |= item.reads;
@@ -277,7 +282,8 @@ pub(super) fn pad(program: &mut Program, flow: &mut Flow<Recent>) {
     }
     let mut rules: RuleSet = 0;
     for (number, rule) in RULES.iter().enumerate() {
-        let is_present = hazards.contains(rule.on) && present.intersects(rule.first) && present.intersects(rule.second);
+        let is_present =
+            hazards.contains(rule.on) && present.intersects(rule.first) && present.intersects(rule.second | Kind::CALL);
         if is_present && (rule.first != Kind::VALU_TO_SCALAR || rule.second != Kind::VMEM || valu_feeds_memory(program))
         {
             rules |= 1 << number;
@@ -286,7 +292,8 @@ pub(super) fn pad(program: &mut Program, flow: &mut Flow<Recent>) {
     if rules == 0 {
         return;
     }
-    let (as_first, as_second) = (RuleIndex::new(rules, |rule| rule.first), RuleIndex::new(rules, |rule| rule.second));
+    let (as_first, as_second) =
+        (RuleIndex::new(rules, |rule| rule.first), RuleIndex::new(rules, |rule| rule.second | Kind::CALL));
     let (firsts, seconds) = (as_first.kinds, as_second.kinds);
     flow.run(program, |program, block, recent, edits| {
         let range = program.blocks[block].items.clone();

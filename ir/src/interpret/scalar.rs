@@ -90,7 +90,11 @@ impl Machine<'_> {
             Builtin::LocalId(axis) => item.id[axis as usize].into(),
             Builtin::GroupId(axis) => self.group_id[axis as usize].into(),
             Builtin::WaveSize => self.dispatch.wave_size.into(),
-            Builtin::DispatchId | Builtin::QueuePtr | Builtin::RawBufferFormat | Builtin::StaticLdsSize | Builtin::ReturnAddress => 0,
+            Builtin::DispatchId
+            | Builtin::QueuePtr
+            | Builtin::RawBufferFormat
+            | Builtin::StaticLdsSize
+            | Builtin::ReturnAddress => 0,
             Builtin::KernargPtr => self.kernarg,
             Builtin::ImplicitArgPtr => self.implicit_args,
             Builtin::DispatchPtr => self.packet,

@@ -17,6 +17,7 @@ const PACKET_GROUP_SIZES: u64 = 4;
 /// Data of the dispatch, which never changes and may be read in whole dwords.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Segment {
+    /// For a function, which does not know how many others there are, only the implicit ones.
     Arguments,
     /// The end of `Arguments`. It has a pointer of its own, which outlives legalization only if it is used for more
     /// than loads at constant offsets.
@@ -61,10 +62,20 @@ impl Walk<'_> {
         }
     }
 
+    pub(super) fn kernarg(&mut self, offset: u32, ty: Type) -> Value {
+        if self.calling.results.is_none() {
+            return self.load_dispatch_data(Segment::Arguments, offset.into(), ty)[0];
+        }
+        let start = self.builtin(Builtin::KernargPtr, CONSTANT_POINTER);
+        let pointer = self.offset_within(start, offset.into());
+        self.load_invariant(pointer, register_type(ty))
+    }
+
     pub(super) fn builtin(&mut self, builtin: Builtin, ty: Type) -> Value {
         let (max, align_log2) = match builtin {
             Builtin::RawBufferFormat => return self.e.constant(ty, self.target.raw_buffer_format().into()),
             Builtin::WaveSize => return self.e.constant(ty, self.target.wave_size().into()),
+            Builtin::ReturnAddress if self.calling.results.is_none() => return self.e.constant(ty, 0),
             Builtin::LocalId(axis) => {
                 match self.kernel.group_size.map_or(self.kernel.max_group_size, |size| size[axis as usize]) {
                     0 | 1 => return self.e.constant(ty, 0),
@@ -91,7 +102,7 @@ impl Walk<'_> {
     /// The segment that a pointer is the start of.
     pub(super) fn segment_at(&self, pointer: Value) -> Option<Segment> {
         match self.e.body()[pointer].op {
-            Op::Builtin(Builtin::KernargPtr) => Some(Segment::Arguments),
+            Op::Builtin(Builtin::KernargPtr) if self.calling.results.is_none() => Some(Segment::Arguments),
             Op::Builtin(Builtin::ImplicitArgPtr) => Some(Segment::Implicit),
             Op::Builtin(Builtin::DispatchPtr) => Some(Segment::Packet),
             Op::Builtin(Builtin::QueuePtr) => Some(Segment::Queue),
@@ -101,8 +112,8 @@ impl Walk<'_> {
 
     fn pointer_into(&mut self, segment: Segment, offset: u64) -> Value {
         let start = match segment {
-            Segment::Arguments => Builtin::KernargPtr,
-            Segment::Implicit => Builtin::ImplicitArgPtr,
+            Segment::Arguments if self.calling.results.is_none() => Builtin::KernargPtr,
+            Segment::Arguments | Segment::Implicit => Builtin::ImplicitArgPtr,
             Segment::Packet => Builtin::DispatchPtr,
             Segment::Queue => Builtin::QueuePtr,
         };
@@ -158,6 +169,10 @@ impl Walk<'_> {
             return self.e.emit(Op::Kernarg(offset as u32), ty, Flags::empty(), &[]);
         }
         let pointer = self.pointer_into(segment, offset);
+        self.load_invariant(pointer, ty)
+    }
+
+    fn load_invariant(&mut self, pointer: Value, ty: Type) -> Value {
         self.e.convert(Op::Load(Access { hints: Hints::INVARIANT, ..Access::aligned(4) }), ty, pointer)
     }
 }

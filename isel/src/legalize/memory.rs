@@ -70,7 +70,7 @@ impl Walk<'_> {
         }
         let is_private = |value| source.ty(value).space() == Some(AddressSpace::Private);
         let mut values = source.blocks.keys().flat_map(|block| source.insts(block));
-        self.private_is_shared =
+        self.private_is_shared |=
             values.any(|&value| matches!(source.view(value), (Op::SpaceCast, &[x]) if is_private(x)));
         if !self.target.has_swizzle_elements() {
             return;

@@ -1,6 +1,6 @@
-//! Rewrites a kernel into the types and operations that its target has, in one walk through the folding emitter.
+//! Rewrites a kernel or a function into the types and operations that its target has, in one walk through the folding emitter.
 //!
-//! The input has no calls. The output passes the verifier, may hold dead code and unreachable blocks, and has:
+//! The input has no `Alloca`. The output passes the verifier, may hold dead code and unreachable blocks, and has:
 //!
 //! - The types `i1`, `i32`, `i64`, `f16`, `f32`, `f64` and pointers. Other integers and `bf16` are in the low bits of
 //!   the next wider integer, whose high bits are unspecified. `i16` appears only in casts between `f16` and `i32`.
@@ -9,7 +9,8 @@
 //!   read by `Extract` with a constant index; and as bit casts of dwords, for packed 16-bit arithmetic, dot products,
 //!   matrices, intrinsics and inline assembly.
 //!   `<N x f32>` is made and read in the first way, for accesses, and for packed `f32` arithmetic and conversions.
-//! - No parameters on the entry block: the arguments are `Kernarg` instructions.
+//! - In a kernel, no parameters on the entry block: the arguments are `Kernarg` instructions. A function takes and
+//!   returns up to 16 `i32`s, and its `Kernarg`s count from the implicit arguments. Calls are `CallDwords`.
 //! - Only loads, stores and atomics that are one instruction, except that an aligned constant load has up to 16 dwords.
 //! - Only arithmetic that is one instruction or a fixed short sequence. `FDiv` is correctly rounded.
 //! - Reductions and scans of `i32`, `i64`, `f32` and `f64`, and shuffles of `i32`, whatever the target. The pass
@@ -18,6 +19,7 @@
 mod arguments;
 mod atomics;
 mod bits;
+mod calls;
 mod control;
 mod conversions;
 mod division;
@@ -38,11 +40,11 @@ use cranelift_entity::packed_option::ReservedValue;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_ir::eval::FloatMode;
-use wavelift_ir::{Block, Body, Error, Exit, Flags, Inst, Kernel, Module, Op, Scalar, Type, Value};
+use wavelift_ir::{Block, Body, Error, Exit, Flags, Inst, Kernel, Module, Op, Scalar, Slot, Type, Value};
 use wavelift_mc::Target;
 use wavelift_opt::fold::{self, Emitter, Known};
 
-use arguments::Segment;
+pub use calls::Calling;
 pub(crate) use control::MEMORY_VIOLATION;
 pub(crate) use intrinsics::{intrinsic_opcode, intrinsic_sources};
 pub(crate) use packed::dot_opcode;
@@ -64,6 +66,8 @@ pub struct Legal {
     pub(crate) implicit_offset: u32,
     /// Some private access is wider than a dword and needs 16-byte swizzle elements.
     pub(crate) wide_private: bool,
+    /// It is no kernel.
+    pub(crate) is_callee: bool,
 }
 
 /// The number of the kernel's argument that a legal value is, if it is one.
@@ -97,6 +101,8 @@ struct Tables {
     lanes: Vec<Value>,
     /// By legal value.
     origins: SecondaryMap<Value, bits::Origin>,
+    /// Where in `lanes` the dwords of each result of a call start. `ends` has the index of the call's first.
+    result_starts: Vec<usize>,
     edge_args: Vec<Value>,
     /// The latest 64-bit divisions of the source block: the operands, then the quotient and the remainder.
     divisions: Vec<[[Value; 2]; 2]>,
@@ -118,6 +124,10 @@ struct Walk<'a> {
     /// A flat pointer may reach private memory.
     private_is_shared: bool,
     wide_private: bool,
+    calling: Calling<'a>,
+    /// For the arguments and results that have no register: those of its own calls, and those of its caller.
+    own_buffer: Option<Slot>,
+    callers_buffer: Option<Value>,
 }
 
 impl Legalizer {
@@ -126,6 +136,7 @@ impl Legalizer {
         &mut self,
         module: &Module,
         kernel: &Kernel,
+        calling: Calling,
         body: &Body,
         target: Target,
         out: &mut Legal,
@@ -138,6 +149,7 @@ impl Legalizer {
         self.tables.scalars.resize(body.insts.len(), Value::reserved_value());
         self.tables.lanes.clear();
         self.tables.origins.clear();
+        self.tables.result_starts.clear();
         let mut walk = Walk {
             e: &mut self.emitter,
             tables: &mut self.tables,
@@ -147,11 +159,14 @@ impl Legalizer {
             target,
             mode: kernel.float_mode(),
             implicit_offset: out.implicit_offset,
-            private_is_shared: false,
+            private_is_shared: calling.shares_stack,
             wide_private: false,
+            calling,
+            own_buffer: None,
+            callers_buffer: None,
         };
         walk.run(&out.args)?;
-        out.wide_private = walk.wide_private;
+        (out.wide_private, out.is_callee) = (walk.wide_private, calling.results.is_some());
         self.emitter.finish(&mut out.body, &mut out.known);
         Ok(())
     }
@@ -216,10 +231,10 @@ impl Walk<'_> {
         let mut cursor = 0;
         while let Some(block) = self.e.next_block(&mut cursor) {
             self.tables.divisions.clear();
-            if block == Block::ENTRY {
-                self.load_arguments(args);
-            } else {
-                self.enter_params(block);
+            match (block, self.calling.results) {
+                (Block::ENTRY, None) => self.load_arguments(args),
+                (Block::ENTRY, Some(results)) => self.receive_parameters(results),
+                _ => self.enter_params(block),
             }
             for &value in self.source.insts(block) {
                 let inst = &self.source[value];
@@ -274,6 +289,10 @@ impl Walk<'_> {
                 let cases: Lanes = cases.collect();
                 Exit::Switch(value, self.e.body_mut().new_list(&cases))
             }
+            Exit::Return(results) if !results.is_empty() => {
+                let dwords = self.pass_results(source.list(results));
+                Exit::Return(self.e.body_mut().new_list(&dwords))
+            }
             exit => exit,
         };
         let mut args = std::mem::take(&mut self.tables.edge_args);
@@ -309,15 +328,15 @@ impl Walk<'_> {
         let args = self.source.args(value);
         let only = match op {
             Op::Builtin(builtin) => self.builtin(builtin, ty),
-            Op::Kernarg(offset) => self.load_dispatch_data(Segment::Arguments, offset.into(), ty)[0],
-            Op::GlobalAddr(_) | Op::SlotAddr(_) => self.address_of(op, ty),
+            Op::Kernarg(offset) => self.kernarg(offset, ty),
+            Op::GlobalAddr(_) | Op::FuncAddr(_) | Op::SlotAddr(_) => self.address_of(op, ty),
             Op::BarrierSignal | Op::BarrierWait if !self.target.has(wavelift_mc::op::S_BARRIER_SIGNAL) => {
                 return Err(self.lacks("split barriers"));
             }
             Op::Fence(..) | Op::Barrier | Op::BarrierSignal | Op::BarrierWait | Op::Trap => {
                 self.e.emit(op, ty, Flags::empty(), &[])
             }
-            Op::GetMode(_) | Op::SetMode(_) => {
+            Op::GetMode(_) | Op::SetMode(_) | Op::GrowFrame => {
                 let args: Lanes = args.iter().map(|&arg| self.scalar(arg)).collect();
                 self.e.emit(op, ty, Flags::empty(), &args)
             }
@@ -332,7 +351,11 @@ impl Walk<'_> {
             Op::LoadTransposed(_) => return self.load_transposed(value),
             Op::Wave(kind) => return self.wave(value, kind),
             Op::Dot(dot) => self.packed_dot(dot, ty, args).unwrap_or_else(|| self.dot(dot, ty, args)),
-            Op::Call(_) => return Err(Error::internal(self.source[value].position, "a call is left after inlining")),
+            Op::Call(_) | Op::CallIndirect(_) | Op::CallDwords => return self.call(value),
+            Op::Result(index) if matches!(self.source[args[0]].op, Op::Call(_) | Op::CallIndirect(_)) => {
+                self.call_result(value, args[0], index);
+                return Ok(());
+            }
             Op::Bitcast | Op::Vector | Op::Extract | Op::Insert => {
                 self.rearrange(value);
                 return Ok(());

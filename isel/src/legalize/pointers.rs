@@ -13,7 +13,7 @@ pub(crate) fn placed_align(data: &GlobalData) -> u32 {
 }
 
 impl Walk<'_> {
-    /// `GlobalAddr` and `SlotAddr`.
+    /// `GlobalAddr`, `FuncAddr` and `SlotAddr`.
     pub(super) fn address_of(&mut self, op: Op, ty: Type) -> Value {
         let align = match op {
             Op::GlobalAddr(global) => placed_align(&self.module.globals[global]),

@@ -10,7 +10,7 @@ use crate::legalize::{Legal, Legalizer, argument_number};
 fn optimized(module: &Module, processor: &str) -> Body {
     let ((func, function), target) = (module.functions.iter().next().unwrap(), Target::parse(processor).unwrap());
     let (kernel, mut legal) = (function.kernel.as_ref().unwrap(), Legal::default());
-    Legalizer::default().legalize(module, kernel, &function.body, target, &mut legal).unwrap();
+    Legalizer::default().legalize(module, kernel, Default::default(), &function.body, target, &mut legal).unwrap();
     let (mut optimizer, param_number) =
         (Optimizer::default(), |body: &Body, value| argument_number(&legal.args, kernel, body, value));
     let mut unit = Unit::new(&mut optimizer, module, func, &mut legal.body);

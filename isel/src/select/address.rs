@@ -62,11 +62,19 @@ struct Base {
 
 impl Selection<'_> {
     pub(super) fn global_address(&mut self, global: Global) -> MachineValue {
-        if self.input.module.globals[global].space == AddressSpace::Local {
-            return MachineValue::imm(self.analyses.layout.lds_offsets[global]);
+        let data = &self.input.module.globals[global];
+        match data.space {
+            _ if self.is_callee() && crate::layout::is_dynamic(data) => {
+                self.builtin(wavelift_ir::Builtin::StaticLdsSize)
+            }
+            AddressSpace::Local => MachineValue::imm(self.analyses.layout.lds_offsets[global]),
+            _ => self.symbol_address(self.input.symbols[global]),
         }
+    }
+
+    pub(super) fn symbol_address(&mut self, symbol: u16) -> MachineValue {
         let address = self.new_val(Class::Scalar, 2);
-        self.push(mir::Op::Address(self.input.symbols[global]), address, &[]);
+        self.push(mir::Op::Address(symbol), address, &[]);
         self.scc = None;
         address
     }
@@ -202,7 +210,9 @@ impl Selection<'_> {
             offset: 0,
         };
         if self.target.has(op::SCRATCH_LOAD_DWORD) {
-            let (base, offset) = self.short_base(pointer, *self.target.global_offsets().end(), may_be_negative);
+            let limit = *self.target.global_offsets().end();
+            let in_frame = self.within_frame(pointer, limit);
+            let (base, offset) = in_frame.unwrap_or_else(|| self.short_base(pointer, limit, may_be_negative));
             match () {
                 _ if base.is_vector() => at.vector = base,
                 _ if base.is_zero() && self.target.allows_bare_scratch_offset() => {}
@@ -210,17 +220,15 @@ impl Selection<'_> {
             }
             return Address { offset, ..at };
         }
-        let (base, offset) = self.short_base(pointer, *self.target.buffer_offsets().end(), may_be_negative);
+        let limit = *self.target.buffer_offsets().end();
+        let (scalar_offset, (base, offset)) = match self.within_frame(pointer, limit) {
+            Some((frame_pointer, offset)) => (frame_pointer, (MachineValue::ZERO, offset)),
+            None => (MachineValue::ZERO, self.short_base(pointer, limit, may_be_negative)),
+        };
         let (form, vector) =
             if base.is_zero() { (BufferForm::Offset, MachineValue::NONE) } else { (BufferForm::Offen, base) };
         let scalar = [0, 2].map(|first| MachineValue::physical(Reg::sgpr(first), 2));
-        Address {
-            unit: Unit::Buffer(form),
-            vector: self.in_vgprs(vector),
-            scalar,
-            scalar_offset: MachineValue::ZERO,
-            offset,
-        }
+        Address { unit: Unit::Buffer(form), vector: self.in_vgprs(vector), scalar, scalar_offset, offset }
     }
 
     /// The address of a buffer operation, whose arguments start with `resource, offset, scalar offset[, index]`.

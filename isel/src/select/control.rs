@@ -130,6 +130,7 @@ impl Selection<'_> {
                 self.split(condition, [taken, other]);
             }
             (Exit::Branch(condition), &[taken, other]) => self.branch(condition, [taken, other]),
+            _ if self.is_callee() => self.return_from(self.block),
             _ => self.func.blocks[self.current].exit = mir::Exit::End,
         }
     }

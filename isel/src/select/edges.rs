@@ -62,6 +62,11 @@ impl Edges {
         self.blocks[block].machine
     }
 
+    /// The registers of the parameters of the block that was begun last.
+    pub fn param_values(&self) -> impl Iterator<Item = MachineValue> {
+        self.values.iter().map(|&(_, val)| val)
+    }
+
     fn arrivals(&self, block: Block, class: Class) -> impl Iterator<Item = &Arrival> {
         let first = self.blocks[block].arrivals[class as usize].map(|(first, _)| first);
         let arrival = |index: u32| &self.arrivals[index as usize];

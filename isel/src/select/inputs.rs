@@ -5,7 +5,7 @@ use wavelift_mc::{Reg, op};
 use wavelift_mir::{self as mir, Class, InstFlags};
 
 use super::address::Policy;
-use super::{MachineValue, Part, Parts, Selection};
+use super::{MachineValue, Part, Selection};
 use crate::abi::Abi;
 
 /// More argument dwords than this would crowd the SGPRs, so they are loaded where they are used.
@@ -21,7 +21,7 @@ pub(super) struct Inputs {
 impl Selection<'_> {
     pub(super) fn receive_inputs(&mut self, abi: &Abi) {
         self.state.inputs.builtins.clear();
-        let mut fixed = Parts::new();
+        let mut fixed = self.parameter_registers();
         for &(builtin, first, dwords) in &abi.inputs {
             if self.is_reserved(first) {
                 continue;
@@ -31,14 +31,23 @@ impl Selection<'_> {
             self.state.inputs.builtins.push((builtin, val));
         }
         self.push_slots::<&[Part]>(mir::Op::Inputs, [&fixed, &[]], &[]);
-        for &(builtin, first, _) in &abi.inputs {
+        for &(builtin, first, dwords) in &abi.inputs {
             if self.is_reserved(first) {
-                let moved = self.move_all(Class::Vector, MachineValue::physical(first, 1));
+                let from = MachineValue::physical(first, dwords);
+                let class = if first.is_vector() { Class::Vector } else { Class::Scalar };
+                let moved = if dwords == 2 { self.salu(op::S_MOV_B64, &[from]) } else { self.move_all(class, from) };
                 self.state.inputs.builtins.push((builtin, moved));
             }
         }
+        if !abi.frame.flags.is_empty() {
+            self.start_frame();
+        }
         self.start_tags();
         self.preload_kernargs(abi.kernarg_size / 4);
+        self.lift_lds_bound_if_used();
+    }
+
+    pub(super) fn lift_lds_bound_if_used(&mut self) {
         let usage = &self.analyses.usage;
         if self.target.bounds_lds_with_m0() && (usage.needs.local_memory || usage.needs.flat_memory) {
             self.lift_lds_bound();
@@ -73,7 +82,7 @@ impl Selection<'_> {
     fn load_kernargs(&mut self, parts: &[Part], mut offset: u32) {
         const SEGMENT_ALIGNMENT: u32 = 16;
         let align = 1 << (offset | SEGMENT_ALIGNMENT).trailing_zeros();
-        let mut base = self.builtin(Builtin::KernargPtr);
+        let mut base = self.builtin(if self.is_callee() { Builtin::ImplicitArgPtr } else { Builtin::KernargPtr });
         if !self.target.scalar_load_offsets().contains(&offset.into()) {
             (base, offset) = (self.add64(base, MachineValue::constant(offset.into(), 2)), 0);
         }
@@ -97,6 +106,11 @@ impl Selection<'_> {
             found.expect("the usage analysis saw it").1
         };
         match builtin {
+            _ if self.is_callee()
+                && let Some(inherited) = self.inherited(builtin) =>
+            {
+                inherited
+            }
             Builtin::LocalId(axis) if self.target.has_packed_local_ids() => {
                 let packed = received(self, Builtin::LocalId(wavelift_ir::Axis::X));
                 // The ids of further axes are only filled in if the descriptor asks for them.

@@ -8,6 +8,7 @@ mod asm;
 mod atomic;
 mod boolean;
 mod bytes;
+mod call;
 mod carry;
 mod control;
 mod division;
@@ -73,6 +74,7 @@ pub struct State {
     offers: Vec<extension::Offer>,
     assembled: asm::Assembled,
     inputs: inputs::Inputs,
+    saved: call::Saved,
     moves: moves::Moves,
     control: control::Control,
     edges: edges::Edges,
@@ -199,7 +201,13 @@ impl<'a> Selection<'a> {
             (Op::Builtin(builtin), _) => self.builtin(builtin),
             (Op::Kernarg(offset), _) => self.kernarg(offset, ty.dwords() as usize),
             (Op::GlobalAddr(global), _) => self.global_address(global),
-            (Op::SlotAddr(slot), _) => MachineValue::imm(self.analyses.layout.slot_offsets[slot]),
+            (Op::FuncAddr(func), _) => self.function_address(func),
+            (Op::SlotAddr(slot), _) => self.slot_address(slot),
+            (Op::GrowFrame, &[bytes]) => self.grow_frame(bytes),
+            (Op::CallDwords, _) => {
+                self.call(value);
+                return Ok(());
+            }
             (Op::Load(_) | Op::Store(_) | Op::BufferLoad(_) | Op::BufferStore(_), _) => return self.transfer(value),
             (Op::LoadToLocal(_) | Op::LoadTransposed(_), _) => return self.transfer(value),
             (Op::AsyncMark | Op::AsyncWait(_), _) => self.synchronise(op),

@@ -52,10 +52,14 @@ pub(super) struct Moves {
 
 impl Moves {
     pub fn clear(&mut self) {
+        self.forget();
+        self.loops.clear();
+    }
+
+    pub fn forget(&mut self) {
         self.recent.clear();
         self.recent.resize(REMEMBERED, None);
         self.fill = None;
-        self.loops.clear();
     }
 }
 

@@ -18,12 +18,18 @@ fn tags() -> MachineValue {
 impl Selection<'_> {
     /// Whether an input comes in a register that is not allocated, and so must be moved out at once.
     pub(super) fn is_reserved(&self, input: Reg) -> bool {
-        self.analyses.reconvergence.has_tags && input.is_vector() && input.index() < RESERVED_VGPRS
+        if input.is_vector() {
+            self.analyses.reconvergence.has_tags && input.index() < RESERVED_VGPRS
+                || input.index() < self.func.reserved_vgprs
+        } else {
+            input.index() < self.func.reserved_sgprs
+        }
     }
 
     pub(super) fn start_tags(&mut self) {
         if self.analyses.reconvergence.has_tags {
             self.func.reserved_vgprs = RESERVED_VGPRS;
+            self.func.frame.flags.set(mir::FrameFlags::TAGS, self.is_callee());
             let launched = self.copy_exec();
             self.set_exec(self.constant_mask(true));
             self.write_tags(MachineValue::ZERO);

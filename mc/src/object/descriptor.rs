@@ -170,6 +170,14 @@ impl RegisterUse {
         }
     }
 
+    /// Takes in the registers of other code.
+    pub fn add(&mut self, other: RegisterUse) {
+        (self.sgprs, self.vgprs) = (self.sgprs.max(other.sgprs), self.vgprs.max(other.vgprs));
+        self.agprs = self.agprs.max(other.agprs);
+        self.extras.vcc |= other.extras.vcc;
+        self.extras.flat_scratch |= other.extras.flat_scratch;
+    }
+
     /// Takes in the registers that the hardware fills.
     pub(super) fn include_inputs(&mut self, descriptor: &Descriptor, target: &Target) {
         self.sgprs = self.sgprs.max(descriptor.initial_sgprs(target));

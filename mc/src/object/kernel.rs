@@ -7,8 +7,9 @@ use super::{
 use crate::Target;
 
 const ENTRY_ALIGNMENT: u64 = 256;
+const FUNCTION_ALIGNMENT: u64 = 4;
 
-/// A kernel's machine code.
+/// The machine code of a kernel or a function.
 #[derive(Clone, Debug, Default)]
 pub struct Code {
     /// The encoded instructions.
@@ -90,6 +91,7 @@ impl Object {
         descriptor.set_registers(target, &registers);
         descriptor.set(Field::LDS_SIZE, info.lds_size);
         descriptor.set(Field::SCRATCH_SIZE, info.scratch_size);
+        descriptor.set(Field::DYNAMIC_STACK, info.has_dynamic_stack.into());
         descriptor.set(Field::KERNARG_SIZE, info.kernarg_size);
         info.sgprs = target.declared_sgprs(registers.sgprs, registers.extras);
         info.vgprs = registers.vector_total(target);
@@ -97,7 +99,25 @@ impl Object {
         info.wave_size = target.wave_size();
         metadata::add(&mut self.metadata, target, info);
 
-        let entry = self.align(Section::Text, ENTRY_ALIGNMENT)?;
+        let symbol = Symbol { global: true, ..self.add_code(code, ENTRY_ALIGNMENT)? };
+        let function = self.add_symbol(&info.name, symbol)?;
+        self.add_descriptor(&info.name, &descriptor, function).map(drop)
+    }
+
+    /// Adds the symbol of a function that only this object sees, so that others can refer to it before it has code.
+    pub fn declare_function(&mut self, name: &str) -> Result<SymbolId, ObjectError> {
+        let symbol = self.add_code(&Code::default(), FUNCTION_ALIGNMENT)?;
+        self.add_symbol(name, symbol)
+    }
+
+    /// Gives such a function its code.
+    pub fn define_function(&mut self, function: SymbolId, code: &Code) -> Result<(), ObjectError> {
+        self.symbols[function.0 as usize].0 = self.add_code(code, FUNCTION_ALIGNMENT)?;
+        Ok(())
+    }
+
+    fn add_code(&mut self, code: &Code, alignment: u64) -> Result<Symbol, ObjectError> {
+        let entry = self.align(Section::Text, alignment)?;
         self.bytes(Section::Text).extend_from_slice(&code.bytes);
         self.relocations.extend(code.references.iter().map(|&Reference { offset, kind, symbol, addend }| Relocation {
             section: Section::Text,
@@ -107,9 +127,7 @@ impl Object {
             addend,
         }));
         let size = code.bytes.len() as u64;
-        let symbol = Symbol { section: Section::Text, offset: entry, size, kind: SymbolKind::Function, global: true };
-        let function = self.add_symbol(&info.name, symbol)?;
-        self.add_descriptor(&info.name, &descriptor, function).map(drop)
+        Ok(Symbol { section: Section::Text, offset: entry, size, kind: SymbolKind::Function, global: false })
     }
 
     /// Adds the descriptor of the kernel `name`, which starts at `entry`, and the descriptor's symbol.

@@ -209,6 +209,8 @@ pub struct KernelInfo {
     pub lds_size: u32,
     /// For each work-item.
     pub scratch_size: u32,
+    /// Recursion or `alloca` may take more than that, so the runtime provides a stack of its own choice.
+    pub has_dynamic_stack: bool,
     /// The most work-items in a work-group.
     pub max_group_size: u32,
     /// The only size of work-group that it may be launched with.
@@ -364,7 +366,7 @@ impl Packer {
         if kernel.uniform_groups {
             self.string(".uniform_work_group_size").number(1);
         }
-        _ = encode::write_bool(&mut self.string(".uses_dynamic_stack").0, false);
+        _ = encode::write_bool(&mut self.string(".uses_dynamic_stack").0, kernel.has_dynamic_stack);
         if has_type_hint {
             self.string(".vec_type_hint").string(&kernel.vector_type_hint);
         }
@@ -459,6 +461,7 @@ pub(super) fn kernels(document: &Value) -> impl Iterator<Item = Result<(&str, Ke
             kernarg_alignment: count(".kernarg_segment_align")?,
             lds_size: count(".group_segment_fixed_size")?,
             scratch_size: count(".private_segment_fixed_size")?,
+            has_dynamic_stack: kernel[".uses_dynamic_stack"].as_bool() == Some(true),
             max_group_size: count(".max_flat_workgroup_size")?,
             required_group_size: numbers(&kernel[".reqd_workgroup_size"]),
             uniform_groups: count(".uniform_work_group_size")? != 0,

@@ -41,8 +41,15 @@ const FORMS: [(BufferForm, &str); 5] = [
 ];
 
 /// The pseudo-instructions that have no parameter.
-const PSEUDOS: [(Op, &str); 5] =
-    [(Op::Group, "group"), (Op::Inputs, "inputs"), (Op::Leave, "leave"), (Op::Spill, "spill"), (Op::Reload, "reload")];
+const PSEUDOS: [(Op, &str); 7] = [
+    (Op::Group, "group"),
+    (Op::Inputs, "inputs"),
+    (Op::Leave, "leave"),
+    (Op::Spill, "spill"),
+    (Op::Reload, "reload"),
+    (Op::Return, "return"),
+    (Op::FrameSize, "frame_size"),
+];
 
 /// Single registers with names.
 const SINGLES: [(Reg, &str); 3] = [(Reg::M0, "m0"), (Reg::NULL, "null"), (Reg::SCC, "scc")];

@@ -119,6 +119,11 @@ fn function_settings(function: &mut Function, text: &str) -> Parsed<()> {
             "wave_offset" => function.frame.wave_offset = Some(register(value)?),
             "flat_scratch_init" => function.frame.flat_scratch_init = Some(register(value)?),
             "wide_elements" => function.frame.wide_elements = true,
+            "first_lane_vgpr" => function.frame.lanes[0] = number(value)?,
+            "end_lane_vgpr" => function.frame.lanes[1] = number(value)?,
+            _ if let Some(flag) = crate::FrameFlags::from_name(&key.to_ascii_uppercase()) => {
+                function.frame.flags |= flag
+            }
             _ => return Err(expected("a setting of the function", key)),
         }
     }
@@ -188,6 +193,12 @@ fn operation(text: &str) -> Parsed<Op> {
     let (name, suffix) = text.split_once('.').unwrap_or((text, ""));
     let op = match name {
         "address" => Some(Op::Address(number(suffix)?)),
+        "call" => match suffix.split_once('.') {
+            Some((sgpr, vgpr)) => {
+                Some(Op::Call(crate::Clobbers { last_sgpr: number(sgpr)?, last_vgpr: number(vgpr)? }))
+            }
+            None => None,
+        },
         "drain" => {
             let kinds = suffix.split_terminator('.').map(|kind| Drain::from_name(&kind.to_ascii_uppercase()));
             kinds.collect::<Option<Drain>>().map(Op::Drain)

@@ -108,6 +108,11 @@ impl Function {
                 register(f, reg)?;
             }
         }
+        if !self.frame.flags.is_empty() {
+            let [first, end] = self.frame.lanes.map(i64::from);
+            write_numbers(f, &[("first_lane_vgpr", first), ("end_lane_vgpr", end)])?;
+            self.frame.flags.iter_names().try_for_each(|(name, _)| write!(f, " {}", name.to_ascii_lowercase()))?;
+        }
         writeln!(f, "{}", if self.frame.wide_elements { " wide_elements" } else { "" })
     }
 }
@@ -165,6 +170,7 @@ impl Display for InstText<'_> {
             Op::Real(opcode) => f.write_str(opcode.info().name())?,
             Op::Buffer(opcode, form) => write!(f, "{}.{}", opcode.info().name(), name_of(&FORMS, form).unwrap_or("?"))?,
             Op::Address(symbol) => write!(f, "address.{symbol}")?,
+            Op::Call(clobbers) => write!(f, "call.{}.{}", clobbers.last_sgpr, clobbers.last_vgpr)?,
             Op::Drain(kinds) => {
                 f.write_str("drain")?;
                 kinds.iter_names().try_for_each(|(name, _)| write!(f, ".{}", name.to_ascii_lowercase()))?;

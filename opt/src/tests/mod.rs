@@ -34,7 +34,11 @@ fn apply(pass: &str, module: &Module, func: Func) -> Result<Body, Error> {
         unit.simplify_cfg();
     }
     match pass {
-        "inline" => unit.inline()?,
+        "inline" => {
+            let mut graph = crate::CallGraph::default();
+            graph.compute(module, &[func], crate::Policy { inlines: true, has_flat_addressing: true })?;
+            unit.inline(&graph)?;
+        }
         "promote" => _ = unit.promote(),
         "address-spaces" => unit.infer_address_spaces(),
         "constants" => _ = unit.propagate_constants(),
@@ -180,11 +184,10 @@ fn call_chain(depth: u32, calls: usize) -> (Module, Func) {
 }
 
 #[test]
-fn inlining_goes_deep_and_refuses_to_explode() {
+fn inlining_goes_deep_and_stops_before_it_explodes() {
     let (module, func) = call_chain(20_000, 1);
     assert_eq!(apply("inline", &module, func).unwrap().insts(Block::ENTRY).len(), 1);
     let (module, func) = call_chain(100, 2);
-    let error = apply("inline", &module, func).unwrap_err();
-    assert_eq!(error.kind, wavelift_ir::ErrorKind::Limit);
-    assert!(error.message.ends_with("grows `k` by more than 2000000 instructions"), "{error}");
+    let body = apply("inline", &module, func).unwrap();
+    assert!(body.insts.len() < 200_000 && body.insts.values().any(|inst| matches!(inst.op, wavelift_ir::Op::Call(_))));
 }

@@ -26,6 +26,7 @@ impl Assigner<'_> {
         }
         match inst.op {
             Op::Leave => self.assign_leave(inst, constraints),
+            Op::Call(clobbers) => self.assign_call(inst, constraints, clobbers),
             Op::Inputs => self.assign_inputs(inst, constraints),
             _ if constraints.is(Traits::IRREGULAR) || !self.sources_are_in_place(inst, constraints) => {
                 self.assign_with_moves(inst, constraints)

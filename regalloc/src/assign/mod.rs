@@ -7,6 +7,7 @@
 
 mod agprs;
 mod allocations;
+mod calls;
 mod choose;
 mod edges;
 mod entry;
@@ -85,6 +86,7 @@ pub struct State {
     uses: spill::Uses,
     slots: slots::Slots,
     agprs: agprs::Agprs,
+    calls: calls::Calls,
 
     /// The first instruction of the block that [`Assigner::reload_ahead`] has not seen.
     reloaded_up_to: usize,
@@ -183,12 +185,14 @@ impl Assigner<'_> {
         state.has_dual_issue = self.target.has_dual_issue();
         state.mover.start(SpillArea { agprs: limits.agprs, frame_start: self.function.frame.size.next_multiple_of(4) });
         let pressure = self.ranges.pressure;
+        self.find_calls();
         for class in CLASSES {
             let usable = limits.usable(class, pressure);
             let is_short = pressure[class as usize] as usize > usable.len();
             let is_crowded = class == Class::Vector && (is_short || pressure[class as usize] > CROWDED);
             let tile = if is_crowded && self.ranges.widest >= 4 { 1 << self.ranges.widest.min(16).ilog2() } else { 1 };
-            let preferred = limits.preferred(class, pressure).next_multiple_of(tile.min(4));
+            let preferred = limits.preferred(class, pressure) + self.state.calls.clobbered[class as usize];
+            let preferred = preferred.next_multiple_of(tile.min(4));
             self.state.files[class as usize].start_function(class, usable, preferred, tile);
             if is_short {
                 self.prepare_spilling();
@@ -197,6 +201,7 @@ impl Assigner<'_> {
                 self.prepare_agprs();
             }
         }
+        self.reserve_for_call();
     }
 
     fn assign_block(&mut self) -> Result<(), AllocError> {
@@ -232,19 +237,21 @@ impl Assigner<'_> {
         if scalars == 0 {
             return Ok(());
         }
-        let operands = &mut self.function.operands;
+        let operands = &self.function.operands;
         let mut is_lane = lane_operands.iter().map(|&at| at as usize).peekable();
         let others = operands.iter().enumerate().filter(|(at, _)| is_lane.next_if_eq(at).is_none());
         let ends = others.filter_map(|(_, operand)| match *operand {
             Operand::Phys(reg) if reg.is_vector() && !reg.is_agpr() => Some(reg.index() + 1),
             _ => None,
         });
-        let first = ends.max().unwrap_or(0);
-        if u32::from(first) + scalars.div_ceil(self.target.wave_size()) > limits.most_vgprs {
+        let (first, count) =
+            (ends.fold(self.function.reserved_vgprs, u16::max), scalars.div_ceil(self.target.wave_size()));
+        if u32::from(first) + count > limits.most_vgprs {
             return Err(AllocError::TooManyScalars(self.ranges.pressure[Class::Scalar as usize]));
         }
-        for &at in lane_operands {
-            if let Operand::Phys(reg) = &mut operands[at as usize] {
+        let first = self.place_lanes(first, count as u16, limits.most_vgprs as u16);
+        for &at in &self.state.mover.lane_operands {
+            if let Operand::Phys(reg) = &mut self.function.operands[at as usize] {
                 *reg = reg.plus(first);
             }
         }

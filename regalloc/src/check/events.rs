@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wavelift_mc::{Accepts, Flags, Reg, Slot, Target, op};
-use wavelift_mir::{Block, Class, Function, Inst, InstFlags, Op, Operand, VReg};
+use wavelift_mir::{Block, Class, Clobbers, Function, Inst, InstFlags, Op, Operand, VReg};
 
 use super::{Location, Value};
 
@@ -20,6 +20,8 @@ pub(super) enum Event {
         from: Location,
     },
     Swap(Location, Location),
+    /// A callee runs, while these VGPRs wait in the frame.
+    Call(Clobbers, Vec<Reg>),
     /// The start of a gap whose inputs arrive in this register.
     Holds(Reg),
     /// From here on, each key is another name for its value.
@@ -120,12 +122,18 @@ impl<'a> Decoder<'a> {
     fn check_exec_is_right(&self, block: Block, markers: &[Inst], next: Option<&Inst>) -> Result<(), String> {
         let is_logical_split =
             !self.before.blocks.is_valid(block) && self.after.blocks[block][Class::Vector].succs.len() == 1;
-        let is_witness = |inst: &Inst| inst.op == Op::Leave || self.has_vectors(inst);
+        let is_witness = |inst: &Inst| matches!(inst.op, Op::Leave | Op::Call(_)) || self.has_vectors(inst);
         require(is_logical_split || markers.iter().chain(next).any(is_witness), || "vector code is out of place".into())
     }
 
     fn inst(&self, inst: &Inst, events: &mut Vec<Event>) -> Result<(), String> {
         for slot in (Inst::RESULT_SLOTS..inst.ends.len()).chain(0..Inst::RESULT_SLOTS) {
+            if let (Op::Call(clobbers), 0) = (inst.op, slot) {
+                events.push(Event::Call(
+                    clobbers,
+                    self.after.frame.saved_for_call(clobbers).map(|(vgpr, _)| vgpr).collect(),
+                ));
+            }
             let (before, after) = (&self.before[inst.slot(slot)], &self.after[inst.slot(slot)]);
             if before.iter().all(|operand| matches!(operand, Operand::Phys(_) | Operand::Imm(_))) {
                 require(before == after, || format!("{before:?} became {after:?}"))?;
@@ -195,7 +203,9 @@ impl<'a> Decoder<'a> {
         let index = u32::from(reg.index());
         if reg.is_vector() {
             let most = self.target.max_vgprs_for_group(self.before.max_group_size);
-            return !reg.is_agpr() && index < most && !self.lane_vgprs.contains(&reg);
+            return !reg.is_agpr()
+                && (self.before.reserved_vgprs.into()..most).contains(&index)
+                && !self.lane_vgprs.contains(&reg);
         }
         let numbered = u32::from(self.before.reserved_sgprs)..self.target.addressable_sgprs() - 2;
         numbered.contains(&index) || [Reg::VCC, Reg::VCC.plus(1)].contains(&reg)
@@ -294,6 +304,8 @@ impl<'a> Decoder<'a> {
                 return Ok(());
             }
             (Op::Real(op::V_WRITELANE_B32), &[Phys(to)], &[Phys(from), Imm(lane), Phys(tied)]) if to == tied => {
+                let [first, end] = self.after.frame.lanes;
+                require((first..end).contains(&to.index()), || format!("{to:?} would not be saved for a caller"))?;
                 Event::Move { to: Lane(to, lane % self.target.wave_size()), from: reg(from) }
             }
             (Op::Real(op::V_READLANE_B32), &[Phys(to)], &[Phys(from), Imm(lane)]) => {

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 use wavelift_mc::{Reg, Target};
-use wavelift_mir::{Block, Class, Function, VReg};
+use wavelift_mir::{Block, Class, Clobbers, Function, VReg};
 
 use self::events::{Decoder, Event};
 
@@ -31,6 +31,17 @@ enum Location {
 }
 
 impl Location {
+    fn survives(self, clobbers: Clobbers, saved: &[Reg]) -> bool {
+        match self {
+            Location::Frame(_) => true,
+            Location::Lane(vgpr, _) if saved.contains(&vgpr) => true,
+            Location::Reg(reg) if reg.is_sgpr() => reg.index() > clobbers.last_sgpr.into(),
+            Location::Reg(reg) | Location::Lane(reg, _) => {
+                reg.is_vector() && !reg.is_agpr() && reg.index() > clobbers.last_vgpr.into()
+            }
+        }
+    }
+
     fn class(self) -> Class {
         match self {
             Location::Reg(reg) if reg.is_vector() => Class::Vector,
@@ -84,6 +95,11 @@ impl Needs {
             match *event {
                 Event::Read(location, value) => drop(self.add(location, value)?),
                 Event::Write(location, value) => self.write(location, value)?,
+                Event::Call(clobbers, ref saved) => {
+                    if let Some((location, value)) = self.0.iter().find(|need| !need.0.survives(clobbers, saved)) {
+                        return Err(format!("{location:?} must hold {value:?}, but a callee may overwrite it"));
+                    }
+                }
                 Event::Holds(reg) => {
                     self.0.retain(|&location, &mut value| (location, value) != (Location::Reg(reg), Value::Held(reg)));
                 }

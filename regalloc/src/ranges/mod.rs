@@ -287,7 +287,7 @@ impl Walk<'_> {
                 constraints.traits |= Traits::TUPLES;
                 self.note_tuples(inst);
             }
-            if inst.dst(0).len > 1 && inst.op != Op::Inputs {
+            if inst.dst(0).len > 1 && !matches!(inst.op, Op::Inputs | Op::Call(_)) {
                 self.note_wide_result(inst.dst(0));
             }
             self.ranges.constraints[now as usize] = constraints;

@@ -53,7 +53,7 @@ impl Effects {
     fn of_pseudo(op: Op) -> Effects {
         let (order, glue) = match op {
             Op::Address(_) => (Order::Free, Glue::WRITES_SCC),
-            Op::Group => (Order::Free, Glue::empty()),
+            Op::Group | Op::FrameSize => (Order::Free, Glue::empty()),
             Op::Drain(_) => (Order::Fence, Glue::empty()),
             _ => (Order::Boundary, Glue::empty()),
         };

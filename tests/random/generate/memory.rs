@@ -56,13 +56,14 @@ impl Generator<'_> {
     }
 
     pub(super) fn private_region(&mut self) -> Value {
-        let extra = self.choose(&[0, 0, 0, 16, 4096]);
+        let must_be_small = self.plan.calls.have_unknown_depth() || self.plan.statements.contains(&Statement::Alloca);
+        let extra = self.choose(&[0, 0, 0, 16, if must_be_small && !self.is_kernel { 32 } else { 4096 }]);
         let slot = self.b.private_memory(extra + REGION_BYTES, 16);
         let region = self.offset(slot, extra.into(), true);
         self.fill(region)
     }
 
-    fn fill(&mut self, region: Value) -> Value {
+    pub(super) fn fill(&mut self, region: Value) -> Value {
         let start = 16 * self.rng.i64(0..20);
         let source = self.offset(self.record, start, true);
         for index in 0..REGION_BYTES / 16 {

@@ -3,6 +3,7 @@
 //! Each program draws its own mix of types and constructs, so that rare combinations are dense in some programs.
 
 mod arithmetic;
+mod calls;
 mod control;
 mod memory;
 mod poison;
@@ -14,6 +15,7 @@ use wavelift_ir::{
     AddressSpace, Axis, Block, Builder, Builtin, DataPointer, Func, Global, GlobalData, Module, Op, Type, Value,
 };
 
+use self::calls::{Callee, Calls};
 use super::case::{Case, RECORD_BYTES, SHARED_BYTES, data};
 
 /// The bytes that each work-item may read and write behind a pointer in the pool, which is aligned to 16.
@@ -30,6 +32,7 @@ enum Statement {
     Exchange,
     Wave,
     Call,
+    Alloca,
     Pressure,
     If,
     Switch,
@@ -50,6 +53,7 @@ struct Plan {
     types: Vec<Type>,
     spaces: Vec<AddressSpace>,
     flushes: bool,
+    calls: Calls,
     /// Out of 8: how often a construct is uniform, and how often a value that nothing uses is stored.
     uniformity: u8,
     thoroughness: u8,
@@ -78,7 +82,8 @@ struct Generator<'a> {
     b: Builder<'a>,
     rng: &'a mut Rng,
     plan: &'a Plan,
-    callees: &'a [(Func, Vec<Type>)],
+    callees: &'a [Callee],
+    is_kernel: bool,
     /// The values that reach here.
     pool: Vec<Known>,
     labels: Vec<Label>,
@@ -104,7 +109,7 @@ pub fn generate(seed: u64, target: Target) -> Case {
     let plan = plan(&mut rng, &mut module, target, group);
     let mut callees = Vec::new();
     while plan.statements.contains(&Statement::Call) && callees.len() < 2 {
-        callees.push(function(&mut rng, &mut module, &plan, &callees));
+        callees.push(calls::callee(&mut rng, &mut module, &plan, &callees));
     }
     kernel(&mut rng, &mut module, &plan, &callees);
     // The widest instructions need about this many registers at once.
@@ -126,6 +131,7 @@ fn plan(rng: &mut Rng, module: &mut Module, target: Target, group: u32) -> Plan 
         statements.extend(std::iter::repeat_n(kind, [0, 0, 1, 2][rng.usize(..4)]));
     }
     statements.extend([Endless, Poison, Poison, Pointers].into_iter().filter(|_| rng.u8(..3) == 0));
+    statements.extend((rng.u8(..8) == 0).then_some(Alloca));
     // Where lanes meet again is only defined for structured control flow.
     if statements.contains(&Wave) {
         statements.retain(|kind| !matches!(kind, Tangle | Leave | Switch));
@@ -159,33 +165,21 @@ fn plan(rng: &mut Rng, module: &mut Module, target: Target, group: u32) -> Plan 
     // Whether a conversion to or from `bf16` flushes is unspecified.
     let flushes = rng.u8(..4) == 0 && !types.contains(&Type::BF16);
     let (uniformity, thoroughness) = (rng.u8(1..7), rng.u8(4..=8));
-    Plan { target, group, statements, types, spaces, flushes, uniformity, thoroughness, table }
+    Plan {
+        target,
+        group,
+        statements,
+        types,
+        spaces,
+        flushes,
+        calls: Calls::choose(rng),
+        uniformity,
+        thoroughness,
+        table,
+    }
 }
 
-fn function(rng: &mut Rng, module: &mut Module, plan: &Plan, callees: &[(Func, Vec<Type>)]) -> (Func, Vec<Type>) {
-    let mut types = |count| (0..count).map(|_| plan.types[rng.usize(..plan.types.len())]).collect::<Vec<_>>();
-    let (params, results) = (types(3), types(callees.len() + 1));
-    let mut b = Builder::function(module, format!("helper{}", callees.len()), &results);
-    let pointers = [GLOBAL; 3].map(|ty| b.param("", ty));
-    let mut generator = Generator::new(b, rng, plan, callees, pointers);
-    // A callee cannot know that the whole group calls it.
-    (generator.divergence, generator.fuel) = (1, 6);
-    for ty in plan.spaces.iter().map(|&space| Type::ptr(space)) {
-        let region = generator.b.param("", ty);
-        generator.regions.push(region);
-    }
-    for &ty in &params {
-        let value = generator.b.param("", ty);
-        generator.add(value, false);
-    }
-    if plan.spaces.contains(&AddressSpace::Private) && generator.rng.bool() {
-        let own = generator.private_region();
-        generator.add(own, false);
-    }
-    (generator.finish(&results), params)
-}
-
-fn kernel(rng: &mut Rng, module: &mut Module, plan: &Plan, callees: &[(Func, Vec<Type>)]) {
+fn kernel(rng: &mut Rng, module: &mut Module, plan: &Plan, callees: &[Callee]) {
     let mut b = Builder::kernel(module, "random");
     let [input, output] = ["input", "output"].map(|name| b.param(name, GLOBAL));
     let attributes = b.attributes().unwrap();
@@ -217,7 +211,7 @@ impl<'a> Generator<'a> {
         b: Builder<'a>,
         rng: &'a mut Rng,
         plan: &'a Plan,
-        callees: &'a [(Func, Vec<Type>)],
+        callees: &'a [Callee],
         [input, record, output]: [Value; 3],
     ) -> Generator<'a> {
         let (fuel, recorded) = (rng.u32(4..40), rng.u32(..RECORD_BYTES));
@@ -228,6 +222,7 @@ impl<'a> Generator<'a> {
             rng,
             plan,
             callees,
+            is_kernel: true,
             pool,
             labels,
             depth,
@@ -268,6 +263,7 @@ impl<'a> Generator<'a> {
             Statement::Exchange if self.divergence == 0 => self.exchange(),
             Statement::Wave => self.wave_operation(),
             Statement::Call if !self.callees.is_empty() => self.call(),
+            Statement::Alloca => self.grow_frame(),
             Statement::Pressure if self.rng.u8(..3) == 0 => self.pressure(),
             Statement::If if may_nest => self.if_else(),
             Statement::Switch if may_nest => self.switch(),
@@ -278,17 +274,6 @@ impl<'a> Generator<'a> {
             Statement::Pointers => self.compare_pointers(),
             Statement::Leave => self.leave(),
             _ => self.arithmetic(),
-        }
-    }
-
-    fn call(&mut self) {
-        let (callee, params) = &self.callees[self.rng.usize(..self.callees.len())];
-        let mut args = vec![self.input, self.record, self.output];
-        let types = self.plan.spaces.iter().map(|&space| Type::ptr(space)).chain(params.iter().copied());
-        args.extend(types.map(|ty| self.pick(ty, false)));
-        self.fuel = self.fuel.saturating_sub(3);
-        for result in self.b.call(*callee, &args) {
-            self.add(result, false);
         }
     }
 

@@ -164,7 +164,12 @@ impl Lowering<'_> {
 
     /// Starts a call through a pointer, which is its first operand.
     fn indirect(&mut self, pointer: &Use, result: Ty, args: &mut Arguments) -> Result<Op> {
-        args.push(self.single_operand(pointer)?);
+        // Clang's tables of virtual functions hold global pointers.
+        let mut pointer = self.single_operand(pointer)?;
+        if self.out.body.ty(pointer) == Type::ptr(AddressSpace::Global) {
+            pointer = self.out.typed(Op::SpaceCast, Type::ptr(AddressSpace::Flat), &[pointer]);
+        }
+        args.push(pointer);
         let results = self.result_types(result)?;
         Ok(Op::CallIndirect(self.module.returns.push(results)))
     }

@@ -1,9 +1,7 @@
 //! Addresses, stack slots, loads, stores, atomics and fences.
 
 use smallvec::SmallVec;
-use wavelift_ir::{
-    Access, AddressSpace, AtomicOp, Block, Flags, Hints, IntCond, Op, Ordering, Scalar, SlotData, Spaces, Type, Value,
-};
+use wavelift_ir::{Access, AtomicOp, Flags, Hints, IntCond, Op, Ordering, Scalar, Spaces, Type, Value};
 
 use super::Lowering;
 use super::parts::Parts;

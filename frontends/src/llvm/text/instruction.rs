@@ -227,17 +227,16 @@ impl Parser<'_> {
         inst.flags = self.flags();
         self.calling_convention()?;
         self.param_attributes()?;
-        if self.text.peek() == b'a' {
-            self.address_space()?;
-        }
+        let is_global = self.text.peek() == b'a' && self.address_space()? == 1;
         inst.ty = self.result_ty()?;
         let fixed = if self.text.eat(b'(') { self.parameter_types()? } else { None };
-        let callee = self.callee()?;
+        let callee = self.callee(if is_global { AddressSpace::Global } else { AddressSpace::Flat })?;
         let (first, mut aligns_log2) = (self.out.operands.len(), [0; 2]);
         self.text.expect(b'(')?;
         self.list(b')', |parser| {
             if parser.spaced_operand().is_none()
-                && let Some(align) = parser.argument(fixed.is_some_and(|fixed| parser.out.operands.len() - first >= fixed.into()))?
+                && let Some(align) =
+                    parser.argument(fixed.is_some_and(|fixed| parser.out.operands.len() - first >= fixed.into()))?
                 && let Some(slot) = aligns_log2.get_mut(parser.out.operands.len() - 1 - first)
             {
                 *slot = align.trailing_zeros() as u8;
@@ -275,12 +274,12 @@ impl Parser<'_> {
         Ok(fixed)
     }
 
-    fn callee(&mut self) -> Result<Callee> {
+    fn callee(&mut self, space: AddressSpace) -> Result<Callee> {
         if self.text.peek() == b'@' {
             let name = self.symbol_name()?;
             return self.reach(name).map(Callee::Symbol);
         } else if !self.text.eat_word("asm") {
-            return self.value(Ty::Single(Type::ptr(AddressSpace::Flat))).map(|()| Callee::Pointer);
+            return self.value(Ty::Single(Type::ptr(space))).map(|()| Callee::Pointer);
         }
         // All assembly is taken to have side effects.
         self.text.eat_word("sideeffect");

@@ -1,4 +1,4 @@
-//! Functions and calls. The middle end inlines them.
+//! Functions and calls. The middle end decides which to inline.
 //!
 //! A function is lowered at its first call, and again for each other kernel or each other kind of pointer argument,
 //! because an access needs the address space, layout and hints of its pointer. It gets the kernel's buffers,

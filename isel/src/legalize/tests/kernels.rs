@@ -10,7 +10,14 @@ pub fn legalize(source: &str, target: Target) -> Result<(Module, Legal), Error> 
     let module = parse(source).and_then(|module| verify(&module).map(|()| module));
     let module = module.unwrap_or_else(|error| panic!("{error} in {source}"));
     let (function, mut legal) = (module.functions.values().next().unwrap(), Legal::default());
-    Legalizer::default().legalize(&module, function.kernel.as_ref().unwrap(), &function.body, target, &mut legal)?;
+    Legalizer::default().legalize(
+        &module,
+        function.kernel.as_ref().unwrap(),
+        Default::default(),
+        &function.body,
+        target,
+        &mut legal,
+    )?;
     let verdict = Verifier::default().body(&module, &legal.body, &[]);
     verdict.unwrap_or_else(|error| panic!("{error} in {}", legal.body));
     contract::check(&legal, target);

@@ -60,7 +60,9 @@ impl Case {
 
     fn legalize(&self, target: Target) -> Legal {
         let mut legal = Legal::default();
-        Legalizer::default().legalize(&Module::default(), &self.kernel, &self.body, target, &mut legal).unwrap();
+        Legalizer::default()
+            .legalize(&Module::default(), &self.kernel, Default::default(), &self.body, target, &mut legal)
+            .unwrap();
         Verifier::default().body(&Module::default(), &legal.body, &[]).unwrap();
         contract::check(&legal, target);
         legal

@@ -105,7 +105,7 @@ impl Listing {
     }
 }
 
-/// Finds the branches of a section, and the additions that make the address of something outside it.
+/// Finds the branches of a section, and the additions that make the address of data or of a function.
 fn link(lines: &mut [Line], section: &LoadedSection) {
     // The pair that holds the program counter, its value, and the line that has added to its low half, with how much.
     let mut counter = None;
@@ -128,7 +128,8 @@ fn link(lines: &mut [Line], section: &LoadedSection) {
                 counter = None;
                 let Some(high) = added_to(&inst, pair.plus(1)) else { continue };
                 let address = origin.wrapping_add(u64::from(high) << 32 | u64::from(low));
-                if address.wrapping_sub(section.address) >= section.size {
+                // A long branch has no literal for the high half, and the address of a function does.
+                if address.wrapping_sub(section.address) >= section.size || inst.has_literal() {
                     lines[low_line].link = Link::Distance { suffix: "@rel32@lo", address, origin };
                     if inst.has_literal() {
                         lines[index].link = Link::Distance { suffix: "@rel32@hi", address, origin };
