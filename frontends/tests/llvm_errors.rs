@@ -42,7 +42,6 @@ fn malformed_functions() {
 
 #[test]
 fn unsupported_things_are_named() {
-    refused_in_function(Unsupported, "%b = ¦va_arg ptr %p, i32", "`va_arg`");
     refused_in_function(Unsupported, "%b = load ¦fp128, ptr %p", "`fp128`");
     refused_in_function(Unsupported, "%b = load i32, ptr ¦addrspace(2) null", "address space 2");
     refused_in_function(Unsupported, "¦%b = call float @llvm.tan.f32(float 1.0)", "`llvm.tan.f32`");

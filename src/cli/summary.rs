@@ -25,8 +25,9 @@ pub fn text(compiled: &Compiled) -> String {
     let line = |(kernel, code_size): (&KernelInfo, u64)| {
         let KernelInfo { name, sgprs, vgprs, lds_size, scratch_size, sgpr_spills, vgpr_spills, .. } = kernel;
         let (occupancy, max_waves) = (compiled.occupancy(kernel), compiled.target.max_waves());
+        let stack = if kernel.has_dynamic_stack { " and a dynamic stack" } else { "" };
         format!(
-            "{name}: {sgprs} SGPRs, {vgprs} VGPRs, {lds_size} bytes of LDS, {scratch_size} bytes of scratch, \
+            "{name}: {sgprs} SGPRs, {vgprs} VGPRs, {lds_size} bytes of LDS, {scratch_size} bytes of scratch{stack}, \
              occupancy {occupancy} of {max_waves} waves, {code_size} bytes of code, \
              {sgpr_spills} SGPR and {vgpr_spills} VGPR spills\n"
         )
@@ -47,6 +48,7 @@ pub fn json(compiled: &Compiled, input: &str) -> Vec<Value> {
             "agprs": kernel.agprs,
             "lds_size": kernel.lds_size,
             "scratch_size": kernel.scratch_size,
+            "has_dynamic_stack": kernel.has_dynamic_stack,
             "occupancy": compiled.occupancy(kernel),
             "max_occupancy": compiled.target.max_waves(),
             "code_size": code_size,
