@@ -1,5 +1,5 @@
 //! AMDGPU's regular intrinsics: those that are one machine instruction. Each is a [`Row`] of a table, which is all that
-//! the readers, the verifier and instruction selection know of it. `docs/architecture.md` says how to add one.
+//! the readers, the verifier and instruction selection know of it. `docs/extending.md` says how to add one.
 
 mod arithmetic;
 mod control;
