@@ -168,22 +168,7 @@ impl Machine<'_> {
             IncWrap => return smallvec![if before >= operand { 0 } else { before + 1 }],
             DecWrap => return smallvec![if before == 0 || before > operand { operand } else { before - 1 }],
             USubCond => return smallvec![before.checked_sub(operand).unwrap_or(before)],
-            Add => Op::Add,
-            Sub => Op::Sub,
-            And => Op::And,
-            Or => Op::Or,
-            Xor => Op::Xor,
-            UMin => Op::UMin,
-            UMax => Op::UMax,
-            SMin => Op::SMin,
-            SMax => Op::SMax,
-            USubSat => Op::USubSat,
-            FAdd => Op::FAdd,
-            FSub => Op::FSub,
-            FMin => Op::FMin,
-            FMax => Op::FMax,
-            FMinimum => Op::FMinimum,
-            FMaximum => Op::FMaximum,
+            _ => kind.operation().expect("the others are above"),
         };
         let lane = |(&old, &operand)| {
             let new = eval(op, ty, &[ty], &[old, operand], self.mode).expect("the operation is defined everywhere");
