@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::link::Symbols;
-use wavelift_ir::{AddressSpace, Func, Global, Module, Verifier};
+use wavelift_ir::{AddressSpace, Func, Global, Labels, Module, Verifier};
 use wavelift_isel::Callees;
 use wavelift_mc::Target;
 use wavelift_mc::object::{Data, Image, KernelInfo, Object, Section, SymbolId};
@@ -185,6 +185,8 @@ impl Back {
         runner.time(Pass::Inline, || functions.declare(module, &work, target, options, object))?;
         runner.time(Pass::Object, || add_data(module, &functions.callees, object, symbols))?;
         let pipelines = at_least(pipelines, options.jobs.min(work.len()).max(1));
+        let labels = (!options.print_after.is_empty()).then(|| Labels::new(module));
+        let labels = labels.as_ref();
 
         // Follows the addition of some code to the object.
         let mut note =
@@ -199,7 +201,7 @@ impl Back {
             module,
             |callees, routine| {
                 pipelines[0].compile(
-                    Job { module, symbols, callees, target, options },
+                    Job { module, labels, symbols, callees, target, options },
                     routine.func,
                     Some(&routine.kernel()),
                 )
@@ -212,8 +214,11 @@ impl Back {
         )?;
 
         let compile = |pipeline: &mut Pipeline, &func: &Func| {
-            let finished =
-                pipeline.compile(Job { module, symbols, callees: &functions.callees, target, options }, func, None);
+            let finished = pipeline.compile(
+                Job { module, labels, symbols, callees: &functions.callees, target, options },
+                func,
+                None,
+            );
             let finished = finished.and_then(|finished| functions.check(&finished.summary).map(|()| finished));
             finished.map_err(|error| error.in_kernel(&module.functions[func].name))
         };

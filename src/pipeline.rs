@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use cranelift_entity::SecondaryMap;
 use wavelift_emit::Emitter;
-use wavelift_ir::{Block, Body, Func, Global, Kernel, Module, Type, Value};
+use wavelift_ir::{Block, Body, Func, Global, Kernel, Labels, Module, Type, Value};
 use wavelift_isel::legalize::{Calling, Legal, Legalizer, argument_number};
 use wavelift_isel::{Callees, Input, Merged, Merger, Selector, Summary, addr64};
 use wavelift_mc::object::{Code, Descriptor, Field, KernelInfo};
@@ -26,6 +26,8 @@ const MAX_ROUNDS: u32 = 10;
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub module: &'a Module,
+    /// Only if something is to be printed.
+    pub labels: Option<&'a Labels<'a>>,
     pub symbols: &'a SecondaryMap<Global, u16>,
     pub callees: &'a Callees,
     pub target: Target,
@@ -78,7 +80,7 @@ impl Pipeline {
 
     fn run(&mut self, job: Job<'_>, func: Func, context: Option<&Kernel>) -> Result<Finished, Error> {
         let Pipeline { optimizer, selector, allocator, emitter, arg_types, legal, machine, .. } = self;
-        let Job { module, symbols, callees, target, options } = job;
+        let Job { module, labels, symbols, callees, target, options } = job;
         let function = &module.functions[func];
         let (kernel, position) =
             (context.or(function.kernel.as_ref()).expect("it is one or the other"), function.position);
@@ -86,7 +88,7 @@ impl Pipeline {
         (signature.host_args, signature.float_mode) =
             (signature.host_args.filter(|_| context.is_none()), kernel.float_mode());
         let (mut info, mut report) = (KernelInfo::default(), Report::default());
-        let run = &mut KernelRunner { runner: Runner { options, report: &mut report }, module, func, target };
+        let run = &mut KernelRunner { runner: Runner { options, report: &mut report }, module, labels, func, target };
         arg_types.clear();
         arg_types.extend(function.body.params(Block::ENTRY).iter().map(|&param| function.body.ty(param)));
 

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 use std::time::Instant;
 
 use wavelift_emit::{self as emit, CheckError, Emitter, Snapshot};
-use wavelift_ir::{Body, Exit, Func, Module, Verifier};
+use wavelift_ir::{Body, Exit, Func, Labels, Module, Verifier};
 use wavelift_mc::Target;
 use wavelift_mir::{self as mir, Stage};
 use wavelift_opt::Unit;
@@ -42,6 +42,7 @@ impl Runner<'_> {
 pub struct KernelRunner<'a> {
     pub runner: Runner<'a>,
     pub module: &'a Module,
+    pub labels: Option<&'a Labels<'a>>,
     pub func: Func,
     pub target: Target,
 }
@@ -94,7 +95,9 @@ impl KernelRunner<'_> {
 
     /// Prints and verifies the IR that a pass has left.
     pub fn show_ir(&mut self, pass: Pass, body: &Body) -> Result<(), Error> {
-        self.print(pass, &self.module.display_body(self.func, body));
+        if let Some(labels) = self.labels {
+            self.print(pass, &labels.display_body(self.func, body));
+        }
         if self.runner.options.self_check {
             // Legalization changes the types of the results.
             let returning = body.blocks.keys().find(|&block| matches!(body[block].exit, Exit::Return(_)));

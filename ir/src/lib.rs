@@ -36,6 +36,6 @@ pub use module::{
 };
 pub use op::{Axis, Builtin, Dot, Flags, FloatCond, IntCond, Math, ModeField, Native, Op, Rounding, WaveOp};
 pub use reduction::{ReduceOp, Reduction, Span};
-pub use text::{parse, parse_into};
+pub use text::{Labels, parse, parse_into};
 pub use types::{AddressSpace, Scalar, Type};
 pub use verify::{Verifier, verify};

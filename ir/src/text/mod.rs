@@ -13,3 +13,4 @@ mod print;
 mod tests;
 
 pub use parse::{parse, parse_into};
+pub use print::Labels;

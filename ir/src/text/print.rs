@@ -14,7 +14,7 @@ use crate::*;
 
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let symbols = Symbols::new(self);
+        let symbols = Labels::new(self);
         let setting = |name, is_on| format!("{name} {}", if is_on { "on" } else { "off" });
         let settings = [
             self.processor.as_ref().map(|processor| format!("processor {processor:?}")),
@@ -48,21 +48,11 @@ impl Display for Module {
     }
 }
 
-impl Module {
-    /// The text of a function with another body, such as a copy that passes are working on.
-    pub fn display_body<'a>(&'a self, func: Func, body: &'a Body) -> impl Display + 'a {
-        fmt::from_fn(move |f| {
-            let symbols = Symbols::new(self);
-            write_function(f, &symbols, &self.functions[func], &symbols.functions[func], body)
-        })
-    }
-}
-
 /// Without its module, a body shows the functions and variables that it uses by number.
 impl Display for Body {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let function = Function { name: "body".into(), ..Function::default() };
-        write_function(f, &Symbols::new(&Module::default()), &function, "body", self)
+        write_function(f, &Labels::new(&Module::default()), &function, "body", self)
     }
 }
 
@@ -75,14 +65,15 @@ fn symbol(label: &str) -> impl Display {
 }
 
 /// A label of its own for each function and variable, whose names need not differ.
-struct Symbols<'a> {
+pub struct Labels<'a> {
     module: &'a Module,
     functions: SecondaryMap<Func, String>,
     globals: SecondaryMap<Global, String>,
 }
 
-impl Symbols<'_> {
-    fn new(module: &Module) -> Symbols<'_> {
+impl Labels<'_> {
+    /// Takes a walk over the module, so keep them to print many of its functions.
+    pub fn new(module: &Module) -> Labels<'_> {
         let mut taken = HashSet::new();
         let mut unique = |name: &str| {
             let mut label = name.to_owned();
@@ -93,7 +84,12 @@ impl Symbols<'_> {
         };
         let functions = module.functions.iter().map(|(func, data)| (func, unique(&data.name))).collect();
         let globals = module.globals.iter().map(|(global, data)| (global, unique(&data.name))).collect();
-        Symbols { module, functions, globals }
+        Labels { module, functions, globals }
+    }
+
+    /// The text of a function with another body, such as a copy that passes are working on.
+    pub fn display_body(&self, func: Func, body: &Body) -> impl Display {
+        fmt::from_fn(move |f| write_function(f, self, &self.module.functions[func], &self.functions[func], body))
     }
 
     fn function(&self, func: Func) -> String {
@@ -113,7 +109,7 @@ impl Symbols<'_> {
     }
 }
 
-fn write_global(f: &mut Formatter<'_>, symbols: &Symbols, global: Global) -> fmt::Result {
+fn write_global(f: &mut Formatter<'_>, symbols: &Labels, global: Global) -> fmt::Result {
     let data = &symbols.module.globals[global];
     let mut list = Writer::default();
     list.string("name", &mut data.name.clone(), &symbols.globals[global]);
@@ -141,7 +137,7 @@ fn write_global(f: &mut Formatter<'_>, symbols: &Symbols, global: Global) -> fmt
 
 fn write_function(
     f: &mut Formatter<'_>,
-    symbols: &Symbols,
+    symbols: &Labels,
     function: &Function,
     label: &str,
     body: &Body,
@@ -189,7 +185,7 @@ fn separator(index: usize) -> &'static str {
 }
 
 struct Printer<'a> {
-    symbols: &'a Symbols<'a>,
+    symbols: &'a Labels<'a>,
     body: &'a Body,
     /// Empty for values that nothing can refer to.
     labels: SecondaryMap<Value, String>,
@@ -198,7 +194,7 @@ struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    fn new(symbols: &'a Symbols, body: &'a Body, args: &[KernelArg], own_numbers: bool) -> Printer<'a> {
+    fn new(symbols: &'a Labels, body: &'a Body, args: &[KernelArg], own_numbers: bool) -> Printer<'a> {
         let mut printer = Printer { symbols, body, labels: SecondaryMap::new(), own_results: SecondaryMap::new() };
         let mut uses = SecondaryMap::<Value, usize>::new();
         for value in body.blocks.keys().flat_map(|block| valid(body, body.insts(block))) {

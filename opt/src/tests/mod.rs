@@ -12,7 +12,7 @@ use cranelift_entity::SecondaryMap;
 use super::*;
 use wavelift_ir::cfg::Cfg;
 use wavelift_ir::interpret::{Argument, Dispatch};
-use wavelift_ir::{Block, Body, Error, Exit, Func, Module, Value, Verifier, parse, verify};
+use wavelift_ir::{Block, Body, Error, Exit, Func, Labels, Module, Value, Verifier, parse, verify};
 
 const SEPARATOR: &str = "; becomes\n";
 
@@ -110,7 +110,7 @@ fn files() {
         let pass = input.lines().next().and_then(|line| line.strip_prefix("; pass: ")).unwrap();
         let (module, func) = read(input);
         let actual = match apply(pass, &module, func) {
-            Ok(body) => module.display_body(func, &body).to_string(),
+            Ok(body) => Labels::new(&module).display_body(func, &body).to_string(),
             Err(error) => format!("line {}: {error}\n", input[..error.position.0 as usize].lines().count()),
         };
         if std::env::var_os("BLESS").is_some() {
@@ -164,7 +164,7 @@ fn rounds_that_the_unrolling_factor_leaves_over_run_first() {
             }}"
         ));
         let body = apply("unroll", &module, func).unwrap();
-        let loads = module.display_body(func, &body).to_string().matches("= load").count();
+        let loads = Labels::new(&module).display_body(func, &body).to_string().matches("= load").count();
         assert_eq!(loads as u32, 16 + trips % 16);
         module.functions[func].body = body;
         let mut args = [Argument::Buffer(vec![0; 4])];
