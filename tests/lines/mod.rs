@@ -58,6 +58,15 @@ fn a_fault_names_the_line_and_the_call_that_it_is_inlined_at() {
 }
 
 #[test]
+fn a_line_is_quoted_whatever_ends_it() {
+    for end in ["\n", "\r\n", "\r"] {
+        let contents = format!("\u{feff}one{end}{end}\tthree{end}four");
+        let quoted = [1, 2, 3, 4, 5].map(|line| SourceLine::new("file", line, 0, "", Some(contents.as_bytes())).text);
+        assert_eq!(quoted.each_ref().map(Option::as_deref), [Some("one"), None, Some("three"), Some("four"), None]);
+    }
+}
+
+#[test]
 fn the_code_of_a_library_counts_as_its_call() {
     let mut compiler = compiler("gfx900");
     compiler.options.libraries.push(Library::read("put", PUT, Language::Wir).unwrap());

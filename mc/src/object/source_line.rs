@@ -65,9 +65,18 @@ impl Display for SourceLine {
 }
 
 fn quote(contents: impl BufRead, line: u32) -> Option<String> {
-    let bytes = contents.split(b'\n').nth(line.checked_sub(1)? as usize)?.ok()?;
-    let text = printable(String::from_utf8_lossy(&bytes).trim());
-    Some(text.chars().take(MAX_QUOTE).collect()).filter(|_| !text.is_empty())
+    let mut before = line.checked_sub(1)? as usize;
+    for chunk in contents.split(b'\n') {
+        // A carriage return by itself ends a line too.
+        let chunk = chunk.ok()?;
+        let lines = chunk.strip_suffix(b"\r").unwrap_or(&chunk).split(|&byte| byte == b'\r');
+        if let Some(bytes) = lines.clone().nth(before) {
+            let text = printable(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').trim());
+            return Some(text.chars().take(MAX_QUOTE).collect()).filter(|_| !text.is_empty());
+        }
+        before -= lines.count();
+    }
+    None
 }
 
 /// Without the characters that a terminal would obey.
