@@ -265,6 +265,8 @@ fn the_summary_has_code_size_and_spills_in_both_forms() {
     folder.expect("disasm square.hsaco", 0, &format!("x: y\", {}\n", sizes[1]));
     assert_eq!((&kernels[2]["input"], &kernels[2]["name"]), (&"square.wir".into(), &"sq \"é\" x: y".into()));
     folder.expect("compile two.wir --mcpu gfx900 --summary=json --emit asm", 2, "-o");
+    folder.write("odd.wir", "kernel @\"a\\nb\"() {\n return\n}");
+    folder.expect("compile odd.wir --mcpu gfx900 --summary --emit ir", 0, "return\n}\na b: ");
 }
 
 #[test]
@@ -294,6 +296,26 @@ fn a_page_goes_to_a_file_even_after_a_fault() {
     folder.call("run square.wir --mcpu gfx900 --grid 4 --block 4 --arg i32[]:2 --html run.html", 1);
     assert!(String::from_utf8(folder.read("run.html")).unwrap().contains("outside every buffer"));
     folder.expect("run square.wir --mcpu gfx900 --grid 1 --block 1 --html square.wir", 2, "over itself");
+    folder.expect("run square.wir --mcpu gfx900 --grid 1 --block 1 --html out --stats out", 2, "two outputs");
+}
+
+#[test]
+fn a_page_does_not_replace_the_source_that_it_shows() {
+    let folder = Folder::new();
+    folder.write("k.cl", "kernel void k() {}");
+    folder.write(
+        "k.ll",
+        r#"define amdgpu_kernel void @k() !dbg !1 {
+  ret void, !dbg !2
+}
+!0 = !DIFile(filename: "k.cl", directory: "")
+!1 = distinct !DISubprogram(name: "k", scope: !0, file: !0, line: 1)
+!2 = !DILocation(line: 1, column: 18, scope: !1)
+"#,
+    );
+    folder.expect("compile k.ll --mcpu gfx900 --emit html -o k.cl", 2, "over itself");
+    folder.expect("run k.ll --mcpu gfx900 --grid 1 --block 1 --html k.cl", 2, "over itself");
+    assert_eq!(folder.read("k.cl"), b"kernel void k() {}");
 }
 
 #[test]

@@ -15,11 +15,11 @@ fn page(source: &str, options: &Options) -> Page {
     Page::compile(options, "kernel.wir", source.as_bytes(), Language::Wir).unwrap()
 }
 
-/// The data of the whole page, and of its first function.
-fn data(page: &Page) -> [Value; 2] {
+/// The data of the whole page, and of its first functions.
+fn data<const N: usize>(page: &Page) -> [Value; N] {
     let html = page.html(|_| None).unwrap();
     let mut elements = html.lines().filter_map(|line| line.strip_prefix("<script type=\"application/json\">"));
-    [0, 1].map(|_| serde_json::from_str(elements.next().unwrap().strip_suffix("</script>").unwrap()).unwrap())
+    std::array::from_fn(|_| serde_json::from_str(elements.next().unwrap().strip_suffix("</script>").unwrap()).unwrap())
 }
 
 fn items(value: &Value) -> &[Value] {
@@ -131,4 +131,72 @@ fn a_kernel_of_any_name_starts_as_it_was_read() {
         let [_, function] = data(&page(&format!("kernel @{symbol}() {{\n return\n}}"), &options("gfx900")));
         assert_eq!(items(&pass(&function, "read")["rows"]).len(), 3, "{symbol}");
     }
+}
+
+#[test]
+fn kernels_come_first_and_functions_of_one_name_stay_apart() {
+    let source = r#"function @one(%p: ptr.global) [no_inline, name "twin"] {
+    store %p, i32 1111
+    return
+}
+function @two(%p: ptr.global) [no_inline, name "twin"] {
+    store %p, i32 2222
+    return
+}
+kernel @k(%p: ptr.global) {
+    call @one(%p)
+    call @two(%p)
+    return
+}"#;
+    let compiled = page(source, &options("gfx1100"));
+    for page in [&compiled, &Page::of_object("k.hsaco", compiled.code_object().into())] {
+        let [head, _, one, two] = data(page);
+        assert_eq!(items(&head["functions"]).iter().map(|it| &it["name"]).collect::<Vec<_>>(), ["k", "twin", "twin"]);
+        for (function, line, other) in [(one, 2, "2222"), (two, 6, "1111")] {
+            let texts = items(&function["texts"]);
+            let store = texts.iter().position(|text| text.as_str().unwrap().contains("global_store")).unwrap();
+            assert_eq!(head["locations"][number(&function["locations"][store])][1], line);
+            assert!(!function["texts"].to_string().contains(other), "{texts:?}");
+        }
+    }
+    let [_, _, one, two] = data(&compiled);
+    assert_eq!([&one, &two].map(|function| items(&pass(function, "read")["rows"]).len()), [4, 4]);
+}
+
+#[test]
+fn a_function_that_got_no_code_is_left_out() {
+    // gfx900 lacks the instruction, but the call folds away.
+    let source = "unoptimised
+function @newer(%p: ptr.global) [no_inline] {
+    %x: i32 = load %p
+    %y: i32 = wave.permlane64 %x
+    store %p, %y
+    return
+}
+kernel @k(%p: ptr.global) {
+    branch false, never, done
+never:
+    call @newer(%p)
+    jump done
+done:
+    return
+}";
+    let [head, kernel] = data(&page(source, &options("gfx900")));
+    assert_eq!((items(&head["functions"]).len(), &head["functions"][0]["name"]), (1, &"k".into()));
+    assert_eq!(number(&kernel["resources"]["code_size"]), 4 * (items(&kernel["code"]["rows"]).len() - 1));
+}
+
+#[test]
+fn a_kernel_whose_symbol_has_no_size_ends_at_the_next() {
+    let kernel = |name: &str| {
+        format!(
+            ".text\n.p2align 8\n{name}:\ns_endpgm\n.amdhsa_kernel {name}\n.amdhsa_next_free_vgpr 1\n\
+             .amdhsa_next_free_sgpr 1\n.end_amdhsa_kernel\n"
+        )
+    };
+    let source = format!(".amdgcn_target \"amdgcn-amd-amdhsa--gfx900\"\n{}{}", kernel("first"), kernel("second"));
+    let object = wavelift_mc::assemble_with(&source, Default::default()).bytes;
+    let [_, first, second] = data(&Page::of_object("two.hsaco", object));
+    assert_eq!([&first, &second].map(|it| number(&it["resources"]["code_size"])), [256, 4]);
+    assert_eq!(items(&second["texts"]), ["second:", "  s_endpgm"]);
 }

@@ -280,9 +280,9 @@ impl Compile {
         let source = files::read(input)?;
         compiler.options.source_path = files::name(input);
         let failure = |error: crate::Error| source_failure(input, &source, &error);
-        if self.emit == Emit::Ir {
-            let module = compiler.read(&source, language).map_err(failure)?;
-            return Ok(Product { bytes: module.to_string().into(), ..Product::default() });
+        let ir = |compiler: &mut Compiler| compiler.read(&source, language).map(|module| module.to_string().into());
+        if self.emit == Emit::Ir && self.summary.is_none() {
+            return Ok(Product { bytes: ir(compiler).map_err(failure)?, ..Product::default() });
         }
         let mut compiled = compiler.compile_source(&source, language).map_err(failure)?;
         let (listing, mut total) = (compiled.report.listing().to_owned(), compiled.report.clone());
@@ -311,9 +311,10 @@ impl Compile {
             Emit::Mir | Emit::Dot => listing.into(),
             Emit::Html => {
                 let page = Page::compile(&compiler.options, &files::name(input), &source, language);
-                page.and_then(|page| page.html(files::source_text)).map_err(failure)?.into()
+                files::html(&page.map_err(failure)?, self.output.as_deref())?.into()
             }
-            _ => compiled.bytes,
+            Emit::Ir => ir(compiler).map_err(failure)?,
+            Emit::Hsaco => compiled.bytes,
         };
         Ok(Product { bytes, remarks, summaries })
     }

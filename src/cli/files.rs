@@ -8,9 +8,15 @@ use std::path::{Path, PathBuf};
 use same_file::Handle;
 
 use super::failure::Failure;
+use crate::Page;
 
 pub fn is_stream(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+/// Whether a second write would replace the first, as it does not for a stream or a device.
+pub fn is_ordinary(path: &Path) -> bool {
+    !is_stream(path) && !path.starts_with("/dev")
 }
 
 /// The name of an input in messages.
@@ -29,9 +35,17 @@ pub fn read_text(path: &Path) -> Result<String, Failure> {
 }
 
 /// The text of a file that debug information names, if it is an ordinary file of a size that source code has.
-pub fn source_text(path: &Path) -> Option<String> {
+fn source_text(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|file| file.is_file() && (1..=1 << 24).contains(&file.len()))?;
     Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
+}
+
+/// The HTML of a page. The source files that it shows are inputs too, so the output may be none of them.
+pub fn html(page: &Page, output: Option<&Path>) -> Result<String, Failure> {
+    let mut sources = Vec::new();
+    let html = page.html(|path| source_text(path).inspect(|_| sources.push(path.to_owned())));
+    refuse_overwrite(sources, output)?;
+    html.map_err(Failure::new)
 }
 
 /// Fails if writing one of the outputs would destroy one of the inputs.

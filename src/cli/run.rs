@@ -1,5 +1,6 @@
 //! `wavelift run`: executes a kernel on the emulator or on a GPU.
 
+use std::collections::HashSet;
 use std::fmt::{Display, Write};
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
@@ -131,7 +132,12 @@ fn sizes(text: &str) -> Result<Axes<u32>, &'static str> {
 impl Run {
     pub fn run(mut self) -> Result<(), Failure> {
         let inputs = self.args.iter().filter_map(Spec::file).chain([&*self.input]);
-        files::refuse_overwrite(inputs, self.stats.iter().chain(&self.trace).chain(&self.html))?;
+        let outputs: Vec<_> = self.stats.iter().chain(&self.trace).chain(&self.html).collect();
+        files::refuse_overwrite(inputs, &outputs)?;
+        let mut seen = HashSet::new();
+        if let Some(path) = outputs.into_iter().find(|&path| files::is_ordinary(path) && !seen.insert(path)) {
+            return Err(Failure::usage(format!("two outputs would both be written to {}", path.display())));
+        }
         let device = self.device.map(Device::open).transpose().map_err(Failure::new)?;
         let (code_object, page) = self.code_object(device.as_ref())?;
         let name = self.kernel.take().filter(|name| !name.is_empty());
@@ -161,8 +167,8 @@ impl Run {
         };
         print(printed)?;
         if let Some((path, page)) = self.html.as_ref().zip(page) {
-            let html = page.with_run(&launch, watcher.profile, findings).html(files::source_text);
-            files::write(path, html.map_err(|error| self.failure(error))?.as_bytes())?;
+            let page = page.with_run(&launch, watcher.profile, findings);
+            files::write(path, files::html(&page, Some(path))?.as_bytes())?;
         }
         let report = outcome.map_err(|error| self.failure(error))?;
         for warning in &report.warnings {

@@ -25,6 +25,8 @@ pub fn text(compiled: &Compiled) -> String {
     let line = |(kernel, code_size): (&KernelInfo, u64)| {
         let KernelInfo { name, sgprs, vgprs, lds_size, scratch_size, sgpr_spills, vgpr_spills, .. } = kernel;
         let (occupancy, max_waves) = (compiled.occupancy(kernel), compiled.target.max_waves());
+        // Each kernel gets one line, whatever its name holds.
+        let name = name.replace(char::is_control, " ");
         let stack = if kernel.has_dynamic_stack { " and a dynamic stack" } else { "" };
         format!(
             "{name}: {sgprs} SGPRs, {vgprs} VGPRs, {lds_size} bytes of LDS, {scratch_size} bytes of scratch{stack}, \

@@ -5,19 +5,19 @@ use std::collections::HashMap;
 use wavelift_emu::SourceLines;
 use wavelift_mc::object::Image;
 
-use super::functions;
+use super::function::Function;
 use crate::lines::{FunctionLines, Lines, LocData, SourceFile};
 
 pub fn lines(code_object: &[u8]) -> Lines {
     let mut lines = Lines::default();
     let Ok(image) = Image::read(code_object) else { return lines };
-    let assembly = image.assembly();
-    let instructions = functions(&image).flat_map(|symbol| assembly.instructions(symbol.address, symbol.size));
+    let (assembly, functions) = (image.assembly(), Function::all(&image));
+    let instructions = functions.iter().flat_map(|function| function.instructions(&assembly));
     let found = SourceLines::read(code_object, instructions.map(|instruction| instruction.address));
     let (mut files, mut locations) = (HashMap::new(), HashMap::new());
-    for symbol in functions(&image) {
+    for function in &functions {
         let mut rows = Vec::new();
-        for (address, frames) in found.frames.range(symbol.address..symbol.address.saturating_add(symbol.size)) {
+        for (address, frames) in found.frames.range(function.addresses.clone()) {
             let innermost = frames.iter().fold(None, |inlined_at, frame| {
                 let file = *files.entry(&frame.file).or_insert_with(|| {
                     let text = found.files.get(&frame.file).map(|text| String::from_utf8_lossy(text).into());
@@ -26,10 +26,10 @@ pub fn lines(code_object: &[u8]) -> Lines {
                 let data = LocData { file, line: frame.line, column: frame.column, function: "".into(), inlined_at };
                 Some(*locations.entry(data).or_insert_with_key(|data| lines.locations.push(data.clone())))
             });
-            rows.push(((address - symbol.address) as u32, innermost));
+            rows.push(((address - function.addresses.start) as u32, innermost));
         }
-        let (name, size) = (symbol.name.into(), symbol.size as u32);
-        lines.functions.push(FunctionLines { name, definition: None, start: symbol.address, size, rows });
+        let (name, size) = (function.name.into(), function.size() as u32);
+        lines.functions.push(FunctionLines { name, definition: None, start: function.start, size, rows });
     }
     lines
 }

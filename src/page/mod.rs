@@ -6,22 +6,23 @@
 mod code;
 mod diff;
 mod dwarf;
+mod function;
 mod graph;
 mod passes;
 mod registers;
 mod resources;
 mod table;
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::{Value, json};
 use wavelift_emu::{Finding, Launch, Profile};
-use wavelift_mc::object::{Assembly, Image, LoadedKernel, LoadedSymbol, SymbolKind};
+use wavelift_mc::object::{Image, LoadedKernel};
 
+use self::function::Function;
 use self::passes::Printouts;
 use self::table::LineTable;
-use crate::lines::{Lines, Loc};
+use crate::lines::{Lines, Loc, SourceFile};
 use crate::{Compiler, Error, Language, Options, Pass, demangle};
 
 const STYLE: &str =
@@ -91,17 +92,36 @@ impl Page {
     }
 
     /// The page. `read` is asked for the text of each source file that debug information only names.
-    pub fn html(&self, read: impl Fn(&Path) -> Option<String>) -> Result<String, Error> {
+    pub fn html(&self, read: impl FnMut(&Path) -> Option<String>) -> Result<String, Error> {
         let image = Image::read(&self.object)?;
-        let (assembly, printouts) = (image.assembly(), Printouts::new(&self.lines));
-        let symbols: Vec<_> = functions(&image).collect();
+        let (assembly, printouts, functions) = (image.assembly(), Printouts::new(&self.lines), Function::all(&image));
         let launched = self.run.as_ref().and_then(|run| {
             let is_for_program = |kernel: &&LoadedKernel| kernel.info.as_ref().is_none_or(|info| info.kind.is_none());
-            image.kernel(&run.launch.kernel).or_else(|| image.kernels.iter().find(is_for_program))
+            let kernel = image.kernel(&run.launch.kernel).or_else(|| image.kernels.iter().find(is_for_program))?;
+            functions.iter().position(|function| function.addresses.start == kernel.entry)
         });
-        let files = self.lines.files.values().map(|file| {
-            let text = file.text.as_deref().map(String::from).or_else(|| read(file.path.as_ref()));
-            json!({ "path": file.path, "text": text })
+        let (mut entries, mut elements) = (Vec::new(), String::new());
+        for (number, function) in functions.iter().enumerate() {
+            let (instructions, mut table) = (function.instructions(&assembly), LineTable::default());
+            let counts = || self.run.iter().flat_map(|run| instructions.iter().map(|it| run.profile.at(it.address)));
+            let profile = self.run.as_ref().map(|run| &run.profile).filter(|_| counts().any(|it| it.executions > 0));
+            let cycles: u64 = counts().map(|it| it.cycles).sum();
+            let (name, is_kernel) = (demangle::readable(function.name), function.kernel.is_some());
+            entries.push(json!({ "name": name, "is_kernel": is_kernel, "cycles": cycles }));
+            let locate = |address| printouts.locate(function.start, address - function.addresses.start);
+            let launch = self.run.as_ref().filter(|_| launched == Some(number)).map(|run| &run.launch);
+            // Each function has an element of its own, which is parsed only when it is shown.
+            elements += &data_element(&json!({
+                "code": code::listing(&instructions, locate, profile, &mut table),
+                "passes": passes::results(&printouts.of(function.start), &mut table),
+                "texts": table.texts(),
+                "locations": table.locations(),
+                "resources": resources::of(function.kernel, function.size(), launch),
+            }));
+        }
+        let findings = self.run.iter().flat_map(|run| &run.findings).map(|Finding { address, message, .. }| {
+            let number = functions.iter().position(|function| function.addresses.contains(address));
+            json!({ "number": number, "address": address, "message": message })
         });
         let locations = self
             .lines
@@ -111,36 +131,23 @@ impl Page {
         let head = json!({
             "name": self.name,
             "target": image.target.to_string(),
-            "files": files.collect::<Value>(),
+            "files": self.files(read),
             "locations": locations.collect::<Value>(),
-            "functions": symbols.iter().map(|symbol| demangle::readable(symbol.name)).collect::<Value>(),
-            "launched": launched.and_then(|kernel| symbols.iter().position(|symbol| symbol.address == kernel.entry)),
+            "functions": entries,
+            "launched": launched,
+            "findings": findings.collect::<Value>(),
         });
-        let kernels: HashMap<_, _> = image.kernels.iter().map(|kernel| (kernel.entry, kernel)).collect();
-        // Each function has an element of its own, which is parsed only when it is shown.
-        let mut data = data_element(&head);
-        for symbol in symbols {
-            let launch = self.run.as_ref().filter(|_| launched.is_some_and(|kernel| kernel.entry == symbol.address));
-            let mut function = self.function(symbol, &assembly, &printouts);
-            function["resources"] =
-                resources::of(kernels.get(&symbol.address).copied(), symbol.size, launch.map(|run| &run.launch));
-            data += &data_element(&function);
-        }
+        let data = data_element(&head) + &elements;
         Ok(format!(include_str!("web/page.html"), style = STYLE, data = data, script = SCRIPT))
     }
 
-    fn function(&self, symbol: &LoadedSymbol, assembly: &Assembly, printouts: &Printouts) -> Value {
-        let mut table = LineTable::default();
-        let instructions: Vec<_> = assembly.instructions(symbol.address, symbol.size).collect();
-        let locate = |address| printouts.locate(symbol.name, address - symbol.address);
-        let code = code::listing(&instructions, locate, self.run.as_ref(), &mut table);
-        let passes = passes::results(&printouts.of(symbol.name), &mut table);
-        json!({ "code": code, "passes": passes, "texts": table.texts(), "locations": table.locations() })
+    fn files(&self, mut read: impl FnMut(&Path) -> Option<String>) -> Value {
+        let file = |SourceFile { path, text }: &SourceFile| {
+            let text = text.as_deref().map(String::from).or_else(|| read(path.as_ref()));
+            json!({ "path": path, "text": text.as_deref().map(|text| text.trim_start_matches('\u{feff}')) })
+        };
+        self.lines.files.values().map(file).collect()
     }
-}
-
-fn functions<'a>(image: &'a Image) -> impl Iterator<Item = &'a LoadedSymbol<'a>> {
-    image.symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Function)
 }
 
 /// Without a `<`, nothing in the JSON can end its element or start a comment.

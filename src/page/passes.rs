@@ -19,7 +19,8 @@ pub struct Listing<'a> {
 
 /// The printouts of a compilation, by function.
 pub struct Printouts<'a> {
-    functions: HashMap<&'a str, (&'a FunctionLines, Vec<&'a Printout>)>,
+    /// By where the function starts in `.text`, since names need not differ.
+    functions: HashMap<u64, (&'a FunctionLines, Vec<&'a Printout>)>,
     /// The parts of the printouts of the whole module, by the symbol as the IR spells it.
     parts: HashMap<&'a str, Vec<Listing<'a>>>,
     /// For each location, the first at the same place. The module's printouts have ones that name no function.
@@ -47,19 +48,20 @@ impl<'a> Printouts<'a> {
                 }
             }
         }
-        let functions = lines.functions.iter().zip(own).map(|(function, own)| (&*function.name, (function, own)));
+        let functions = lines.functions.iter().zip(own).map(|(function, own)| (function.start, (function, own)));
         Printouts { functions: functions.collect(), parts, firsts }
     }
 
     /// The location of the instruction at an offset in a function's code.
-    pub fn locate(&self, name: &str, offset: u64) -> Option<Loc> {
-        self.firsts[self.functions.get(name)?.0.at(offset as u32)?]
+    pub fn locate(&self, start: u64, offset: u64) -> Option<Loc> {
+        self.firsts[self.functions.get(&start)?.0.at(offset as u32)?]
     }
 
     /// A function's listings, in their order.
-    pub fn of(&self, name: &str) -> Vec<Listing<'a>> {
-        let Some((_, own)) = self.functions.get(name) else { return Vec::new() };
-        let parts = self.parts.get(&*format!("{name:?}")).or(self.parts.get(name)).into_iter().flatten().cloned();
+    pub fn of(&self, start: u64) -> Vec<Listing<'a>> {
+        let Some((_, own)) = self.functions.get(&start) else { return Vec::new() };
+        let symbol = own.first().and_then(|first| symbol_in(&first.text));
+        let parts = symbol.and_then(|symbol| self.parts.get(symbol)).into_iter().flatten().cloned();
         let own = own.iter().map(|printout| Listing { pass: printout.pass, lines: lines_of(printout, &self.firsts) });
         parts.chain(own).collect()
     }

@@ -23,6 +23,7 @@ pub fn of(kernel: Option<&LoadedKernel>, code_size: u64, launch: Option<&Launch>
         "wave_size": target.wave_size(),
         "group_size": group_size,
         "scratch_size": info.scratch_size,
+        "has_dynamic_stack": info.has_dynamic_stack,
         "agprs": info.agprs,
         "sgpr_spills": info.sgpr_spills,
         "vgpr_spills": info.vgpr_spills,

@@ -149,6 +149,46 @@ def test_a_fault_is_lit_in_an_object_with_no_passes(show: Show, tmp_path: Path) 
     expect(page.locator("#pass")).to_be_hidden()
 
 
+CALLS = """function @put(%to: ptr.global) [no_inline] {
+\tstore %to, i32 1
+\treturn
+}
+kernel @k(%out: ptr.global) {
+\t%far: ptr.global = ptr_add %out, i64 400
+\tcall @put(%far)
+\treturn
+}"""
+
+
+def test_a_fault_is_lit_in_a_callee(show: Show, tmp_path: Path) -> None:
+    (tmp_path / "calls.wir").write_text(CALLS)
+    page = show("run", *"calls.wir --mcpu gfx900 --grid 1 --block 1 --arg u32[1]".split(), status=1)
+    expect(page.locator("#findings")).to_contain_text("in put: the 4-byte store")
+    assert texts(page, "#source .lit") == ["store %to, i32 1"]
+    page.locator("#functions").select_option(index=0)
+    assert not texts(page, "#code .faulty")
+    page.locator("#findings button").click()
+    assert operations(page, "#code .faulty") == ["global_store_dword"]
+
+
+def test_a_run_shares_its_cycles_among_functions(show: Show, tmp_path: Path) -> None:
+    (tmp_path / "calls.wir").write_text(CALLS)
+    page = show("run", *"calls.wir --mcpu gfx900 --grid 1 --block 1 --arg u32[101]".split())
+    options = page.locator("#functions option").all_text_contents()
+    names, shares = zip(*(re.findall(r"(\w+) · (\d+)% of cycles", option)[0] for option in options), strict=True)
+    assert names == ("k", "put") and sum(map(int, shares)) in (100, 101)
+    expect(page.locator("optgroup[label=Functions]")).to_contain_text("put")
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_line_ends_and_a_byte_order_mark_move_no_line(show: Show, tmp_path: Path, end: str) -> None:
+    (tmp_path / "calls.wir").write_bytes(CALLS.replace("\n", end).encode("utf-8-sig"))
+    page = show("compile", "calls.wir", "--mcpu", "gfx900")
+    assert page.locator("#source .text").all_text_contents() == CALLS.splitlines()
+    row(page, "code", "s_swappc_b64").hover()
+    assert texts(page, "#source .lit") == ["call @put(%far)"]
+
+
 def test_names_and_source_stay_text(show: Show, tmp_path: Path) -> None:
     markup = "<!--<script><img src=x onerror=alert(1)></SCRIPT> &amp; {data}"
     source = tmp_path / "<b>.wir"

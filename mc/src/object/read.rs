@@ -162,11 +162,12 @@ impl<'a> Image<'a> {
         self.kernels.iter().find(|kernel| kernel.name == name)
     }
 
-    /// The bytes of code in the function that starts at an address, if it has a symbol.
+    /// The bytes of code in the function that starts at an address, if it has a symbol. An empty function may
+    /// share the address.
     pub fn function_size(&self, address: u64) -> Option<u64> {
         let from = &self.symbols[self.symbols.partition_point(|symbol| symbol.address < address)..];
-        let mut here = from.iter().take_while(|symbol| symbol.address == address);
-        Some(here.find(|symbol| symbol.kind == SymbolKind::Function)?.size)
+        let here = from.iter().take_while(|symbol| symbol.address == address);
+        here.filter(|symbol| symbol.kind == SymbolKind::Function).map(|symbol| symbol.size).max()
     }
 
     /// The entries of `amdhsa.printf`, by which a runtime decodes the `printf` buffer.

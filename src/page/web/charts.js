@@ -57,7 +57,7 @@ function showRegisters(section, kernel) {
   const [top, keys] = [most(peaks, (peak) => peak[1]), []];
   for (const [file, peak] of peaks) {
     chart.addSteps(file, (bucket) => most(bucket, (row) => row[file]) / top);
-    keys.push(key(file, `${peak} ${REGISTER_FILES[file]}`));
+    keys.push(key(file, counted(peak, REGISTER_FILES[file]).textContent));
   }
   for (const [kind, extent] of Object.entries({ spill: [0.1, 0.19], reload: [0, 0.09] })) {
     const isOfKind = (row) => row.spill?.startsWith(kind);

@@ -32,10 +32,11 @@ document.onkeydown = (event) => {
   actions[event.key]();
 };
 
-fill(
-  $('#functions'),
-  page.functions.map((name, number) => new Option(name, number)),
-);
-$(page.functions.length > 1 ? '#title' : '#functions').hidden = true;
-if (page.functions.length) showKernel(page.launched ?? 0);
-else document.body.replaceChildren(element('h1', '', `There is no kernel in ${page.name}`));
+if (page.functions.length) {
+  showFunctions();
+  showFindings();
+  showKernel(page.launched ?? 0);
+  $('#findings button')?.click();
+} else {
+  document.body.replaceChildren(element('h1', '', `There is no kernel in ${page.name}`));
+}

@@ -26,7 +26,7 @@ class Kernel {
   constructor(number) {
     Object.assign(this, JSON.parse(functionElements[number].textContent));
     this.hasRun = this.code.has_run;
-    const findings = new Map(this.code.findings);
+    const findings = new Map(page.findings.map(({ address, message }) => [address, message]));
     this.codeRows = this.code.rows.map(([line, address, encoding, runs, cycles, lanes]) => {
       const row = { ...this.#line(line), address, encoding, runs, cycles, lanes, finding: findings.get(address) };
       // What the bars show: cycles after a run, and else instructions.

@@ -5,7 +5,7 @@ const lists = [source, pass, code];
 const graph = new Graph($('#graph'));
 const splitters = new Map(['#pass', '#code', '#graph'].map((id) => [id, addSplitter($(id))]));
 
-const shown = { kernel: null, file: null, pass: null, isCodeGraph: false, charts: [] };
+const shown = { number: null, kernel: null, file: null, pass: null, isCodeGraph: false, charts: [] };
 
 function showFile(file) {
   const rows = shown.kernel.sourceRows(file);
@@ -67,6 +67,7 @@ function showFacts({ resources, instructions }) {
     wave_size: lanes,
     code_size: bytes,
     scratch_size: scratch,
+    has_dynamic_stack: hasDynamicStack,
     vgpr_spills: vgprs,
     sgpr_spills: sgprs,
   } = resources;
@@ -75,29 +76,48 @@ function showFacts({ resources, instructions }) {
     counted(instructions.length, 'instructions'),
     counted(bytes, 'bytes'),
     scratch && counted(scratch, 'bytes of scratch'),
+    hasDynamicStack && span('', 'a dynamic stack'),
     vgprs && counted(vgprs, 'spills of VGPRs'),
     sgprs && counted(sgprs, 'spills of SGPRs'),
   ];
   fill($('#facts'), facts.filter(Boolean));
 }
 
-function showFindings({ instructions }) {
-  const buttons = instructions
-    .filter((row) => row.finding)
-    .map((row) => {
-      const button = element('button', '', `${hex(row.address)}: ${row.finding}`);
-      button.onclick = () => (pin(focusOnRow(row)), openCode(row));
-      return button;
-    });
+// After a run through several functions, each has its share of the cycles.
+function showFunctions() {
+  const total = sum(page.functions, (it) => it.cycles);
+  const options = page.functions.map(
+    ({ name, cycles }, number) =>
+      new Option(cycles && cycles < total ? `${name} · ${percent(cycles / total)} of cycles` : name, number),
+  );
+  const kernels = page.functions.filter((it) => it.is_kernel).length;
+  const group = (label, some) => some.length && Object.assign(element('optgroup', '', ...some), { label });
+  const groups = [group('Kernels', options.slice(0, kernels)), group('Functions', options.slice(kernels))];
+  fill($('#functions'), groups.filter(Boolean));
+  $(options.length > 1 ? '#title' : '#functions').hidden = true;
+}
+
+// The run's warnings or its fault, whichever function they are in. One may be in none, after a wild jump.
+function showFindings() {
+  const buttons = page.findings.map(({ number, address, message }) => {
+    const place = number === null || number === page.launched ? '' : ` in ${page.functions[number].name}`;
+    const button = element('button', '', `${hex(address)}${place}: ${message}`);
+    button.title = message;
+    button.onclick = () => {
+      if (number !== null && number !== shown.number) showKernel(number);
+      const row = shown.kernel.instructions.find((it) => it.address === address);
+      if (row) (pin(focusOnRow(row)), openCode(row));
+    };
+    return button;
+  });
   fill($('#findings'), buttons);
   $('#findings').hidden = !buttons.length;
-  return buttons[0];
 }
 
 function showKernel(number) {
   const kernel = (shown.kernel = new Kernel(number));
-  const [files, hasPasses, name] = [kernel.files(), kernel.passes.length > 0, page.functions[number]];
-  pinned = null;
+  const [files, hasPasses, name] = [kernel.files(), kernel.passes.length > 0, page.functions[number].name];
+  [shown.number, pinned] = [number, null];
   [$('#title').textContent, $('#title').title, $('#functions').value] = [name, name, number];
   document.title = `${name} · ${page.name}`;
   $('#source').hidden = !files.length;
@@ -114,7 +134,6 @@ function showKernel(number) {
     const open = chart === cycles ? openCode : (row) => openPass(kernel.registerPass, row);
     follow(chart.element, (event) => chart.rowAt(event), focusOnRow, open);
   }
-  const finding = showFindings(kernel);
   showGraph(kernel.hasRun || !hasPasses);
   for (const list of lists) list.scroller.scrollTo(0, 0);
   $('#code small').textContent = kernel.hasRun ? 'runs and cycles of each instruction' : '';
@@ -126,7 +145,6 @@ function showKernel(number) {
   if (files.length) showFile(files[0]);
   if (hasPasses) showPass(kernel.graphPass);
   describe();
-  finding?.click();
 }
 
 // Goes to the nearest pass in a direction that changed something.
