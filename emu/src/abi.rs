@@ -220,7 +220,7 @@ impl<'a> Dispatch<'a> {
             scratch: Scratch::new(self.scratch_size as usize, is_dynamic, lanes, index),
             waits: Waits::new(target.family()),
             hazards: Hazards::default(),
-            pipeline: Pipeline::default(),
+            pipeline: Pipeline::new(),
             cycles: 0,
         };
         (0..(self.block.iter().product::<u32>() as usize).div_ceil(lanes)).map(wave).collect()
@@ -236,8 +236,8 @@ impl<'a> Dispatch<'a> {
             fill_with_junk(bytemuck::cast_slice_mut(wave.vectors.as_flattened_mut()), random);
             wave.scratch.reset(random);
             wave.hazards.reset();
-            wave.pipeline = Pipeline::default();
-            wave.waits = Waits::new(self.kernel.target.family());
+            wave.pipeline.reset();
+            wave.waits.reset();
             (wave.pc, wave.status, wave.barrier) = (self.entry, Status::Running, Barrier::Idle);
             (wave.mode, wave.indexed_operands, wave.cycles) = (self.mode(), 0, 0);
             self.set_scalars(wave, group, count);
@@ -298,18 +298,18 @@ impl<'a> Dispatch<'a> {
         let axes = (self.kernel.descriptor.get(Field::LAST_LOCAL_ID) as usize + 1).min(3);
         let family = self.kernel.target.family();
         let packed = matches!(family, Family::Gfx90a | Family::Gfx942) || family >= Family::Gfx11;
-        let mut id = [first % size[0], first / size[0] % size[1], first / size[0] / size[1]];
-        for lane in 0..live as usize {
-            if packed {
-                wave.vectors[0][lane] = id[..axes].iter().rev().fold(0, |bits, id| bits << 10 | id);
-            } else {
-                wave.vectors.iter_mut().zip(&id[..axes]).for_each(|(row, &id)| row[lane] = id);
+        // The lanes come in runs along X.
+        let mut lane = 0;
+        while lane < live {
+            let (x, line) = ((first + lane) % size[0], (first + lane) / size[0]);
+            let (others, end) = (&[line % size[1], line / size[1]][..axes - 1], live.min(lane + size[0] - x));
+            let run = lane as usize..end as usize;
+            let mut high_bits = 0;
+            for (axis, &id) in (1..).zip(others) {
+                if packed { high_bits |= id << (10 * axis) } else { wave.vectors[axis][run.clone()].fill(id) }
             }
-            id = match id {
-                [x, y, z] if x + 1 < size[0] => [x + 1, y, z],
-                [_, y, z] if y + 1 < size[1] => [0, y + 1, z],
-                [_, _, z] => [0, 0, z + 1],
-            };
+            wave.vectors[0][run].iter_mut().zip(x..).for_each(|(dword, x)| *dword = high_bits | x);
+            lane = end;
         }
     }
 }

@@ -3,10 +3,9 @@
 //! Each wave runs alone and in order. An instruction stalls until its unit is free and the arithmetic that it reads
 //! is done. A wait issues, then stalls until the accesses that it covers are done.
 
-use wavelift_mc::{Family, Flags};
+use wavelift_mc::{Family, Flags, Reg};
 
 use crate::instruction::Instruction;
-use crate::registers::RegSet;
 
 pub const TAKEN_BRANCH: u64 = 32;
 
@@ -24,13 +23,15 @@ pub fn is_padding(instruction: &Instruction) -> bool {
 }
 
 /// What an instruction takes, in cycles.
-#[derive(Clone, Copy)]
 pub struct Cost {
     issue: u64,
     /// From the end of its issue until its results can be read. Those of accesses are the business of waits.
     delay: u64,
     /// How long it keeps the matrix unit, beside which the wave goes on.
     matrix: u64,
+    reads: Vec<Reg>,
+    /// The registers that the delay is for.
+    results: Vec<Reg>,
 }
 
 impl Cost {
@@ -48,7 +49,9 @@ impl Cost {
             format if format.is_valu() => 4,
             format => u64::from(format.is_salu()),
         };
-        Cost { issue: unit * issues(instruction), delay, matrix }
+        let (reads, results) =
+            (instruction.reads.iter().collect(), instruction.writes.when(delay != 0).iter().collect());
+        Cost { issue: unit * issues(instruction), delay, matrix, reads, results }
     }
 }
 
@@ -85,28 +88,40 @@ fn matrix_issues(instruction: &Instruction) -> u64 {
     if instruction.family() == Family::Gfx942 && has_narrow_factors && by_shape > 2 { by_shape / 2 } else { by_shape }
 }
 
-/// The arithmetic that a wave has under way.
-#[derive(Default)]
+/// The arithmetic that a wave has under way. Its clock runs on from one wave to the next, so nothing needs clearing.
 pub struct Pipeline {
-    /// Registers, each with the cycle from which it can be read.
-    results: Vec<(RegSet, u64)>,
+    /// For each register, the time from which it can be read.
+    ready_at: Box<[u64; Reg::COUNT]>,
     matrix_free_at: u64,
+    /// The time of the wave's cycle 0, and one by which all that has been issued is done.
+    origin: u64,
+    horizon: u64,
 }
 
 impl Pipeline {
-    /// Issues an instruction at `now` or as soon after as it can, and returns when the next one may.
-    pub fn issue(&mut self, instruction: &Instruction, cost: Cost, now: u64) -> u64 {
-        self.results.retain(|&(_, ready_at)| ready_at > now);
-        let sources = self.results.iter().filter(|(registers, _)| registers.meets(&instruction.reads));
-        let mut start = sources.map(|&(_, ready_at)| ready_at).fold(now, u64::max);
+    pub fn new() -> Pipeline {
+        Pipeline { ready_at: Box::new([0; Reg::COUNT]), matrix_free_at: 0, origin: 0, horizon: 0 }
+    }
+
+    /// Makes ready for a new wave.
+    pub fn reset(&mut self) {
+        self.origin = self.horizon.max(self.matrix_free_at);
+    }
+
+    /// Issues an instruction at the cycle `now` or as soon after as it can, and returns when the next one may.
+    pub fn issue(&mut self, cost: &Cost, now: u64) -> u64 {
+        let sources = cost.reads.iter().map(|reg| self.ready_at[usize::from(reg.0)]);
+        let mut start = sources.fold(self.origin + now, u64::max);
         if cost.matrix != 0 {
             start = start.max(self.matrix_free_at);
             self.matrix_free_at = start + cost.matrix;
         }
-        if cost.delay != 0 {
-            self.results.push((instruction.writes, start + cost.issue + cost.delay));
+        let done = start + cost.issue + cost.delay;
+        for reg in &cost.results {
+            let ready_at = &mut self.ready_at[usize::from(reg.0)];
+            (*ready_at, self.horizon) = (done.max(*ready_at), done.max(self.horizon));
         }
-        start + cost.issue
+        start + cost.issue - self.origin
     }
 }
 

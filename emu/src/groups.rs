@@ -19,7 +19,7 @@ const TURN: u64 = 10_000;
 const GWS_BYTES: u64 = 8;
 
 /// A resident work-group. While it runs, its LDS and caches are exchanged with those of the machine.
-struct Group {
+pub struct Group {
     id: [u32; 3],
     /// Room for the largest group.
     waves: Vec<Wave>,
@@ -46,25 +46,25 @@ fn start_order(launch: &Launch, total: u64) -> impl Fn(u64) -> u64 + use<> {
 impl Machine<'_> {
     /// Runs every work-group to its end.
     pub fn run(&mut self, dispatch: &Dispatch) -> Result<(), Box<Finding>> {
-        let [x, y, z] = dispatch.group_counts().map(u64::from);
-        let (total, capacity) = (x * y * z, dispatch.resident_groups() as usize);
+        let (total, capacity) = (dispatch.groups(), dispatch.resident_groups() as usize);
         let order = start_order(self.launch, total);
         let (mut resident, mut spare) = (VecDeque::<Group>::new(), None);
         // `idle` counts the groups in a row that could do nothing.
         let (mut started, mut done, mut idle, mut is_waiting) = (0, 0, 0, false);
+        let mut may_fork = self.prepare_threads(total);
         while done < total {
             let may_start = started < total && resident.len() < capacity;
             let mut group = match resident.pop_front_if(|_| !(may_start && (is_waiting || self.launch.cooperative))) {
                 Some(group) => group,
                 None => {
-                    let index = order(started);
                     started += 1;
-                    self.start(dispatch, [index % x, index / x % y, index / x / y].map(|id| id as u32), spare.take())
+                    self.start(dispatch, order(started - 1), spare.take())
                 }
             };
             let steps_left = self.steps_left;
             self.run_group(&mut group, self.launch.cooperative || !resident.is_empty())?;
-            idle = if self.steps_left == steps_left { idle + 1 } else { 0 };
+            let steps = steps_left - self.steps_left;
+            idle = if steps == 0 { idle + 1 } else { 0 };
             is_waiting = group.waiting_wave().is_some();
             if let Some(wave) = group.waiting_wave().filter(|_| idle > resident.len() && !may_start) {
                 let message = format!("this wait never ends: all {} resident work-groups wait", resident.len() + 1);
@@ -75,12 +75,38 @@ impl Machine<'_> {
             } else {
                 resident.push_back(group);
             }
+            if std::mem::take(&mut may_fork) {
+                if done == 1 && self.finish_on_threads(dispatch, steps) {
+                    break;
+                }
+                self.memory.global.track_uses(false);
+            }
         }
         Ok(())
     }
 
+    /// Runs the work-group with an index, and returns its memory for the next. It gives up at a fault, or where the
+    /// group may depend on another.
+    pub fn run_alone(&mut self, dispatch: &Dispatch, index: u64, spare: Option<Group>) -> Option<Group> {
+        let mut group = self.start(dispatch, index, spare);
+        self.steps_left = self.launch.step_limit;
+        while !group.live.is_empty() {
+            self.run_group(&mut group, true).ok()?;
+            if self.memory.is_ordered || group.waiting_wave().is_some() {
+                return None;
+            }
+        }
+        Some(group)
+    }
+
     /// A work-group in its initial state, in the memory of one that has ended if there is one.
-    fn start(&mut self, dispatch: &Dispatch, id: [u32; 3], spare: Option<Group>) -> Group {
+    fn start(&mut self, dispatch: &Dispatch, index: u64, spare: Option<Group>) -> Group {
+        let [x, y, _] = dispatch.group_counts().map(u64::from);
+        let id = [index % x, index / x % y, index / x / y].map(|id| id as u32);
+        if self.launch.seed.is_none() {
+            // A group's junk must not depend on which ran before it on its thread.
+            self.random.seed(index);
+        }
         let new = || (dispatch.waves(&self.program.declared), Lds::new(dispatch.lds_size as usize));
         let (mut waves, mut lds) = spare.map_or_else(new, |group| (group.waves, group.lds));
         let count = dispatch.start(id, &mut waves, &mut self.random).len();

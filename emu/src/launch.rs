@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::error::Finding;
+use crate::error::{Finding, Rule};
 use crate::printed::Printed;
 
 /// A kernel argument.
@@ -99,6 +99,8 @@ pub struct Launch {
     pub trace: bool,
     /// Whether to tell the [`Observer`] what each instruction of every wave took, as for a [`Profile`](crate::Profile).
     pub profile: bool,
+    /// How many threads may run work-groups. Results, counts and findings are the same for any number.
+    pub jobs: usize,
 }
 
 /// What a run counted, and what it warns of.
@@ -115,6 +117,12 @@ pub struct Report {
     pub warnings: Vec<Finding>,
     /// What the kernel printed.
     pub printed: Printed,
+}
+
+impl Report {
+    pub(crate) fn has_warning(&self, address: u64, rule: Rule) -> bool {
+        self.warnings.iter().any(|warning| warning.address == address && warning.rule == rule)
+    }
 }
 
 impl Launch {
@@ -142,6 +150,7 @@ impl Launch {
             seed: None,
             trace: false,
             profile: false,
+            jobs: 1,
         }
     }
 }

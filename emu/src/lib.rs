@@ -43,6 +43,7 @@ mod scalar;
 mod scratch;
 mod small_float;
 mod source;
+mod threads;
 mod vector;
 mod wave;
 

@@ -48,7 +48,7 @@ impl<'a> Machine<'a> {
         Machine {
             program,
             launch,
-            memory: Memory { global, coherence, lds: Lds::new(0), warnings: Vec::new() },
+            memory: Memory { global, coherence, lds: Lds::new(0), warnings: Vec::new(), is_ordered: false },
             report: Report::default(),
             observer,
             random: fastrand::Rng::with_seed(seed),
@@ -61,6 +61,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs a wave for some steps, or until it must wait.
+    #[inline(never)]
     pub fn take_turn(&mut self, wave: &mut Wave, steps: u64) -> Result<(), Box<Finding>> {
         match (wave.status, wave.barrier) {
             (Status::AtBarrier, Barrier::Complete) => wave.barrier = Barrier::Idle,
@@ -109,11 +110,10 @@ impl<'a> Machine<'a> {
             wave.hazards.check(instruction, &step.hazards, &wave.waits, &mut self.memory.warnings)?;
         }
         wave.pc += step.size;
-        wave.cycles = wave.pipeline.issue(instruction, step.cost, wave.cycles);
+        wave.cycles = wave.pipeline.issue(&step.cost, wave.cycles);
         self.report.instructions += u64::from(step.counted);
         if matches!(step.action, Action::Indexed) || wave.indexed_operands != 0 && instruction.format.is_valu() {
-            let (instruction, action) = self.program.indexed(instruction, wave)?;
-            self.execute(&instruction, &action, wave)?;
+            self.execute_indexed(instruction, wave)?;
         } else {
             self.execute(instruction, &step.action, wave)?;
         }
@@ -123,6 +123,13 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    #[inline(never)]
+    fn execute_indexed(&mut self, instruction: &Instruction, wave: &mut Wave) -> Checked {
+        let (instruction, action) = self.program.indexed(instruction, wave)?;
+        self.execute(&instruction, &action, wave)
+    }
+
+    #[inline(always)]
     fn execute(&mut self, instruction: &Instruction, action: &Action, wave: &mut Wave) -> Checked {
         let lds_permute = instruction.format == Format::Ds;
         wave.waits.check(instruction, lds_permute || matches!(action, Action::Access(_) | Action::ScalarLoad(_)))?;
@@ -138,8 +145,12 @@ impl<'a> Machine<'a> {
             Action::CountLanes => crate::memory::vector::count_lanes(instruction, wave, &mut self.memory)?,
             Action::Repack(repack) => repack.execute(wave),
             Action::ScalarLoad(load) => load.execute(instruction, wave, &mut self.memory, self.report.instructions)?,
-            Action::Interrupt => self.host.interrupt(wave.scalar(Reg::M0), &mut self.memory.global)?,
+            Action::Interrupt => {
+                self.memory.is_ordered = true;
+                self.host.interrupt(wave.scalar(Reg::M0), &mut self.memory.global)?;
+            }
             Action::Gws => {
+                self.memory.is_ordered = true;
                 self.memory.coherence.release(wave);
                 self.gws.execute(instruction, wave)?;
             }
@@ -163,8 +174,7 @@ impl<'a> Machine<'a> {
     #[cold]
     fn collect_warnings(&mut self, pc: u64, wave: &Wave) {
         for problem in std::mem::take(&mut self.memory.warnings) {
-            let same = |found: &Finding| found.address == pc - self.program.base && found.rule == problem.rule;
-            if !self.report.warnings.iter().any(same) {
+            if !self.report.has_warning(pc - self.program.base, problem.rule) {
                 let finding = self.locate(problem, pc, wave);
                 self.report.warnings.push(finding);
             }

@@ -126,6 +126,12 @@ impl<'a> Program<'a> {
         })
     }
 
+    /// The same program for another thread, which decodes it anew.
+    pub fn fork(&self) -> Program<'a> {
+        let steps = self.steps.iter().map(|_| OnceCell::new()).collect();
+        Program { steps, declared: self.declared.clone(), ..*self }
+    }
+
     /// Whether an instruction could start at `pc`.
     pub fn holds(&self, pc: u64) -> bool {
         pc.wrapping_sub(self.start) / 4 < self.steps.len() as u64 && pc.is_multiple_of(4)

@@ -88,9 +88,13 @@ impl RegSet {
         if condition { self } else { RegSet::EMPTY }
     }
 
+    #[inline(always)]
     pub fn meets(&self, other: &RegSet) -> bool {
-        self.folded & other.folded != 0
-            && self.words.iter().zip(&other.words).fold(0, |common, (a, b)| common | a & b) != 0
+        self.folded & other.folded != 0 && self.has_any_of(other)
+    }
+
+    fn has_any_of(&self, other: &RegSet) -> bool {
+        self.words.iter().zip(&other.words).fold(0, |common, (a, b)| common | a & b) != 0
     }
 
     /// The SGPRs, VCC, M0 and EXEC, a bit for each.

@@ -82,6 +82,7 @@ impl Wave {
         }
     }
 
+    #[inline(always)]
     pub fn read(&self, scalar: Scalar) -> u64 {
         match scalar {
             Scalar::Constant(value) => value,

@@ -65,6 +65,7 @@ fn assert_spacing_changes_nothing(text: &str, random: &mut fastrand::Rng) {
 fn respacing_a_file_changes_nothing() {
     let mut random = fastrand::Rng::with_seed(1);
     files().iter().for_each(|(_, text)| assert_spacing_changes_nothing(text, &mut random));
+    assert_spacing_changes_nothing("define void @f({ i32 } %0, [1 x { i8 }] %1) !a !{ } {\n  ret void\n}", &mut random);
     assert_spacing_changes_nothing(include_str!("../../benches/compile/inputs/gemm_tiled.ll"), &mut random);
 }
 

@@ -99,6 +99,9 @@ pub struct Run {
     /// Stop after this many instructions in which no work-group has ended
     #[arg(long, value_name = "N", default_value_t = Launch::STEP_LIMIT)]
     step_limit: u64,
+    /// How many threads the emulator may use, which changes no result [default: one for each core]
+    #[arg(short, long, value_name = "N", conflicts_with = "device")]
+    jobs: Option<NonZeroUsize>,
     /// Fail on a race, or on a hazard that LLVM does not pad either
     #[arg(long)]
     deny_warnings: bool,
@@ -261,6 +264,7 @@ impl Run {
         (launch.lds, launch.seed, launch.step_limit) = (self.lds, self.seed, self.step_limit);
         (launch.trace, launch.cooperative, launch.stack) = (self.trace.is_some(), self.cooperative, self.stack);
         launch.profile = self.html.is_some();
+        launch.jobs = self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
         launch.approximation = match self.approximate {
             Approximate::Exact => Approximation::Exact,
             Approximate::Low => Approximation::Low,

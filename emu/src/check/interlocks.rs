@@ -133,6 +133,9 @@ const LONGEST_RUN: usize = 64;
 /// The wait states after which a pair has been seen to read a DPP result correctly.
 const DPP_TO_PAIR: u64 = 26;
 
+/// The most VALU instructions after a transcendental one that leave its result unsafe to read.
+const TRANSCENDENTAL_VALUS: u64 = 5;
+
 #[derive(Clone, Copy)]
 struct Transcendental {
     result: RegSet,
@@ -336,22 +339,32 @@ impl State {
         if facts.accesses_memory || facts.waits_for(VA_VDST) {
             self.transcendentals = [None; 2];
         } else if instruction.format.is_valu() {
-            for earlier in self.transcendentals.iter().flatten() {
-                let too_soon = self.valus - earlier.valus <= 5 && earlier.result.meets(&instruction.reads);
-                let what = "a transcendental result is read this soon without va_vdst(0)";
-                if let Err(problem) = forbid(too_soon.then_some(earlier.pc), what) {
-                    // LLVM takes the halves of a VGPR as two registers. Mesa waits for either.
-                    if earlier.half.is_none_or(|half| earlier.result.meets(&facts.half_reads[half])) {
-                        return Err(problem);
-                    }
-                    warnings.push(*problem);
-                }
+            if self.transcendentals[0].as_ref().is_some_and(|latest| self.valus - latest.valus <= TRANSCENDENTAL_VALUS)
+            {
+                self.transcendental_sources(instruction, facts, warnings)?;
             }
             self.valus += 1;
             if facts.transcendental {
                 let Instruction { writes: result, pc, .. } = *instruction;
                 let latest = Transcendental { result, half: facts.result_half, valus: self.valus, pc };
                 self.transcendentals = [Some(latest), self.transcendentals[0]];
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn transcendental_sources(&self, instruction: &Instruction, facts: &Facts, warnings: &mut Vec<Problem>) -> Checked {
+        for earlier in self.transcendentals.iter().flatten() {
+            let too_soon =
+                self.valus - earlier.valus <= TRANSCENDENTAL_VALUS && earlier.result.meets(&instruction.reads);
+            let what = "a transcendental result is read this soon without va_vdst(0)";
+            if let Err(problem) = forbid(too_soon.then_some(earlier.pc), what) {
+                // LLVM takes the halves of a VGPR as two registers. Mesa waits for either.
+                if earlier.half.is_none_or(|half| earlier.result.meets(&facts.half_reads[half])) {
+                    return Err(problem);
+                }
+                warnings.push(*problem);
             }
         }
         Ok(())

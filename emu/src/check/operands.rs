@@ -10,6 +10,7 @@ use crate::instruction::{Instruction, vector_reg};
 use crate::registers::reg_name;
 
 /// The registers that a kernel's descriptor declares.
+#[derive(Clone)]
 pub struct Declared {
     pub vgprs: u32,
     pub agprs: u32,

@@ -70,6 +70,16 @@ impl Waits {
         Waits { family, queues, pending: Vec::new(), busy: RegSet::EMPTY }
     }
 
+    /// Forgets all, for a new wave.
+    pub fn reset(&mut self) {
+        for queue in &mut self.queues {
+            // The rest of the history is written before it is read.
+            (queue.issued, queue.retired, queue.unordered, queue.done[0]) = (0, 0, 0, 0);
+        }
+        self.pending.clear();
+        self.busy = RegSet::EMPTY;
+    }
+
     fn index(&self, counter: Counter) -> usize {
         (match counter {
             Counter::Store if self.family < Family::Gfx10_1 => Counter::Load,
@@ -164,6 +174,7 @@ impl Waits {
     }
 
     /// Fails if an instruction touches a poisoned register. What a load overwrites is judged when it issues.
+    #[inline(always)]
     pub fn check(&self, instruction: &Instruction, loads: bool) -> Checked {
         if self.pending.is_empty() {
             return Ok(());
@@ -177,6 +188,7 @@ impl Waits {
         Ok(())
     }
 
+    #[inline(never)]
     fn conflict(&self, regs: RegSet, verb: &str, matters: impl Fn(&Pending) -> bool) -> Checked {
         for pending in self.pending.iter().filter(|pending| pending.regs.meets(&regs) && matters(pending)) {
             if let Some(reg) = (pending.regs & regs).iter().next() {

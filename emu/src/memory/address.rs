@@ -12,14 +12,14 @@ use crate::wave::{Scalar, Wave};
 
 #[derive(Clone, Copy)]
 pub enum Location {
+    /// Outside a buffer's range.
+    Nowhere,
     Global(u64),
     /// Only so many bytes pass a buffer's range check. The others read as zero and are not written.
     Partial(u64, u8),
     Lds(u32),
     /// An offset in the lane's private memory, and the size of its elements.
     Private(u32, u8),
-    /// Outside a buffer's range.
-    Nowhere,
 }
 
 pub type Locations = [Location; LANES];
@@ -91,6 +91,7 @@ impl Address {
     }
 
     /// Finds the location of each live lane. `offset` is the instruction's own, in bytes.
+    #[inline(never)]
     pub fn resolve(&self, wave: &Wave, offset: i32, locations: &mut Locations) -> Checked {
         let [low, high] = [0, 1].map(|index| match self.vector {
             Operand::Reg(reg, count) if reg.is_vector() && index < count => wave.row(reg.plus(index.into())),
@@ -132,6 +133,7 @@ impl Address {
         Ok(Location::Private(self.private.apply(offset.into())? as u32, element as u8))
     }
 
+    #[inline(always)]
     fn ds(&self, wave: &Wave, base: u32, offset: i32) -> Checked<Location> {
         let address = base.wrapping_add_signed(offset);
         if self.family < Family::Gfx9 {
@@ -146,6 +148,7 @@ impl Address {
     }
 
     /// The base alone picks the memory.
+    #[inline(always)]
     fn flat(&self, wave: &Wave, base: u64, offset: i32) -> Checked<Location> {
         let address = base.wrapping_add_signed(offset.into());
         match (base >> 32) as u32 {
@@ -222,6 +225,7 @@ impl Address {
     }
 }
 
+#[inline(always)]
 fn each(wave: &Wave, locations: &mut Locations, location: impl Fn(usize) -> Checked<Location>) -> Checked {
     for lane in lanes_of(wave.exec()) {
         locations[lane] = location(lane).map_err(|problem| problem.in_lane(lane))?;

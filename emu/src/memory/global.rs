@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use bytemuck::Pod;
 
-use super::access::{Use, dwords_touched};
+use super::access::Use;
 use super::bus::Shared;
 use super::coherence::Writer;
+use super::region::{Bytes, Region, View};
 use crate::error::{Checked, Problem, Rule};
 use crate::junk::fill_with_junk;
 
@@ -24,16 +25,6 @@ const BLOCKS: std::ops::Range<u64> = 0x100 << 32..0xe00 << 32;
 const BLOCK_ALIGNMENT: u64 = 2 << 20;
 const MAX_BLOCK_BYTES: u64 = 1 << 30;
 
-struct Region {
-    name: String,
-    base: u64,
-    bytes: Vec<u8>,
-    /// The offset of the first byte that may be written.
-    writable_from: usize,
-    /// The [`Writer`] of each dword, from the first write on.
-    writers: Vec<u64>,
-}
-
 #[derive(Default)]
 pub struct Global {
     /// Under a real runtime, all memory is here and there are no regions.
@@ -44,6 +35,15 @@ pub struct Global {
     /// The bytes that blocks now hold, and the addresses that they have used up.
     block_bytes: u64,
     block_addresses: u64,
+}
+
+/// A thread's own copy of the regions. It shares the bytes of each until it writes them.
+pub struct Fork(Vec<Region>);
+
+impl From<Fork> for Global {
+    fn from(fork: Fork) -> Global {
+        Global { regions: fork.0, ..Global::default() }
+    }
 }
 
 impl Global {
@@ -70,7 +70,7 @@ impl Global {
     }
 
     fn add_at(&mut self, base: u64, name: String, bytes: Vec<u8>, writable_from: usize) -> u64 {
-        self.regions.push(Region { name, base, bytes, writable_from, writers: Vec::new() });
+        self.regions.push(Region::new(name, base, bytes, writable_from));
         base
     }
 
@@ -102,26 +102,24 @@ impl Global {
         self.block_addresses += size.next_multiple_of(BLOCK_ALIGNMENT) + BLOCK_ALIGNMENT;
         let mut bytes = vec![0; size as usize];
         fill_with_junk(&mut bytes, &mut fastrand::Rng::with_seed(base));
-        let name = "a block of the heap".into();
-        self.blocks.insert(base, Region { name, base, bytes, writable_from: 0, writers: Vec::new() });
+        self.blocks.insert(base, Region::new("a block of the heap".into(), base, bytes, 0));
         Some(base)
     }
 
     /// Returns whether a block started at `address`.
     pub fn free(&mut self, address: u64) -> bool {
-        self.blocks.remove(&address).map(|block| self.block_bytes -= block.bytes.len() as u64).is_some()
+        self.blocks.remove(&address).map(|block| self.block_bytes -= block.bytes().len() as u64).is_some()
     }
 
     /// The end of a kernel makes all its stores visible to the next.
     pub fn end_dispatch(&mut self) {
-        self.regions.iter_mut().chain(self.blocks.values_mut()).for_each(|region| region.writers = Vec::new());
+        self.regions.iter_mut().chain(self.blocks.values_mut()).for_each(Region::end_dispatch);
     }
 
     /// Bytes as the host sees them.
     pub fn read_bytes(&self, address: u64, size: usize) -> Checked<&[u8]> {
-        let region = self.region(address).ok_or_else(|| stray(address, size, Use::Read))?;
-        let rest = region.bytes.get(address.wrapping_sub(region.base) as usize..);
-        rest.and_then(|rest| rest.get(..size)).ok_or_else(|| region.refusal(address, size, Use::Read))
+        let bytes = self.region(address).and_then(|region| region.bytes().get(region.offset(address)..)?.get(..size));
+        bytes.ok_or_else(|| self.refusal(address, size, Use::Read))
     }
 
     pub fn read<T: Pod>(&self, address: u64) -> Checked<T> {
@@ -130,82 +128,80 @@ impl Global {
 
     /// Stores a number for the host.
     pub fn write<T: Pod>(&mut self, address: u64, value: T) -> Checked {
-        self.bytes(address, size_of::<T>(), Use::Write, Writer::HOST)?.0.copy_from_slice(bytemuck::bytes_of(&value));
-        Ok(())
+        let size = size_of::<T>();
+        if let Some(mut view) = self.view(address, Use::Write)
+            && let Some((Bytes::Writable(bytes), _)) = view.access(address, size, Writer::HOST)
+        {
+            bytes.copy_from_slice(bytemuck::bytes_of(&value));
+            return Ok(());
+        }
+        Err(self.refusal(address, size, Use::Write))
     }
 
     /// Takes the contents of the region at `address` out.
     pub fn take(&mut self, address: u64) -> Vec<u8> {
-        std::mem::take(&mut self.regions[Global::index(address)].bytes)
+        self.regions[Global::index(address)].take()
     }
 
-    /// The bytes that `by` accesses. A load also learns of another wave that stored any of them.
-    pub(super) fn bytes(
-        &mut self,
-        address: u64,
-        size: usize,
-        kind: Use,
-        by: Writer,
-    ) -> Checked<(&mut [u8], Option<Writer>)> {
-        let Some(region) = self.region_mut(address) else { return Err(stray(address, size, kind)) };
-        let offset = address.wrapping_sub(region.base) as usize;
-        if offset.saturating_add(size) > region.bytes.len() || kind != Use::Read && offset < region.writable_from {
-            return Err(region.refusal(address, size, kind));
-        }
-        let mut other = None;
-        if kind != Use::Read {
-            if region.writers.is_empty() {
-                region.writers = vec![0; region.bytes.len().div_ceil(4)];
-            }
-            dwords_touched(offset, size).for_each(|(dword, bytes)| region.writers[dword] = by.of_bytes(bytes).0);
-        } else if !region.writers.is_empty() {
-            let mut writers = dwords_touched(offset, size).map(|(dword, bytes)| (Writer(region.writers[dword]), bytes));
-            other = writers.find(|&(writer, bytes)| writer.concerns(by, bytes)).map(|(writer, _)| writer);
-        }
-        Ok((&mut region.bytes[offset..offset + size], other))
+    /// The region that is nearest to an address, ready for accesses of one kind.
+    #[inline(always)]
+    pub(super) fn view(&mut self, address: u64, kind: Use) -> Option<View<'_>> {
+        Some(self.region_mut(address)?.view(kind))
     }
 
     /// Reads through the scalar cache, and returns whether a vector store has written any of the bytes.
-    ///
-    /// A load that starts inside a region may run on to the next multiple of 16 bytes, as compilers widen such loads.
     pub(super) fn read_scalar(&mut self, address: u64, into: &mut [u8]) -> Checked<bool> {
         if let Some(shared) = &mut self.shared {
             return shared.read_scalar(address, into);
         }
-        let Some(region) = self.region(address) else {
-            return Err(stray(address, into.len(), Use::Read));
-        };
-        let (offset, length) = (address.wrapping_sub(region.base) as usize, region.bytes.len());
-        if offset >= length || offset + into.len() > length.next_multiple_of(16) {
-            return Err(region.refusal(address, into.len(), Use::Read));
-        }
-        let end = length.min(offset + into.len());
-        into.fill(0xa5);
-        into[..end - offset].copy_from_slice(&region.bytes[offset..end]);
-        Ok(region
-            .writers
-            .get(offset / 4..end.div_ceil(4))
-            .unwrap_or_default()
-            .iter()
-            .any(|&writer| Writer(writer).exists()))
+        let is_written = self.region_mut(address).and_then(|region| region.read_scalar(address, into));
+        is_written.ok_or_else(|| self.refusal(address, into.len(), Use::Read))
     }
-}
 
-#[cold]
-fn stray(address: u64, size: usize, kind: Use) -> Box<Problem> {
-    Rule::Memory.broken(format_args!("the {size}-byte {} at {address:#x} is outside every buffer", kind.noun()))
-}
-
-impl Region {
+    /// Why an access cannot be made.
     #[cold]
-    fn refusal(&self, address: u64, size: usize, kind: Use) -> Box<Problem> {
-        let (offset, length) = (address.wrapping_sub(self.base) as i64, self.bytes.len() as i64);
-        let mut problem = stray(address, size, kind);
-        if offset >= 0 && offset + size as i64 <= length {
-            problem.message = format!("the {} at byte {offset} of {} writes read-only memory", kind.noun(), self.name);
+    pub(super) fn refusal(&self, address: u64, size: usize, kind: Use) -> Box<Problem> {
+        let noun = kind.noun();
+        let stray = format!("the {size}-byte {noun} at {address:#x} is outside every buffer");
+        let Some(region) = self.region(address) else { return Rule::Memory.broken(stray) };
+        let (name, offset, length) = (&region.name, region.offset(address) as i64, region.bytes().len() as i64);
+        Rule::Memory.broken(if offset >= 0 && offset + size as i64 <= length {
+            format!("the {noun} at byte {offset} of {name} writes read-only memory")
         } else {
-            problem.message += &format!(": it is at byte {offset} of {}, which has {length}", self.name);
+            format!("{stray}: it is at byte {offset} of {name}, which has {length}")
+        })
+    }
+
+    /// The bytes that a fork may have to copy. None can be made of a real runtime's memory, or of a heap.
+    pub fn fork_size(&self) -> Option<u64> {
+        let size = self.regions.iter().map(|region| region.bytes().len() as u64).sum();
+        (self.shared.is_none() && self.blocks.is_empty()).then_some(size)
+    }
+
+    /// Starts or stops noting which dwords are touched, as [`Global::join`] needs.
+    pub fn track_uses(&mut self, is_on: bool) {
+        self.regions.iter_mut().for_each(|region| region.track_uses(is_on));
+    }
+
+    pub fn fork(&self) -> Fork {
+        Fork(self.regions.iter().map(Region::fork).collect())
+    }
+
+    pub fn into_fork(self) -> Fork {
+        Fork(self.regions)
+    }
+
+    /// Takes over what some forks have written, unless a dword that one of them or this memory wrote was touched by
+    /// another. Returns whether it has.
+    pub fn join(&mut self, forks: Vec<Fork>) -> bool {
+        let mut copies: Vec<Vec<Region>> = self.regions.iter().map(|_| Vec::new()).collect();
+        for Fork(regions) in forks {
+            copies.iter_mut().zip(regions).for_each(|(copies, region)| copies.push(region));
         }
-        problem
+        let are_apart = self.regions.iter().zip(&copies).all(|(region, copies)| region.is_used_apart(copies));
+        if are_apart {
+            self.regions.iter_mut().zip(copies).for_each(|(region, copies)| region.join(copies));
+        }
+        are_apart
     }
 }

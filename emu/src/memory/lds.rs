@@ -3,7 +3,7 @@
 //! An access is ordered before another wave's if its own wave waited for it and then took part in a barrier.
 //! A load straight into LDS counts as a vector load, and its own wave too must wait for it.
 
-use super::access::{Use, dwords_touched};
+use super::access::{Use, dwords_touched, each_dword};
 use crate::check::Counter;
 use crate::error::{Checked, Problem, Rule};
 use crate::junk::fill_with_junk;
@@ -87,6 +87,7 @@ impl Lds {
         self.released = self.arrived;
     }
 
+    #[inline(always)]
     pub(super) fn bytes(&mut self, address: u32, size: usize) -> Checked<&mut [u8]> {
         let declared = self.bytes.len();
         self.bytes.get_mut(address as usize..address as usize + size).ok_or_else(|| {
@@ -97,10 +98,13 @@ impl Lds {
     }
 
     /// Fails if the wave is still loading into any of these bytes.
+    #[inline(always)]
     pub(super) fn check_loaded(&self, address: u32, size: usize, wave: &Wave) -> Checked {
-        if !self.has_direct_loads {
-            return Ok(());
-        }
+        if self.has_direct_loads { self.check_direct_loads(address, size, wave) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn check_direct_loads(&self, address: u32, size: usize, wave: &Wave) -> Checked {
         let retired = wave.waits.retired(Counter::Load) as u32;
         let writes =
             dwords_touched(address as usize, size).filter_map(|(dword, _)| Some(self.history.get(dword)?.write));
@@ -113,37 +117,46 @@ impl Lds {
     }
 
     /// Notes an access of bytes that exist, and fails if it races with an earlier one.
+    #[inline(always)]
     pub(super) fn record(&mut self, address: u32, size: usize, access: Access) -> Checked {
         if access.is_direct && !std::mem::replace(&mut self.has_direct_loads, true) {
             self.keep_history();
         }
         let mut race = None;
-        for (dword, bytes) in dwords_touched(address as usize, size) {
-            let Some(history) = self.history.get_mut(dword) else { break };
-            let races = |earlier: &Access| {
-                earlier.ticket > self.released[usize::from(earlier.wave) % WAVES][usize::from(earlier.is_direct)]
-                    && earlier.wave != access.wave
-                    && earlier.bytes & bytes != 0
-                    && (earlier.kind, access.kind) != (Use::Atomic, Use::Atomic)
-            };
-            if races(&history.write) {
-                race = race.or(Some(report(address, access, history.write)));
-            }
-            if access.kind == Use::Read {
-                if history.reads[0].wave != access.wave {
-                    history.reads[1] = history.reads[0];
+        each_dword(
+            address as usize,
+            size,
+            #[inline(always)]
+            |dword, bytes| {
+                let Some(history) = self.history.get_mut(dword) else { return };
+                let races = |earlier: &Access| {
+                    earlier.ticket > self.released[usize::from(earlier.wave) % WAVES][usize::from(earlier.is_direct)]
+                        && earlier.wave != access.wave
+                        && earlier.bytes & bytes != 0
+                        && (earlier.kind, access.kind) != (Use::Atomic, Use::Atomic)
+                };
+                if races(&history.write) {
+                    race.get_or_insert_with(|| report(address, access, history.write));
                 }
-                history.reads[0] = Access { bytes, ..access };
-            } else {
-                race = race.or(history.reads.into_iter().find(races).map(|read| report(address, access, read)));
-                history.write = Access { bytes, ..access };
-            }
-        }
+                if access.kind == Use::Read {
+                    if history.reads[0].wave != access.wave {
+                        history.reads[1] = history.reads[0];
+                    }
+                    history.reads[0] = Access { bytes, ..access };
+                } else {
+                    if let Some(&read) = history.reads.iter().find(|read| races(read)) {
+                        race.get_or_insert_with(|| report(address, access, read));
+                    }
+                    history.write = Access { bytes, ..access };
+                }
+            },
+        );
         race.map_or(Ok(()), Err)
     }
 }
 
 #[cold]
+#[inline(never)]
 fn report(address: u32, access: Access, earlier: Access) -> Box<Problem> {
     let (noun, other, wave) = (access.kind.noun(), earlier.kind.noun(), earlier.wave);
     let message = format!(

@@ -8,6 +8,7 @@ mod bus;
 mod coherence;
 mod global;
 mod lds;
+mod region;
 pub mod scalar;
 mod transpose;
 pub mod vector;
@@ -15,7 +16,7 @@ pub mod vector;
 pub use buffer::Resource;
 pub use bus::{Bus, Denied, Shared};
 pub use coherence::{CacheControl, Caches, Coherence};
-pub use global::Global;
+pub use global::{Fork, Global};
 pub use lds::Lds;
 
 use crate::error::Problem;
@@ -32,4 +33,6 @@ pub struct Memory {
     pub coherence: Coherence,
     /// The warnings of the instruction that is being executed.
     pub warnings: Vec<Problem>,
+    /// A wave has done something whose outcome may depend on the order of the work-groups, such as an atomic.
+    pub is_ordered: bool,
 }

@@ -50,6 +50,7 @@ impl ScalarLoad {
     }
 
     /// `now` is the real time, which all waves share.
+    #[inline(never)]
     pub fn execute(&self, instruction: &Instruction, wave: &mut Wave, memory: &mut Memory, now: u64) -> Checked {
         let offset = wave.read(self.offset) as i64 + i64::from(instruction.inst.mods.imm);
         let mut bytes = [0; 64];
@@ -62,6 +63,7 @@ impl ScalarLoad {
             }
             Origin::Cycles | Origin::RealTime => {
                 let time = if matches!(self.origin, Origin::Cycles) { wave.cycles } else { now };
+                memory.is_ordered |= matches!(self.origin, Origin::RealTime);
                 bytes[..8].copy_from_slice(&time.to_le_bytes());
                 (0, 0)
             }

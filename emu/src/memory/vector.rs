@@ -2,15 +2,16 @@
 
 use wavelift_mc::{Family, Flags, Format, Operand, Reg};
 
+use super::Memory;
 use super::access::Use;
 use super::address::{Address, Location, Locations};
 use super::atomic::{Update, atomic};
 use super::buffer::Resource;
 use super::bus::{Bus, Denied};
-use super::coherence::{Scope, Writer};
+use super::coherence::{Coherence, Scope, Writer};
 use super::lds::Access;
+use super::region::Bytes;
 use super::transpose::Transpose;
-use super::{Global, Memory};
 use crate::check::{Counter, Issued};
 use crate::cycles;
 use crate::error::{Checked, Problem, Rule, unsupported};
@@ -104,6 +105,7 @@ impl VectorAccess {
         })
     }
 
+    #[inline(never)]
     pub fn execute(&self, instruction: &Instruction, wave: &mut Wave, memory: &mut Memory) -> Checked {
         // What is stored, and then what was loaded.
         let mut rows = [[0; LANES]; 4];
@@ -142,6 +144,7 @@ impl VectorAccess {
                 (load @ Transfer::Load { .. }, 8) => lanes.transfer(load, 8),
                 (load @ Transfer::Load { .. }, 16) => lanes.transfer(load, 16),
                 (Transfer::Store, 4) => lanes.transfer(Transfer::Store, 4),
+                (Transfer::Store, 16) => lanes.transfer(Transfer::Store, 16),
                 (transfer, size) => lanes.transfer(transfer, size),
             }?;
         }
@@ -188,6 +191,7 @@ impl VectorAccess {
 }
 
 /// `ds_append` and `ds_consume`, which step the counter at M0 by the number of live lanes. Each lane gets its old value.
+#[inline(never)]
 pub fn count_lanes(instruction: &Instruction, wave: &mut Wave, memory: &mut Memory) -> Checked {
     let address = (wave.scalar(Reg::M0) & 0x3_ffff) + instruction.inst.mods.imm as u32;
     Rule::Memory.require(address.is_multiple_of(4), "a counter in LDS must be aligned to 4 bytes")?;
@@ -218,45 +222,116 @@ struct Lanes<'a> {
 
 impl Lanes<'_> {
     /// Moves the data of each live lane, and returns whether any reached LDS.
+    #[inline(always)]
     fn transfer(&mut self, transfer: Transfer, size: usize) -> Checked<bool> {
-        let kind = transfer.kind();
-        let Memory { global, lds, coherence, warnings } = self.memory;
-        let writer = coherence.writer(self.wave, kind == Use::Atomic);
-        let access = Access::new(self.wave, self.pc, kind);
-        let (rows, mut last_lds) = (&mut *self.rows, None);
-        for lane in lanes_of(self.wave.exec()) {
-            let in_lane = |problem: Box<Problem>| problem.in_lane(lane);
-            match self.locations[lane] {
-                Location::Global(address) => {
-                    let other = transfer.in_global(global, (address, size), writer, rows, lane).map_err(in_lane)?;
-                    if let Some(doubt) =
-                        other.and_then(|store| coherence.doubt(store, self.wave.index, self.scope, self.volatile))
-                    {
-                        warnings.push(*Rule::Race.broken(doubt).in_lane(lane));
-                    }
+        let (mut lanes, mut reached_lds) = (self.wave.exec(), false);
+        while let Some(lane) = lanes_of(lanes).next() {
+            lanes = match self.locations[lane] {
+                Location::Global(address) if self.memory.global.shared.is_none() => {
+                    self.in_region(transfer, size, address, lanes)?
                 }
-                Location::Lds(address) => {
-                    lds.check_loaded(address, size, self.wave).map_err(in_lane)?;
-                    let matters = transfer.apply(lds.bytes(address, size).map_err(in_lane)?, rows, lane);
-                    let repeated = last_lds.replace(address) == Some(address) && kind == Use::Read;
-                    if matters
-                        && !repeated
-                        && let Err(race) = lds.record(address, size, access)
-                    {
-                        warnings.push(*in_lane(race));
-                    }
+                Location::Lds(_) => {
+                    reached_lds = true;
+                    self.in_lds(transfer, size, lanes)?
                 }
-                Location::Private(offset, element) => {
-                    transfer.apply(self.wave.scratch.bytes(lane, offset, size, element).map_err(in_lane)?, rows, lane);
+                _ => self.elsewhere(transfer, size, lane).map(|()| lanes & (lanes - 1))?,
+            };
+        }
+        Ok(reached_lds)
+    }
+
+    /// Takes lanes for as long as they reach the region of the `first` one's address, and returns those that are left.
+    #[inline(always)]
+    fn in_region(&mut self, transfer: Transfer, size: usize, first: u64, lanes: u64) -> Checked<u64> {
+        let (Memory { global, coherence, warnings, is_ordered, .. }, kind) = (&mut *self.memory, transfer.kind());
+        let (writer, rows, mut left) = (coherence.writer(self.wave, kind == Use::Atomic), &mut *self.rows, lanes);
+        *is_ordered |= kind == Use::Atomic;
+        if let Some(mut view) = global.view(first, kind) {
+            while let Some(lane) = lanes_of(left).next()
+                && let Location::Global(address) = self.locations[lane]
+                && let Some((bytes, other)) = view.access(address, size, writer)
+            {
+                transfer.apply_to(bytes, rows, lane);
+                if let Some(store) = other {
+                    warnings.extend(doubt(coherence, store, (self.wave, lane), self.scope, self.volatile));
                 }
-                Location::Partial(address, size) => {
-                    transfer.in_global(global, (address, size.into()), writer, rows, lane).map_err(in_lane)?;
-                }
-                Location::Nowhere => rows.iter_mut().for_each(|row| row[lane] = 0),
+                left &= left - 1;
             }
         }
-        Ok(last_lds.is_some())
+        if left == lanes {
+            return Err(global.refusal(first, size, kind).in_lane(lanes.trailing_zeros() as usize));
+        }
+        Ok(left)
     }
+
+    /// The same for LDS.
+    #[inline(always)]
+    fn in_lds(&mut self, transfer: Transfer, size: usize, mut lanes: u64) -> Checked<u64> {
+        let (Memory { lds, warnings, .. }, kind) = (&mut *self.memory, transfer.kind());
+        let (access, rows, mut last) = (Access::new(self.wave, self.pc, kind), &mut *self.rows, None);
+        while let Some(lane) = lanes_of(lanes).next()
+            && let Location::Lds(address) = self.locations[lane]
+        {
+            let in_lane = |problem: Box<Problem>| problem.in_lane(lane);
+            lds.check_loaded(address, size, self.wave).map_err(in_lane)?;
+            let matters = transfer.apply(lds.bytes(address, size).map_err(in_lane)?, rows, lane);
+            let repeated = last.replace(address) == Some(address) && kind == Use::Read;
+            if matters
+                && !repeated
+                && let Err(race) = lds.record(address, size, access)
+            {
+                warnings.push(*in_lane(race));
+            }
+            lanes &= lanes - 1;
+        }
+        Ok(lanes)
+    }
+
+    /// One lane that reaches scratch, a real runtime's memory, or the end of a buffer's range.
+    #[inline(never)]
+    fn elsewhere(&mut self, transfer: Transfer, size: usize, lane: usize) -> Checked {
+        let (Memory { global, coherence, warnings, .. }, kind) = (&mut *self.memory, transfer.kind());
+        let in_lane = |problem: Box<Problem>| problem.in_lane(lane);
+        let (address, present) = match self.locations[lane] {
+            Location::Global(address) => (address, size),
+            Location::Partial(address, present) => (address, present.into()),
+            Location::Private(offset, element) => {
+                transfer.apply(self.wave.scratch.bytes(lane, offset, size, element).map_err(in_lane)?, self.rows, lane);
+                return Ok(());
+            }
+            _ => {
+                self.rows.iter_mut().for_each(|row| row[lane] = 0);
+                return Ok(());
+            }
+        };
+        let writer = coherence.writer(self.wave, kind == Use::Atomic);
+        if let Some(shared) = &mut global.shared {
+            let moved = transfer.over_bus(&mut *shared.bus, address, present, self.rows, lane);
+            moved.map_err(|denied| in_lane(denied.at(address, present, kind)))?;
+            if let Some(store) = shared.record(address, present, kind, writer).filter(|_| present == size) {
+                warnings.extend(doubt(coherence, store, (self.wave, lane), self.scope, self.volatile));
+            }
+        } else if let Some(mut view) = global.view(address, kind)
+            && let Some((bytes, _)) = view.access(address, present, writer)
+        {
+            transfer.apply_to(bytes, self.rows, lane);
+        } else {
+            return Err(in_lane(global.refusal(address, present, kind)));
+        }
+        Ok(())
+    }
+}
+
+/// The warning for a lane's load of another wave's store, if it may miss that.
+#[inline(never)]
+fn doubt(
+    coherence: &Coherence,
+    store: Writer,
+    (wave, lane): (&Wave, usize),
+    scope: Scope,
+    volatile: bool,
+) -> Option<Problem> {
+    coherence.doubt(store, wave.index, scope, volatile).map(|doubt| *Rule::Race.broken(doubt).in_lane(lane))
 }
 
 impl Transfer {
@@ -268,24 +343,12 @@ impl Transfer {
         }
     }
 
-    /// Moves one lane's data to or from global memory. A load learns of another wave that stored any of it.
-    fn in_global(
-        self,
-        global: &mut Global,
-        (address, size): (u64, usize),
-        by: Writer,
-        rows: &mut [Row],
-        lane: usize,
-    ) -> Checked<Option<Writer>> {
-        let kind = self.kind();
-        if let Some(shared) = &mut global.shared {
-            self.over_bus(&mut *shared.bus, address, size, rows, lane)
-                .map_err(|denied| denied.at(address, size, kind))?;
-            return Ok(shared.record(address, size, kind, by));
+    #[inline(always)]
+    fn apply_to(self, bytes: Bytes, rows: &mut [Row], lane: usize) {
+        match bytes {
+            Bytes::Readable(bytes) => load(bytes, matches!(self, Transfer::Load { signed: true }), rows, lane),
+            Bytes::Writable(bytes) => _ = self.apply(bytes, rows, lane),
         }
-        let (bytes, other) = global.bytes(address, size, kind, by)?;
-        self.apply(bytes, rows, lane);
-        Ok(other)
     }
 
     fn over_bus(
@@ -317,17 +380,12 @@ impl Transfer {
     }
 
     /// Moves one lane's data. Returns false for a store of what was there already, which can race with nothing.
+    #[inline(always)]
     fn apply(self, bytes: &mut [u8], rows: &mut [Row], lane: usize) -> bool {
-        let (words, rest) = bytes.as_chunks_mut::<4>();
         match self {
-            Transfer::Load { signed } => match *rest {
-                [byte] => rows[0][lane] = if signed { byte as i8 as u32 } else { byte.into() },
-                [low, high] if signed => rows[0][lane] = i16::from_le_bytes([low, high]) as u32,
-                [low, high] => rows[0][lane] = u16::from_le_bytes([low, high]).into(),
-                _ => words.iter().zip(rows).for_each(|(word, row)| row[lane] = u32::from_le_bytes(*word)),
-            },
+            Transfer::Load { signed } => load(bytes, signed, rows, lane),
             Transfer::Store => {
-                let mut changed = false;
+                let ((words, rest), mut changed) = (bytes.as_chunks_mut::<4>(), false);
                 for (byte, new) in rest.iter_mut().zip(rows[0][lane].to_le_bytes()) {
                     changed |= std::mem::replace(byte, new) != new;
                 }
@@ -337,6 +395,7 @@ impl Transfer {
                 return changed;
             }
             Transfer::Atomic(update) => {
+                let words = bytes.as_chunks_mut::<4>().0;
                 let count = words.len();
                 let join = |dword: &dyn Fn(usize) -> u32| {
                     (0..count).map(|index| u64::from(dword(index)) << (32 * index)).sum()
@@ -351,5 +410,15 @@ impl Transfer {
             }
         }
         true
+    }
+}
+
+#[inline(always)]
+fn load(bytes: &[u8], signed: bool, rows: &mut [Row], lane: usize) {
+    match bytes.as_chunks::<4>() {
+        (_, &[byte]) => rows[0][lane] = if signed { byte as i8 as u32 } else { byte.into() },
+        (_, &[low, high]) if signed => rows[0][lane] = i16::from_le_bytes([low, high]) as u32,
+        (_, &[low, high]) => rows[0][lane] = u16::from_le_bytes([low, high]).into(),
+        (words, _) => words.iter().zip(rows).for_each(|(word, row)| row[lane] = u32::from_le_bytes(*word)),
     }
 }

@@ -174,6 +174,7 @@ impl CrossLane {
         })
     }
 
+    #[inline(never)]
     pub fn execute(&self, wave: &mut Wave) {
         let (exec, mut values) = (wave.exec(), [0; LANES]);
         match self {

@@ -138,6 +138,7 @@ impl Matrix {
         Some(self.factors[0].places.iter().enumerate().map(inner).collect())
     }
 
+    #[inline(never)]
     pub fn execute(&self, wave: &mut Wave) -> Checked {
         let Shape { side, depth, sum, .. } = self.shape;
         if self.replicated {

@@ -112,6 +112,7 @@ impl Alu {
         Alu { sources: [[[0; LANES]; 2]; 4], outputs: [Output::EMPTY; 2], approximation, random }
     }
 
+    #[inline(never)]
     pub fn execute(&mut self, parts: &[Part], wave: &mut Wave) -> Checked {
         let mut live = [0; 2];
         for (index, part) in parts.iter().enumerate() {
@@ -127,32 +128,30 @@ impl Alu {
     fn compute(&mut self, part: &Part, output: usize, wave: &Wave) -> Checked<u64> {
         let (lanes, mut live) = if part.scalar { (1, 1) } else { (wave.lanes, wave.exec()) };
         let denormals = part.operation.denormals;
-        let mut in_place = [None; 4];
-        for (slot, (source, rows)) in part.sources.iter().zip(&mut self.sources).enumerate() {
+        let mut inputs: Inputs = [[&[0; LANES]; 2]; 4];
+        for (slot, ((source, rows), input)) in part.sources.iter().zip(&mut self.sources).zip(&mut inputs).enumerate() {
             let flush = matches!(source.kind, Kind::Float(bits)
                 if denormals == Denormals::Flush || denormals == Denormals::ByMode && wave.mode.flushes_sources(bits));
-            let dpp = part.dpp.filter(|_| slot == 0);
-            let is_unmodified =
-                source.select == Select::Whole && source.clear | source.flip == 0 && !flush && dpp.is_none();
-            if let (Base::Vector(reg), true) = (source.base, is_unmodified) {
-                in_place[slot] = Some([wave.row(reg), wave.row(reg.plus(u16::from(source.kind.bits() == 64)))]);
-                continue;
-            }
-            source.fetch(wave, rows);
-            if let Some(dpp) = dpp {
-                live &= cross_lane::dpp(dpp, rows, wave);
-            }
-            if !is_unmodified {
+            if flush || part.dpp.is_some() || !matches!(source.select, Select::Whole) || source.clear | source.flip != 0
+            {
+                source.fetch(wave, rows);
+                if let (Some(dpp), 0) = (part.dpp, slot) {
+                    live &= cross_lane::dpp(dpp, rows, wave);
+                }
                 source.modify(rows, lanes, flush, wave.mode);
+            } else if let Base::Vector(reg) = source.base {
+                let low = wave.row(reg);
+                *input = [low, if source.kind.bits() == 64 { wave.row(reg.plus(1)) } else { low }];
+                continue;
+            } else {
+                source.fetch(wave, rows);
             }
+            *input = rows.each_ref();
         }
-        let inputs: Inputs = std::array::from_fn(|slot| in_place[slot].unwrap_or(self.sources[slot].each_ref()));
         let output = &mut self.outputs[output];
         match part.directed.filter(|_| !wave.mode.rounds_as_host()) {
             None => (part.operation.kernel)(&inputs, output, lanes),
-            Some(directed) => (0..lanes).for_each(|lane| {
-                directed(wave.mode, inputs.map(|source| lanes::read(source, lane))).store(output, lane)
-            }),
+            Some(directed) => compute_directed(directed, wave.mode, &inputs, output, lanes),
         }
         if let Some(Kind::Float(bits)) = part.operation.value {
             if part.operation.approximate && self.approximation != Approximation::Exact {
@@ -163,6 +162,7 @@ impl Alu {
                 }
             }
             match bits {
+                _ if !part.modifies_result(wave.mode.flushes_results(bits)) => {}
                 16 => part.finish::<f16>(&mut output.value, lanes, wave.mode),
                 32 => part.finish::<f32>(&mut output.value, lanes, wave.mode),
                 _ => part.finish::<f64>(&mut output.value, lanes, wave.mode),
@@ -172,23 +172,50 @@ impl Alu {
     }
 }
 
+#[inline(never)]
+fn compute_directed(directed: rounding::Directed, mode: Mode, inputs: &Inputs, output: &mut Output, lanes: usize) {
+    (0..lanes).for_each(|lane| directed(mode, inputs.map(|source| lanes::read(source, lane))).store(output, lane));
+}
+
+/// Sets each half of a row that the wave has.
+#[inline(always)]
+fn set_halves(row: &mut Row, wave: &Wave, lanes: impl Fn(usize) -> [u32; 32]) {
+    let halves = row.as_chunks_mut().0;
+    halves[0] = lanes(0);
+    if wave.lanes > 32 {
+        halves[1] = lanes(1);
+    }
+}
+
 impl Source {
-    fn fetch(&self, wave: &Wave, rows: &mut [Row; 2]) {
-        for (index, row) in rows.iter_mut().enumerate().take(1 + usize::from(self.kind.bits() == 64)) {
-            for (half, lanes) in row.as_chunks_mut::<32>().0.iter_mut().enumerate().take(wave.lanes / 32) {
-                *lanes = match self.base {
-                    Base::Vector(reg) => wave.row(reg.plus(index as u16)).as_chunks().0[half],
-                    Base::Scalar(scalar) => [(wave.read(scalar) >> (32 * index)) as u32; 32],
-                    Base::Mask(mask) => {
-                        let mask = (wave.read(mask) >> (32 * half)) as u32;
-                        std::array::from_fn(|lane| mask & LANE_BITS[lane])
-                    }
-                    Base::LaneNumber => std::array::from_fn(|lane| (32 * half + lane) as u32),
-                };
+    #[inline(never)]
+    fn fetch(&self, wave: &Wave, [low, high]: &mut [Row; 2]) {
+        let is_wide = self.kind.bits() == 64;
+        match self.base {
+            Base::Vector(reg) => {
+                set_halves(low, wave, |half| wave.row(reg).as_chunks().0[half]);
+                if is_wide {
+                    set_halves(high, wave, |half| wave.row(reg.plus(1)).as_chunks().0[half]);
+                }
             }
+            Base::Scalar(scalar) => {
+                let value = wave.read(scalar);
+                set_halves(low, wave, |_| [value as u32; 32]);
+                if is_wide {
+                    set_halves(high, wave, |_| [(value >> 32) as u32; 32]);
+                }
+            }
+            Base::Mask(mask) => {
+                let mask = wave.read(mask);
+                set_halves(low, wave, |half| {
+                    std::array::from_fn(|lane| (mask >> (32 * half)) as u32 & LANE_BITS[lane])
+                });
+            }
+            Base::LaneNumber => set_halves(low, wave, |half| std::array::from_fn(|lane| (32 * half + lane) as u32)),
         }
     }
 
+    #[inline(never)]
     fn modify(&self, rows: &mut [Row; 2], lanes: usize, flush: bool, mode: Mode) {
         let low = rows[0][..lanes].iter_mut();
         match self.select {
@@ -236,7 +263,13 @@ fn perturbed<F: Float>(a: F, last_places: i64) -> F {
 }
 
 impl Part {
+    /// Whether [`Part::finish`] may have anything to do.
+    fn modifies_result(&self, mode_flushes: bool) -> bool {
+        mode_flushes || self.operation.denormals == Denormals::Flush || self.clamp || self.narrows
+    }
+
     /// Applies the float mode and the output modifiers.
+    #[inline(never)]
     fn finish<F: Float>(&self, rows: &mut [Row; 2], lanes: usize, mode: Mode) {
         let flushes = mode.flushes_results(F::BITS);
         // The hardware ignores the modifier in IEEE mode, and where denormals are kept.

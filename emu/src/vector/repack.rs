@@ -86,6 +86,7 @@ impl Repack {
         })
     }
 
+    #[inline(never)]
     pub fn execute(&self, wave: &mut Wave) {
         let tuple = |reg: Reg, dwords: usize| (0..dwords as u16).map(|index| *wave.row(reg.plus(index))).collect();
         let mut live = wave.exec();

@@ -7,6 +7,7 @@ mod matrices;
 mod memory;
 mod packet;
 mod strictness;
+mod threads;
 
 use wavelift_emu::{Arg, Error, Launch, Report, Rule};
 use wavelift_mc::{Family, Target};
