@@ -171,7 +171,7 @@ impl Selection<'_> {
         let (from, bucket) = (key.unmodified(), bucket_of(purpose, key));
         // A bucket shares its room with its neighbour, so that two moves that take turns do not displace each other.
         let mut recent = [bucket, bucket ^ 1].into_iter().filter_map(|bucket| self.state.moves.recent[bucket].as_ref());
-        let to = match recent.find(|old| old.purpose == purpose && old.from == from && self.is_available(old.block)) {
+        let to = match recent.find(|old| old.purpose == purpose && old.from == from && self.is_available(old)) {
             Some(old) => old.to,
             None => {
                 let start = self.func.blocks[self.current].insts.len();
@@ -185,8 +185,10 @@ impl Selection<'_> {
         to.with_modifiers_of(key)
     }
 
-    fn is_available(&self, block: Block) -> bool {
-        block == self.block || self.cfg.dominates(block, self.block)
+    /// SGPRs are not reused after the loop that set them: its last round may have skipped their block.
+    fn is_available(&self, old: &Move) -> bool {
+        let is_in_scope = || self.cfg.loop_of(old.block).is_none_or(|around| self.cfg.contains(around, self.block));
+        old.block == self.block || self.cfg.dominates(old.block, self.block) && (old.to.is_vector() || is_in_scope())
     }
 
     /// Takes the instructions from `start` on out of the loops that do not define `from`. Returns where they are.
