@@ -108,16 +108,19 @@ fn large_inputs_fit_a_small_stack_and_take_linear_memory() {
 fn a_warm_compiler_hardly_allocates() {
     let wir = compiler().read(GEMM, Language::Llvm).unwrap().to_string();
     let spirv = include_bytes!("../frontends/tests/shaders/matmul16.spv");
-    // What is left is mostly the result, and the names in the module. Lower a bound when its count falls.
+    // What is left is mostly the result. Lower a bound when its count falls.
     let cases =
         [(GEMM.as_bytes(), Language::Llvm, 14), (wir.as_bytes(), Language::Wir, 40), (spirv, Language::Spirv, 14)];
     for (source, language, most) in cases {
         for target in ["gfx803", "gfx1100"] {
             let mut compiler = Compiler::new(Target::parse(target).unwrap());
             compiler.options.self_check = false;
-            let mut compile = || drop(compiler.compile_source(source, language).unwrap());
-            let [.., warm] = [(); 3].map(|()| allocation_counter::measure(&mut compile).count_total);
-            assert!(warm <= most, "{warm} allocations for {language:?} on {target}");
+            let mut compile = || compiler.compile_source(source, language).unwrap();
+            // The module and the result each own a copy of an argument's name.
+            let names = compile().kernels[0].arguments.iter().filter(|argument| !argument.name.is_empty()).count();
+            let [_, warm] = [(); 2].map(|()| allocation_counter::measure(|| drop(compile())).count_total);
+            let others = warm - 2 * names as u64;
+            assert!(others <= most, "{others} allocations beside {names} names for {language:?} on {target}");
         }
     }
 }

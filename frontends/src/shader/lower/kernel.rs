@@ -119,7 +119,7 @@ impl Lowering {
                 self.kernel.buffers[usize::from(number)];
             if is_used && has_size {
                 let size =
-                    KernelArg { name: format!("{}.size", arg.name), size_of: arg.binding, ..KernelArg::default() };
+                    KernelArg { name: [&arg.name, ".size"].concat(), size_of: arg.binding, ..KernelArg::default() };
                 params.push(((true, order), size_param, size));
             }
             if is_used {
