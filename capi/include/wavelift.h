@@ -110,6 +110,10 @@ typedef struct WaveliftKernel {
   size_t argument_count;
   const struct WaveliftConstant *constants;
   size_t constant_count;
+  /**
+   * Recursion or `alloca` may take more than `scratch_size`, so the launch must add to it.
+   */
+  bool has_dynamic_stack;
 } WaveliftKernel;
 
 #ifdef __cplusplus

@@ -97,6 +97,8 @@ pub struct WaveliftKernel {
     pub argument_count: usize,
     pub constants: *const WaveliftConstant,
     pub constant_count: usize,
+    /// Recursion or `alloca` may take more than `scratch_size`, so the launch must add to it.
+    pub has_dynamic_stack: bool,
 }
 
 /// Makes a compiler. Free it with `wavelift_compiler_free`.
@@ -309,6 +311,7 @@ fn compile(
             argument_count: arguments.len(),
             constants: constants.as_ptr(),
             constant_count: constants.len(),
+            has_dynamic_stack: kernel.has_dynamic_stack,
         });
         all_arguments.push(arguments);
         all_constants.push(constants);

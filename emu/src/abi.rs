@@ -72,10 +72,9 @@ impl<'a> Dispatch<'a> {
         runtime: &mut Runtime,
     ) -> Result<Dispatch<'a>, Error> {
         let descriptor = &kernel.descriptor;
-        let stack =
-            descriptor.get(Field::SCRATCH_SIZE).saturating_add(descriptor.get(Field::DYNAMIC_STACK) * launch.stack);
         let preloads = descriptor.get(Field::PRELOAD_LENGTH);
         let plan = Plan::new(kernel, launch, args)?;
+        let stack = plan.dynamic_stack.unwrap_or(descriptor.get(Field::SCRATCH_SIZE));
         let mut dispatch = Dispatch::sized(&plan, base, stack, Launch::RESIDENT_WAVES)?;
         let (groups, most) = (dispatch.groups(), dispatch.resident_groups());
         if launch.cooperative && groups > most {

@@ -22,6 +22,8 @@ pub struct Plan<'a> {
     pub layout: Vec<Argument>,
     /// All the LDS of a work-group.
     pub lds_size: u32,
+    /// All the private memory of a work-item, if the kernel has `uses_dynamic_stack`.
+    pub dynamic_stack: Option<u32>,
     /// For each given argument, its address in LDS if it is [`Arg::Local`].
     pub local_pointers: Vec<u32>,
 }
@@ -37,13 +39,22 @@ impl<'a> Plan<'a> {
     pub(crate) fn new(kernel: &'a LoadedKernel<'a>, launch: &Launch, args: &[Arg]) -> Result<Plan<'a>, Error> {
         let mut plan = Plan::sized(kernel, launch)?;
         plan.layout = layout(kernel, args)?;
+        plan.dynamic_stack = dynamic_stack(kernel, launch)?;
         plan.place_lds(launch, args).map(|()| plan)
     }
 
     /// With as yet no arguments or LDS.
     pub(crate) fn sized(kernel: &'a LoadedKernel<'a>, launch: &Launch) -> Result<Plan<'a>, Error> {
         let (grid, block) = (three(&launch.grid, 1), three(&launch.block, 1));
-        let plan = Plan { kernel, grid, block, layout: Vec::new(), lds_size: 0, local_pointers: Vec::new() };
+        let plan = Plan {
+            kernel,
+            grid,
+            block,
+            layout: Vec::new(),
+            lds_size: 0,
+            dynamic_stack: None,
+            local_pointers: Vec::new(),
+        };
         plan.check_sizes(launch).map(|()| plan)
     }
 
@@ -111,6 +122,19 @@ pub fn three<T: Copy>(values: &[T], missing: T) -> [T; 3] {
 
 pub fn dimensions(launch: &Launch) -> usize {
     launch.grid.len().max(launch.block.len()).max(launch.offset.len()).max(1)
+}
+
+fn dynamic_stack(kernel: &LoadedKernel, launch: &Launch) -> Result<Option<u32>, Error> {
+    let LoadedKernel { name, target, descriptor, .. } = kernel;
+    if descriptor.get(Field::DYNAMIC_STACK) == 0 {
+        return Ok(None);
+    }
+    let (declared, stack) = (descriptor.get(Field::SCRATCH_SIZE), launch.stack);
+    let room = target.max_scratch_bytes().saturating_sub(declared);
+    if stack > room {
+        return refuse(format!("the launch asks for {stack} bytes of stack, but {target} leaves `{name}` only {room}"));
+    }
+    Ok(Some(declared + stack))
 }
 
 /// Where each argument goes, the hidden ones included. Fails unless `args` fit.

@@ -39,6 +39,7 @@ pub struct KernelFields {
     vgpr_spills: u32,
     lds_size: u32,
     scratch_size: u32,
+    has_dynamic_stack: bool,
     wave_size: u32,
     max_group_size: u32,
     required_group_size: Option<(u32, u32, u32)>,
@@ -52,6 +53,7 @@ fn info_from_descriptor(kernel: &LoadedKernel) -> KernelInfo {
     info.vgprs = descriptor.vector_registers(&kernel.target);
     info.sgprs = descriptor.scalar_registers(&kernel.target).unwrap_or(kernel.target.addressable_sgprs());
     (info.lds_size, info.scratch_size) = (descriptor.get(Field::LDS_SIZE), descriptor.get(Field::SCRATCH_SIZE));
+    info.has_dynamic_stack = descriptor.get(Field::DYNAMIC_STACK) != 0;
     info.max_group_size = 1024;
     info
 }
@@ -82,6 +84,7 @@ fn kernel_fields(kernel: &LoadedKernel) -> KernelFields {
         vgpr_spills: info.vgpr_spills,
         lds_size: info.lds_size,
         scratch_size: info.scratch_size,
+        has_dynamic_stack: info.has_dynamic_stack,
         wave_size: kernel.target.wave_size(),
         max_group_size: info.max_group_size,
         required_group_size: info.required_group_size.map(Into::into),

@@ -13,8 +13,8 @@ use crate::failure::{Problem, Problems, detached};
 /// How often a long run looks for Ctrl-C, which needs the GIL.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// The kernel, grid, block, dynamic LDS, whether the launch is cooperative, the seed and the step limit.
-type LaunchFields = (String, Vec<u32>, Vec<u32>, u32, bool, Option<u64>, Option<u64>);
+/// The kernel, grid, block, dynamic LDS, stack, whether the launch is cooperative, the seed and the step limit.
+type LaunchFields = (String, Vec<u32>, Vec<u32>, u32, Option<u32>, bool, Option<u64>, Option<u64>);
 
 /// The emulator's instructions, cycles and waves, a device's seconds, and the warnings.
 type ReportFields = ((Option<u64>, Option<u64>, Option<u64>, Option<f64>), Vec<String>);
@@ -39,9 +39,10 @@ pub fn run<'py>(
     args: Vec<Bound<'py, PyAny>>,
     device: Option<u32>,
 ) -> PyResult<(ReportFields, Vec<Vec<u8>>)> {
-    let (kernel, grid, block, lds, cooperative, seed, step_limit) = launch;
+    let (kernel, grid, block, lds, stack, cooperative, seed, step_limit) = launch;
     let mut launch = Launch::new(&kernel, &grid, &block);
     (launch.lds, launch.cooperative, launch.seed) = (lds, cooperative, seed);
+    launch.stack = stack.unwrap_or(launch.stack);
     launch.step_limit = step_limit.unwrap_or(launch.step_limit);
     let mut args = args.iter().map(arg).collect::<PyResult<Vec<_>>>()?;
     let mut printed = Printed::default();

@@ -1,5 +1,6 @@
 import array
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -92,3 +93,14 @@ def test_a_signal_ends_a_long_run(saxpy: wavelift.Code) -> None:
             saxpy.run("saxpy", 2**31, 64, TWO, None, None, np.uint32(0))
     finally:
         signal.signal(signal.SIGALRM, previous)
+
+
+def test_a_dynamic_stack(root: Path) -> None:
+    code, sums = wavelift.compile(root / "tests/bitcode/calls.ll", "gfx1100"), np.zeros(64, np.uint32)
+    assert code.kernels["recursion"].has_dynamic_stack and not code.kernels["many_arguments"].has_dynamic_stack
+    code.run("recursion", 64, 64, sums)
+    assert sums.tolist() == np.arange(64).cumsum().tolist()
+    with pytest.raises(wavelift.FaultError, match="stack overflow"):
+        code.run("recursion", 64, 64, sums, stack=64)
+    with pytest.raises(wavelift.LaunchError, match="1048576 bytes of stack"):
+        code.run("recursion", 64, 64, sums, stack=1 << 20)

@@ -69,6 +69,8 @@ class Kernel:
     """For each work-group, without dynamic LDS."""
     scratch_size: int
     """For each work-item."""
+    has_dynamic_stack: bool
+    """Recursion or `alloca` may take more than `scratch_size`, so the launch must add to it."""
     wave_size: int
     max_group_size: int
     required_group_size: tuple[int, int, int] | None
@@ -80,9 +82,10 @@ class Kernel:
 
     def __repr__(self) -> str:
         arguments = ", ".join(argument.name or argument.kind for argument in self.arguments)
+        stack = " and a dynamic stack" if self.has_dynamic_stack else ""
         return (
             f"<Kernel {self.name}({arguments}): {self.sgprs} SGPRs, {self.vgprs} VGPRs, {self.lds_size} bytes of LDS, "
-            f"{self.scratch_size} bytes of scratch, occupancy {self.occupancy}>"
+            f"{self.scratch_size} bytes of scratch{stack}, occupancy {self.occupancy}>"
         )
 
 
@@ -147,6 +150,7 @@ class Code:
         *args: object,
         device: int | None = None,
         lds: int = 0,
+        stack: int | None = None,
         cooperative: bool = False,
         seed: int | None = None,
         step_limit: int | None = None,
@@ -161,6 +165,8 @@ class Code:
                 to LDS, a `Local`.
             device: The index of a GPU to launch on, through HIP. There, nothing keeps a kernel within its arrays.
             lds: Bytes of dynamic LDS for each work-group.
+            stack: Bytes that each work-item gets beyond `scratch_size`, if the kernel `has_dynamic_stack`. The default
+                is 16 KiB.
             cooperative: Keep all work-groups resident together.
             seed: On the emulator, shuffle the order of work-groups and waves.
             step_limit: On the emulator, stop after this many instructions in which no work-group has ended.
@@ -172,7 +178,7 @@ class Code:
         """
         binding = _binding()
         values, arrays = binding.pack(args, self._contents[1].get(kernel))
-        launch = (kernel, binding.axes(grid), binding.axes(block), lds, cooperative, seed, step_limit)
+        launch = (kernel, binding.axes(grid), binding.axes(block), lds, stack, cooperative, seed, step_limit)
         try:
             (figures, findings), results = _native.run(self._data, launch, values, device)
         except _native.Failure as failure:

@@ -77,11 +77,9 @@ impl Module {
         };
         let explicit = plan.layout.iter().filter(|argument| !argument.kind.is_hidden());
         let values: Vec<Vec<u8>> = explicit.enumerate().map(value).collect();
-        let descriptor = &plan.kernel.descriptor;
-        if descriptor.get(Field::DYNAMIC_STACK) != 0 {
-            let bytes = descriptor.get(Field::SCRATCH_SIZE).saturating_add(launch.stack) as usize;
+        if let Some(bytes) = plan.dynamic_stack {
             let action = format!("give each work-item a stack of {bytes} bytes");
-            self.device.call(action, |hip| (hip.hipDeviceSetLimit)(STACK_LIMIT, bytes))?;
+            self.device.call(action, |hip| (hip.hipDeviceSetLimit)(STACK_LIMIT, bytes as usize))?;
         }
         let time = self.dispatch(&plan, launch.cooperative, &values)?;
 
