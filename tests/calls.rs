@@ -72,6 +72,10 @@ fn only_a_stack_of_unknown_depth_can_overflow() {
             assert!(error.contains("stack overflow"), "{error}");
         }
         run("many_arguments").unwrap();
+        let mut launch = launch("recursion");
+        launch.stack = u32::MAX;
+        let error = launch.run(&compiled.bytes, &mut [output()]).unwrap_err().to_string();
+        assert!(error.contains("asks for 4294967295 bytes of stack"), "{error}");
     }
 }
 
@@ -136,4 +140,93 @@ fn a_rounding_mode_passes_into_a_callee_and_out_of_it() {
         Launch::new("", &[1], &[1]).run(&compiled.bytes, &mut args).unwrap();
         assert_eq!(args[0].to_vec::<f32>(), [1.0, 1f32.next_up(), 1f32.next_up()], "{target}");
     }
+}
+
+/// What the kernel `k` stores, on one work-item.
+fn result_of(source: &str, target: &str) -> u32 {
+    let compiled = Compiler::new(Target::parse(target).unwrap()).compile_source(source, Language::Llvm).expect(target);
+    let mut args = [Arg::buffer(&[0u32])];
+    Launch::new("k", &[1], &[1]).run(&compiled.bytes, &mut args).expect(target);
+    args[0].to_vec()[0]
+}
+
+#[test]
+fn the_address_of_a_function_can_be_copied_from_constant_data_as_a_number() {
+    let source = "
+        @entry = internal addrspace(4) constant {ptr, i64} {ptr @twice, i64 5}
+        define i32 @twice(i32 %x) { %y = add i32 %x, %x ret i32 %y }
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+            %copy = alloca i64, addrspace(5)
+            %bits = load i64, ptr addrspace(4) @entry
+            store i64 %bits, ptr addrspace(5) %copy
+            %f = load ptr, ptr addrspace(5) %copy
+            %x = call i32 %f(i32 21)
+            store i32 %x, ptr addrspace(1) %out
+            ret void
+        }";
+    assert_eq!(result_of(source, "gfx1100"), 42);
+}
+
+#[test]
+fn a_far_branch_keeps_the_registers_of_the_convention() {
+    // The function names no SGPR but those of its return address.
+    let step = |n| format!("%v{} = call i32 @llvm.fshl.i32(i32 %v{n}, i32 %x, i32 7)\n", n + 1);
+    let steps: String = (0..17_000).map(step).collect();
+    let source = format!(
+        "define i32 @far(i32 %x, i32 %v0) noinline {{
+            %is_zero = icmp eq i32 %x, 0
+            %lanes = call i32 @llvm.amdgcn.ballot.i32(i1 %is_zero)
+            %any = icmp ne i32 %lanes, 0
+            br i1 %any, label %long, label %short
+        long:
+            {steps}
+            ret i32 %v17000
+        short:
+            ret i32 %x
+        }}
+        define i32 @through_the_frame(i32 %x) noinline {{
+            %slot = alloca i32, addrspace(5)
+            store volatile i32 %x, ptr addrspace(5) %slot
+            %y = load volatile i32, ptr addrspace(5) %slot
+            ret i32 %y
+        }}
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {{
+            %x = call i32 @far(i32 42, i32 1)
+            %y = call i32 @through_the_frame(i32 %x)
+            store i32 %y, ptr addrspace(1) %out
+            ret void
+        }}"
+    );
+    assert_eq!(result_of(&source, "gfx1100"), 42);
+}
+
+#[test]
+fn a_kernel_has_the_lds_of_the_functions_that_it_reaches_and_no_other() {
+    let function = |n| {
+        format!(
+            "@l{n} = addrspace(3) global i32 poison
+            define void @f{n}() noinline {{ store i32 1, ptr addrspace(3) @l{n} call void @f{}() ret void }}\n",
+            n + 1
+        )
+    };
+    let functions: String = (0..100).map(function).collect();
+    let source = format!(
+        "{functions} define void @f100() noinline {{ ret void }}
+        define amdgpu_kernel void @all() {{ call void @f0() ret void }}
+        define amdgpu_kernel void @none() {{ call void @f100() ret void }}"
+    );
+    let compiled = Compiler::new(Target::parse("gfx1100").unwrap()).compile_source(source, Language::Llvm).unwrap();
+    assert_eq!(compiled.kernels.iter().map(|kernel| kernel.lds_size).collect::<Vec<_>>(), [400, 0]);
+}
+
+#[test]
+fn a_large_function_whose_address_is_taken_is_not_copied() {
+    let stores = "store volatile i32 1, ptr addrspace(1) %p\n".repeat(300);
+    let source = format!(
+        "@handler = addrspace(1) global ptr @fail
+        define void @fail(ptr addrspace(1) %p) {{ {stores} unreachable }}
+        define amdgpu_kernel void @k(ptr addrspace(1) %p) {{ call void @fail(ptr addrspace(1) %p) ret void }}"
+    );
+    let compiled = Compiler::new(Target::parse("gfx1100").unwrap()).compile_source(source, Language::Llvm).unwrap();
+    assert_eq!(compiled.assembly().unwrap().matches("global_store_b32").count(), 300);
 }

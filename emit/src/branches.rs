@@ -163,7 +163,7 @@ fn is_cheap_to_run(mut block: usize, join: usize, program: &Program) -> bool {
     while block != join {
         let insts = &program.items[program.blocks[block].items.clone()];
         count += insts.len().max(1);
-        if count > MAX_SKIPPED || !insts.iter().all(is_harmless) {
+        if count > MAX_SKIPPED || !insts.iter().all(|inst| is_harmless(inst, program)) {
             return false;
         }
         match program.blocks[block].exit {
@@ -176,11 +176,13 @@ fn is_cheap_to_run(mut block: usize, join: usize, program: &Program) -> bool {
 }
 
 /// Whether an instruction is harmless with no lanes, and quick: nothing will wait for it.
-fn is_harmless(inst: &Item) -> bool {
+fn is_harmless(inst: &Item, program: &Program) -> bool {
     let format = inst.opcode.info().format;
     let is_alu = format.is_salu() || format.is_valu();
     let is_store =
         format != Format::Smem && inst.opcode.is(Flags::STORE | Flags::ATOMIC) && inst.dst[0] == Operand::None;
     let ignores_lanes = Flags::SIDE_EFFECT | Flags::BRANCH | Flags::IGNORES_EXEC | Flags::CROSS_LANE;
-    (is_alu || is_store) && !inst.opcode.is(ignores_lanes | Flags::MFMA | Flags::WMMA)
+    // An `alloca` that no lane reaches must not grow the frame.
+    let is_lasting = matches!(inst.dst[0], Operand::Reg(reg, _) if reg.0 < program.reserved_sgprs);
+    (is_alu || is_store) && !is_lasting && !inst.opcode.is(ignores_lanes | Flags::MFMA | Flags::WMMA)
 }

@@ -217,7 +217,7 @@ impl Encoder {
             let offset = self.distance(&self.fixups[branch]) / 4;
             if must_grow && offset.abs() > NEARLY_OUT_OF_RANGE {
                 self.forms[branch] = Form::Long;
-                self.spare_pair.get_or_insert(spare_pair(self.code.registers.sgprs, program.target));
+                self.spare_pair.get_or_insert(spare_pair(self.code.registers.sgprs, program));
             } else if has_faulty_offset && offset == FAULTY_OFFSET && self.forms[branch] != Form::Long {
                 self.forms[branch] = Form::Padded;
                 changed = true;

@@ -27,7 +27,7 @@ pub(crate) fn lower(function: &Function, target: Target, program: &mut Program) 
     program.items.reserve_exact(count + count / 4);
     program.blocks.clear();
     program.references.clear();
-    program.spare_pair = None;
+    (program.reserved_sgprs, program.spare_pair) = (function.reserved_sgprs, None);
     (program.kinds, program.named, program.has_assembly) = (Kind::empty(), Named::NONE, function.has_assembly);
     let mut positions: SmallVec<[u32; 128]> = SmallVec::from_elem(u32::MAX, function.blocks.len());
     for (block, position) in function.layout.iter().zip(0..) {

@@ -148,6 +148,8 @@ pub(crate) struct Program {
     pub blocks: Vec<Block>,
     /// The symbols, with addends, whose distance an addition takes as its literal: see [`Kind::REFERENCE`].
     pub references: Vec<(SymbolId, i32)>,
+    /// So many SGPRs hold what other functions rely on, whether or not an instruction here names them.
+    pub reserved_sgprs: u16,
     /// The SGPR pair that holds nothing between instructions, once one has been chosen.
     pub spare_pair: Option<Reg>,
     /// The kinds of all instructions together.
@@ -168,6 +170,7 @@ impl Default for Program {
             items: Vec::new(),
             blocks: Vec::new(),
             references: Vec::new(),
+            reserved_sgprs: 0,
             spare_pair: None,
             kinds: Kind::empty(),
             named: Named::NONE,
@@ -269,8 +272,9 @@ impl Program {
 }
 
 /// The SGPR pair above those in use, or the last pair, which the allocator keeps free.
-pub(crate) fn spare_pair(used_sgprs: u32, target: Target) -> Reg {
-    Reg::sgpr(used_sgprs.next_multiple_of(2).min(target.addressable_sgprs() - 2) as u16)
+pub(crate) fn spare_pair(used_sgprs: u32, program: &Program) -> Reg {
+    let first_free = used_sgprs.max(program.reserved_sgprs.into());
+    Reg::sgpr(first_free.next_multiple_of(2).min(program.target.addressable_sgprs() - 2) as u16)
 }
 
 /// With `{:+}` each instruction ends in a comment with its position in the source.

@@ -122,9 +122,13 @@ impl Slots {
         if program.is_callee && base == 0 {
             return one(frame_pointer);
         }
-        let spare = *program.spare_pair.get_or_insert_with(|| spare_pair(used_sgprs(function), program.target));
+        let spare = program.spare_pair.unwrap_or_else(|| spare_pair(used_sgprs(function), program));
+        program.spare_pair = Some(spare);
         if self.base.replace(base) == Some(base) {
-        } else if program.is_callee {
+            return one(spare);
+        }
+        if program.is_callee {
+            // The addition writes SCC, which waits in the other half of the pair.
             let (zero, scc) = (Operand::Inline(128), one(spare.plus(1)));
             program.push(build(op::S_CSELECT_B32, scc, &[Operand::Inline(129), zero]));
             program.push(with_constant(op::S_ADD_U32, spare, Some(frame_pointer), base, target));
@@ -145,5 +149,5 @@ fn used_sgprs(function: &Function) -> u32 {
         mir::Operand::Phys(reg) if reg.is_sgpr() => reg.0 + 1,
         _ => 0,
     });
-    ends.fold(function.reserved_sgprs, u16::max).into()
+    ends.fold(0, u16::max).into()
 }

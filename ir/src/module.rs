@@ -268,6 +268,13 @@ bitflags! {
     }
 }
 
+impl Kernel {
+    /// The most work-items that a group can have, given both `group_size` and `max_group_size`.
+    pub fn most_items(&self) -> u32 {
+        self.group_size.map_or(self.max_group_size, |size| size.iter().product())
+    }
+}
+
 impl Default for Kernel {
     fn default() -> Kernel {
         Kernel {

@@ -139,7 +139,7 @@ impl Selector {
         if usage.collectives.is_empty() {
             return None;
         }
-        let items = kernel.group_size.map_or(kernel.max_group_size, |size| size.iter().product());
+        let items = kernel.most_items();
         let waves = Waves {
             size: target.wave_size(),
             lanes: items.next_power_of_two().min(target.wave_size()),
@@ -178,8 +178,7 @@ impl Selector {
         function.clear();
         (function.frame, function.reserved_sgprs, function.lds_size) = (abi.frame, abi.reserved_sgprs, layout.lds_size);
         function.reserved_vgprs = abi.reserved_vgprs;
-        function.max_group_size =
-            input.kernel.group_size.map_or(input.kernel.max_group_size, |size| size.iter().product());
+        function.max_group_size = input.kernel.most_items();
         function.max_vgprs = vgpr_limit(input.kernel, input.target);
         select::select(input, &self.analyses, &abi, &mut self.state, function)?;
         abi.describe(input, usage, info);

@@ -12,7 +12,7 @@ use wavelift_ir::{AddressSpace, Body, Error, Exit, Func, Global, Inlining, Kerne
 use crate::facts::has_flat_pointers;
 
 /// Sizes count instructions, constants, blocks and edges, after inlining. A function of this size is always worth
-/// inlining, and a larger one as long as its copies add no more than [`MAX_GROWTH`].
+/// inlining, and a larger one as long as its copies add no more than [`MAX_GROWTH`] and no pointer needs its own code.
 const SMALL: u64 = 2_000;
 const MAX_GROWTH: u64 = 50_000;
 /// The same for a function that never returns, and so runs at most once.
@@ -211,30 +211,33 @@ impl CallGraph {
         self.changed_mode
     }
 
-    /// Each kernel with each variable in LDS that a routine uses for it. There may be repeats.
+    /// Each kernel with each variable in LDS that a routine uses for it.
     pub fn shared_locals(&self, module: &Module, kernels: &[Func]) -> Vec<(Func, Global)> {
-        let (mut locals, mut pairs) = (SecondaryMap::<Func, Vec<Global>>::new(), Vec::new());
+        let (mut uses, mut pairs) = (Vec::new(), Vec::new());
         for &func in self.order.iter().filter(|&&func| self.nodes[func].context.is_in_routine) {
             for (op, _) in module.functions.get(func).into_iter().flat_map(|function| placed(&function.body)) {
                 match op {
                     Op::GlobalAddr(global) if module.globals[global].space == AddressSpace::Local => {
-                        locals[func].push(global)
+                        uses.push((global, func))
                     }
                     _ => {}
                 }
             }
         }
-        if locals.is_empty() {
-            return pairs;
-        }
-        let mut last_visitor = SecondaryMap::<Func, Option<Func>>::new();
-        for &kernel in kernels {
-            let mut waiting = vec![kernel];
-            while let Some(func) = waiting.pop() {
-                if last_visitor[func].replace(kernel) != Some(kernel) {
-                    pairs.extend(locals[func].iter().map(|&global| (kernel, global)));
-                    waiting.extend(self.callees(func));
-                }
+        tiny_sort::unstable::sort(&mut uses[..]);
+        let (variables, group) = (uses.chunk_by(|a, b| a.0 == b.0).collect::<Vec<_>>(), |func| self.group(Some(func)));
+        // One pass from the leaves up serves all kernels, and as many variables as a word has bits.
+        for batch in variables.chunks(u64::BITS as usize) {
+            let mut reached = vec![0u64; self.order.len()];
+            for (bit, uses) in batch.iter().enumerate() {
+                uses.iter().for_each(|&(_, func)| reached[group(func)] |= 1 << bit);
+            }
+            for &func in &self.order {
+                self.callees(func).iter().for_each(|&callee| reached[group(func)] |= reached[group(callee)]);
+            }
+            for &kernel in kernels {
+                let shared = batch.iter().enumerate().filter(|(bit, _)| reached[group(kernel)] >> bit & 1 != 0);
+                pairs.extend(shared.map(|(_, uses)| (kernel, uses[0].0)));
             }
         }
         pairs
@@ -355,7 +358,7 @@ impl CallGraph {
     fn list_routines(&mut self, module: &Module, kernels: &[Func]) -> Result<(), Error> {
         for &func in kernels {
             let kernel = module.functions[func].kernel.as_ref().expect("only kernels are roots");
-            let max_group_size = kernel.group_size.map_or(kernel.max_group_size, |size| size.iter().product());
+            let max_group_size = kernel.most_items();
             self.nodes[func].context = Context { modes: 1 << mode_of(kernel), max_group_size, is_in_routine: false };
         }
         let (any, order) = (self.any_pointee(), std::mem::take(&mut self.order));
@@ -398,7 +401,9 @@ impl Node {
     /// Whether to inline a function whose size is known. If so, its copies are taken from the budget.
     fn inlines(&self, module: &Module, func: Func, policy: Policy, budget: &mut u64) -> bool {
         let function = &module.functions[func];
-        let (body, growth) = (&function.body, (self.sites - 1).saturating_mul(self.size));
+        // The first copy only moves the code, unless a pointer or the host needs the original too.
+        let is_moved = !self.has_address && function.kernel.is_none();
+        let (body, growth) = (&function.body, (self.sites - u64::from(is_moved)).saturating_mul(self.size));
         let returns = body.blocks.values().any(|block| matches!(block.exit, Exit::Return(_)));
         let is_wanted = match function.inlining {
             // The inliner reports that it has no body.
@@ -411,7 +416,7 @@ impl Node {
             _ if !policy.inlines => false,
             Inlining::Always => true,
             Inlining::Never => false,
-            _ if returns => self.size <= SMALL || growth <= MAX_GROWTH,
+            _ if returns => self.size <= SMALL || !self.has_address && growth <= MAX_GROWTH,
             _ => self.size <= SMALL_IF_COLD || growth == 0,
         };
         let left = budget.checked_sub(growth).filter(|_| is_wanted);

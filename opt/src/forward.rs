@@ -104,7 +104,7 @@ impl Forwarder {
 fn constant_contents(body: &Body, module: &Module, load: Value, extent: Extent) -> Option<u64> {
     let (Op::GlobalAddr(global), Op::Load(_)) = (body[extent.base].op, body[load].op) else { return None };
     let (data, ty) = (&module.globals[global], body.ty(load));
-    let is_fixed = data.space == AddressSpace::Constant && !data.exported && data.pointers.is_empty();
+    let is_fixed = data.space == AddressSpace::Constant && !data.exported && data.pointer_offsets().next().is_none();
     let is_number = (ty.is_int() || ty.is_float()) && !ty.is_vector() && ty.bits().is_multiple_of(8);
     let bytes = data.bytes.get(extent.start.try_into().ok()?..extent.end as usize).filter(|_| is_fixed && is_number)?;
     Some(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))

@@ -34,6 +34,8 @@ struct Frame {
 pub struct Inliner {
     /// For each function that has been copied, the number that its first slot has among those of all such.
     first_slots: SecondaryMap<Func, Option<u32>>,
+    /// Those functions, so that no run takes time for the others of the module.
+    copied: Vec<Func>,
     frames: Vec<Frame>,
     results: Vec<Value>,
     aliases: Aliases,
@@ -48,7 +50,7 @@ pub struct Inliner {
 impl Inliner {
     /// Makes `out` a copy of a function.
     pub fn run(&mut self, module: &Module, graph: &CallGraph, func: Func, out: &mut Body) -> Result<(), Error> {
-        self.first_slots.clear();
+        self.copied.drain(..).for_each(|func| self.first_slots[func] = None);
         self.packed.clear();
         self.frames.clear();
         self.results.clear();
@@ -126,7 +128,10 @@ impl Inliner {
     fn enter(&mut self, module: &Module, func: Func, call: Option<Value>, out: &mut Body) -> Frame {
         let source = &module.functions[func].body;
         let (values, blocks, slots) = (out.insts.len(), out.blocks.len() - 1, out.slots.len());
-        let first_slot = *self.first_slots[func].get_or_insert(self.packed.len() as u32);
+        let first_slot = *self.first_slots[func].get_or_insert_with(|| {
+            self.copied.push(func);
+            self.packed.len() as u32
+        });
         self.packed.resize(self.packed.len().max(first_slot as usize + source.slots.len()), None.into());
         for (slot, &data) in &source.slots {
             out.slots.push(data);

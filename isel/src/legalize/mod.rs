@@ -1,4 +1,5 @@
-//! Rewrites a kernel or a function into the types and operations that its target has, in one walk through the folding emitter.
+//! Rewrites a kernel or a function into the types and operations that its target has, in one walk through the folding
+//! emitter.
 //!
 //! The input has no `Alloca`. The output passes the verifier, may hold dead code and unreachable blocks, and has:
 //!

@@ -1,7 +1,7 @@
 //! Calls and returns, frames, and the registers in which a kernel hands its inputs down. See [`Convention`].
 
 use wavelift_ir::{Axis, Block, Builtin, Func, Op, Slot, Value};
-use wavelift_mc::{Reg, op};
+use wavelift_mc::{Opcode, Reg, op};
 use wavelift_mir::{self as mir, Class, Clobbers, Convention, FrameFlags};
 
 use super::{MachineValue, Part, Parts, Selection};
@@ -30,6 +30,10 @@ pub(super) struct Saved {
 
 fn single(reg: Reg) -> MachineValue {
     MachineValue::physical(reg, 1)
+}
+
+fn scalar_move(dwords: usize) -> Opcode {
+    if dwords == 1 { op::S_MOV_B32 } else { op::S_MOV_B64 }
 }
 
 fn in_argument_registers(parts: impl IntoIterator<Item = Part>) -> Parts {
@@ -77,7 +81,7 @@ impl Selection<'_> {
             if needs.has(builtin, self.target) {
                 let (to, from) =
                     (MachineValue::physical(self.convention().inputs.plus(offset), dwords), self.builtin(builtin));
-                self.salu_to(if dwords == 1 { op::S_MOV_B32 } else { op::S_MOV_B64 }, to, &[from]);
+                self.salu_to(scalar_move(dwords), to, &[from]);
             }
         }
         let mut packed = None;
@@ -104,7 +108,7 @@ impl Selection<'_> {
             _ => {
                 let &(_, offset, dwords) = INPUTS.iter().find(|input| input.0 == builtin)?;
                 let from = MachineValue::physical(self.convention().inputs.plus(offset), dwords);
-                Some(self.salu(if dwords == 1 { op::S_MOV_B32 } else { op::S_MOV_B64 }, &[from]))
+                Some(self.salu(scalar_move(dwords), &[from]))
             }
         }
     }

@@ -80,9 +80,9 @@ impl Selection<'_> {
     }
 
     fn load_kernargs(&mut self, parts: &[Part], mut offset: u32) {
-        const SEGMENT_ALIGNMENT: u32 = 16;
-        let align = 1 << (offset | SEGMENT_ALIGNMENT).trailing_zeros();
-        let mut base = self.builtin(if self.is_callee() { Builtin::ImplicitArgPtr } else { Builtin::KernargPtr });
+        let (start, start_align) =
+            if self.is_callee() { (Builtin::ImplicitArgPtr, 8) } else { (Builtin::KernargPtr, 16) };
+        let (mut base, align) = (self.builtin(start), 1 << (offset | start_align).trailing_zeros());
         if !self.target.scalar_load_offsets().contains(&offset.into()) {
             (base, offset) = (self.add64(base, MachineValue::constant(offset.into(), 2)), 0);
         }
