@@ -148,6 +148,7 @@ fn errors_point_at_their_cause() {
         (vec![], vec![vec![128, 3, 4, 4, 4]], 128, "%4 is not a new id"),
         (vec![], vec![vec![57, 1, 20, 10]], 57, "recursive"),
         (vec![], vec![vec![249, 20], vec![248, 20], vec![245, 3, 21]], 249, "each phi of %20 needs one value"),
+        (vec![], vec![vec![245, 3, 21]], 245, "the first block of a function cannot have a phi"),
         (vec![vec![17, 60_000], vec![10, u32::from_le_bytes(*b"SPV_"), 88]], vec![], 17, "the extension SPV_X"),
         (vec![vec![26, 5], vec![32, 6, 0, 5], vec![59, 6, 7, 0]], vec![vec![61, 5, 20, 7]], 59, "textures"),
     ] {

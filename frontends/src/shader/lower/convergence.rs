@@ -66,5 +66,6 @@ fn add_idle_edge(body: &mut Body, from: Block, to: Block) {
     let [no, zero] = [Type::I1, Type::I32].map(|ty| body.constant(ty, 0));
     let nobody = body.compute(from, Op::Wave(WaveOp::Ballot), Type::I32, &[no]);
     let never = body.compute(from, Op::ICmp(IntCond::Ne), Type::I1, &[nobody, zero]);
-    body.end(from, Exit::Branch(never), &[(to, &[]), (rest, &[])]);
+    let unchanged = body.params(to).to_vec();
+    body.end(from, Exit::Branch(never), &[(to, &unchanged), (rest, &[])]);
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use spirv::Op as Spv;
-use wavelift_ir::{Block, Exit};
+use wavelift_ir::{Block, Edge, Exit};
 
 use super::types::TypeData;
 use super::{Declaration, Decoder, Function, Id, Instruction, Note, Phi, Result, position};
@@ -37,7 +37,7 @@ impl<'a> Decoder<'a> {
         let block_offset = (self.low.out.body.blocks.len() as u32).wrapping_sub(labels.start + 1);
         labels.clone().skip(1).for_each(|_| _ = self.low.out.body.add_block());
         for phi in &mut self.t.phis[phis.start as usize..phis.end as usize] {
-            (phi.lvalue, self.t.labels[phi.label as usize].given) = (None, (0, 0));
+            (phi.argument, phi.lvalue, self.t.labels[phi.label as usize].given) = (None, None, (0, 0));
         }
         let mut frame = Frame { arguments, labels, block_offset, next_phi: phis.start, phis, block: None };
         let mut at = self.instruction(words.start)?.end();
@@ -148,9 +148,15 @@ impl<'a> Decoder<'a> {
 
     /// The scan has checked the operands.
     fn phi(&mut self, frame: &mut Frame, operands: &[u32]) -> Result<()> {
-        let lvalue = self.phi_variable(frame.next_phi)?;
+        let Some((block, _)) = frame.block.and_then(|id| self.label(frame, id)) else {
+            return self.low.invalid("the first block of a function cannot have a phi");
+        };
+        let item = match self.layout(operands[0])?.ty() {
+            Some(ty) => Item::Value(self.low.out.body.add_param(block, ty)),
+            None => self.phi_variable(frame.next_phi).and_then(|lvalue| self.low.load(lvalue))?,
+        };
         frame.next_phi += 1;
-        self.low.load(lvalue).and_then(|item| self.define(operands[0], operands[1], item))
+        self.define(operands[0], operands[1], item)
     }
 
     fn phi_variable(&mut self, number: u32) -> Result<Lvalue> {
@@ -159,14 +165,18 @@ impl<'a> Decoder<'a> {
         Ok(*self.t.phis[number as usize].lvalue.insert(lvalue))
     }
 
-    /// Writes the phis of all of a block's successors. Each is read only at the start of its own block.
-    fn store_phi_operands(&mut self, frame: &Frame, block: u32) -> Result<()> {
+    /// Serves the phis of all of a block's successors. A variable is read only at the start of its own block.
+    fn give_phi_operands(&mut self, frame: &Frame, block: u32) -> Result<()> {
         for Note { at, phi, .. } in self.notes(block).collect::<smallvec::SmallVec<[_; 8]>>() {
             self.low.add_work(usize::from(phi.is_none()))?;
             let Some(phi) = phi.filter(|phi| frame.phis.contains(phi)) else { continue };
-            let (lvalue, item) = (self.phi_variable(phi)?, self.item(self.words[at as usize])?);
-            self.low.store(lvalue, item)?;
-            let given = &mut self.t.labels[self.t.phis[phi as usize].label as usize].given;
+            let (Phi { ty, label, .. }, item) = (self.t.phis[phi as usize], self.item(self.words[at as usize])?);
+            self.check_type(item, ty)?;
+            match item {
+                Item::Value(value) => self.t.phis[phi as usize].argument = Some(value),
+                _ => self.phi_variable(phi).and_then(|lvalue| self.low.store(lvalue, item))?,
+            }
+            let given = &mut self.t.labels[label as usize].given;
             *given = (block, if given.0 == block { given.1 + 1 } else { 1 });
         }
         Ok(())
@@ -187,7 +197,8 @@ impl<'a> Decoder<'a> {
         is_own.then(|| (Block::from_u32(frame.block_offset.wrapping_add(number)), number))
     }
 
-    fn target(&self, frame: &Frame, block: u32, id: u32) -> Result<Block> {
+    /// The target and the arguments of an edge from a block.
+    fn edge(&mut self, frame: &Frame, block: u32, id: u32) -> Result<Edge> {
         let Some((target, number)) = self.label(frame, id) else {
             return self.is_not(id, "a block of this function, other than its first");
         };
@@ -195,33 +206,44 @@ impl<'a> Decoder<'a> {
         if data.phis > 0 && data.given != (block, data.phis) {
             return self.low.invalid(format!("each phi of %{id} needs one value from this block"));
         }
-        Ok(target)
+        self.low.add_work(data.phis as usize)?;
+        let phis = &self.t.phis[data.first_phi as usize..][..data.phis as usize];
+        let args: Values = phis.iter().filter_map(|phi| phi.argument).collect();
+        Ok(Edge { target, args: self.low.out.body.new_list(&args) })
     }
 
     fn end_block(&mut self, frame: &mut Frame, Instruction { op, operands, .. }: Instruction<'a>) -> Result<()> {
         let block = frame.block.take().unwrap_or_default();
-        self.store_phi_operands(frame, block)?;
-        match (op, operands) {
-            (Spv::Branch, &[target]) => self.low.jump(self.target(frame, block, target)?),
+        self.give_phi_operands(frame, block)?;
+        let mut edges = smallvec::SmallVec::<[Edge; 2]>::new();
+        let exit = match (op, operands) {
+            (Spv::Branch, &[target]) => {
+                edges.push(self.edge(frame, block, target)?);
+                Exit::Jump
+            }
             (Spv::BranchConditional, &([condition, yes, no] | [condition, yes, no, _, _])) => {
-                let targets = [self.target(frame, block, yes)?, self.target(frame, block, no)?];
-                self.value(condition).map(|condition| self.low.end(Exit::Branch(condition), &targets))?;
+                edges.extend([self.edge(frame, block, yes)?, self.edge(frame, block, no)?]);
+                Exit::Branch(self.value(condition)?)
             }
             (Spv::Switch, &[selector, default, ref cases @ ..]) => {
-                let (selector, mut targets) = (self.value(selector)?, vec![self.target(frame, block, default)?]);
+                let selector = self.value(selector)?;
+                edges.push(self.edge(frame, block, default)?);
                 let (ty, mut constants) = (self.low.out.body.ty(selector), Values::new());
                 for case in cases.chunks(ty.dwords() as usize + 1) {
                     let (&target, number) = case.split_last().expect("no chunk is empty");
                     constants.push(self.number(ty, number).map(|bits| self.low.out.body.constant(ty, bits))?);
-                    targets.push(self.target(frame, block, target)?);
+                    edges.push(self.edge(frame, block, target)?);
                 }
-                let constants = self.low.out.body.new_list(&constants);
-                self.low.end(Exit::Switch(selector, constants), &targets);
+                Exit::Switch(selector, self.low.out.body.new_list(&constants))
             }
-            (Spv::Return, []) => self.low.ret(None)?,
-            (Spv::ReturnValue, &[value]) => self.item(value).and_then(|item| self.low.ret(Some(item)))?,
-            (Spv::Unreachable, []) => self.low.end(Exit::Unreachable, &[]),
+            (Spv::Return, []) => return self.low.ret(None),
+            (Spv::ReturnValue, &[value]) => return self.item(value).and_then(|item| self.low.ret(Some(item))),
+            (Spv::Unreachable, []) => Exit::Unreachable,
             _ => return self.wrong_operand_count(),
+        };
+        if let Some(last) = self.low.out.block.expand() {
+            self.low.out.end(exit, &[]);
+            self.low.out.body[last].edges = edges;
         }
         Ok(())
     }

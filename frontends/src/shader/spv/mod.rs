@@ -23,7 +23,7 @@ mod types;
 use std::ops::Range;
 
 use cranelift_entity::{SecondaryMap, entity_impl};
-use spirv::Op as Spv;
+use spirv::{Decoration, Op as Spv};
 use wavelift_ir::{Error, Func, Position, Value};
 
 use self::constant::Constant;
@@ -132,16 +132,20 @@ struct Function {
 
 #[derive(Clone, Copy, Default)]
 struct LabelData {
+    /// The number of its first phi, and how many it has.
+    first_phi: u32,
     phis: u32,
-    /// The last predecessor to store operands of its phis, and how many it stored.
+    /// The last predecessor to give operands to its phis, and how many it gave.
     given: (u32, u32),
 }
 
-/// A phi is a variable that each predecessor writes.
+/// A phi of a scalar or a vector is a parameter of its block. Any other is a variable that each predecessor writes.
 #[derive(Clone, Copy)]
 struct Phi {
     ty: u32,
     label: u32,
+    /// What the last predecessor passes to the parameter.
+    argument: Option<Value>,
     lvalue: Option<Lvalue>,
 }
 
@@ -211,6 +215,14 @@ struct Instruction<'a> {
 impl Instruction<'_> {
     fn end(&self) -> usize {
         self.at + 1 + self.operands.len()
+    }
+
+    /// The number that it gives, if it is this decoration.
+    fn number_of(self, decoration: Decoration) -> Option<u32> {
+        match (self.op, self.operands) {
+            (Spv::Decorate, &[_, own, number]) if own == decoration as u32 => Some(number),
+            _ => None,
+        }
     }
 }
 

@@ -54,10 +54,8 @@ impl<'a> Decoder<'a> {
         if !lvalue.is_physical() {
             return self.low.unsupported("pointers that vary are not supported");
         }
-        let stride = self.annotations(self.pointer_types(base)?[0]).find_map(|note| match (note.op, note.operands) {
-            (Spv::Decorate, &[_, decoration, stride]) if decoration == Decoration::ArrayStride as u32 => Some(stride),
-            _ => None,
-        });
+        let stride =
+            self.annotations(self.pointer_types(base)?[0]).find_map(|note| note.number_of(Decoration::ArrayStride));
         let Some(stride) = stride else { return self.low.invalid("the type of this pointer needs an ArrayStride") };
         let lvalue = self.low.stepped(lvalue, element, stride);
         self.follow_indices(lvalue, indices)

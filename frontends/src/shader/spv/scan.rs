@@ -75,12 +75,12 @@ impl<'a> Decoder<'a> {
                 Ok(())
             }
             Name | Decorate | DecorateId | MemberDecorate | ExecutionMode | ExecutionModeId => {
-                let ([id, what], rest) = self.leading(operands)?;
+                let ([id, _], _) = self.leading(operands)?;
                 if matches!(op, Decorate | DecorateId | MemberDecorate) {
                     self.check_decoration(instruction)?;
                     self.find_setting(instruction)?;
                 }
-                if op == Decorate && what == Decoration::BuiltIn as u32 && rest == [BuiltIn::WorkgroupSize as u32] {
+                if instruction.number_of(Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u32) {
                     self.t.group_size = Some(id);
                 }
                 match self.declaration(id) {
@@ -145,7 +145,7 @@ impl<'a> Decoder<'a> {
                 (Some(Spv::Label), &[id]) => {
                     self.low.locate(position(at));
                     self.declare(id, Declaration::Label(self.t.labels.len() as u32))?;
-                    self.t.labels.push(LabelData::default());
+                    self.t.labels.push(LabelData { first_phi: self.t.phis.len() as u32, ..LabelData::default() });
                 }
                 (Some(Spv::Phi), _) if self.t.labels.len() as u32 > first_label => self.scan_phi(at, operands)?,
                 (Some(op), _) => self.scan_for_tables(op, operands),
@@ -161,7 +161,7 @@ impl<'a> Decoder<'a> {
         let (pairs, []) = pairs.as_chunks() else { return self.wrong_operand_count() };
         let (phi, label) = (self.t.phis.len() as u32, self.t.labels.len() - 1);
         self.t.labels[label].phis += 1;
-        self.t.phis.push(Phi { ty, label: label as u32, lvalue: None });
+        self.t.phis.push(Phi { ty, label: label as u32, argument: None, lvalue: None });
         let mut pairs = pairs.iter().zip((at + 3..).step_by(2));
         pairs.try_for_each(|(&[_, source], at)| self.add_note(source, at, Some(phi)))
     }

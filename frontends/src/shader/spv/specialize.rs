@@ -31,18 +31,10 @@ impl<'a> Specializer<'a> {
     }
 }
 
-/// The number that a decoration gives, if it is `SpecId`.
-fn spec_id(note: Instruction) -> Option<u32> {
-    match (note.op, note.operands) {
-        (Spv::Decorate, &[_, decoration, id]) if decoration == Decoration::SpecId as u32 => Some(id),
-        _ => None,
-    }
-}
-
 impl<'a> Decoder<'a> {
     /// Sees each decoration. Names come before them, and constants after.
     pub fn find_setting(&mut self, note: Instruction<'a>) -> Result<()> {
-        let Some(id) = spec_id(note) else { return Ok(()) };
+        let Some(id) = note.number_of(Decoration::SpecId) else { return Ok(()) };
         let name = self.name(note.operands[0])?;
         let setting = self.specializer.given.find(id, Some(id), name)?;
         let shared = self.specializer.by_id.entry(id).or_default();
@@ -55,7 +47,9 @@ impl<'a> Decoder<'a> {
         self.specializer.check_all_found()?;
         let ([ty, target], _) = self.leading(instruction.operands)?;
         let default = self.written_bits(instruction)?;
-        let Some(id) = self.annotations(target).find_map(spec_id) else { return Ok(Constant::Bits(default)) };
+        let Some(id) = self.annotations(target).find_map(|note| note.number_of(Decoration::SpecId)) else {
+            return Ok(Constant::Bits(default));
+        };
         let is_signed = matches!(self.type_instruction(ty)?, Instruction { op: Spv::TypeInt, operands: [_, _, 1], .. });
         let (ty, name) = (NumberType { ty: self.ty(ty)?, is_signed }, self.name(target)?);
         let Specializer { given, by_id } = &mut self.specializer;
