@@ -79,6 +79,7 @@ fn bad_settings_are_refused() {
         (CONSTANTS, &[("0", "-1")], "the type u32, which `-1` does not fit"),
         (CONSTANTS, &[lanes, ("bias", "2147483648")], "the type i32, which"),
         (CONSTANTS, &[lanes, ("bias", "1.5")], "the type i32, which"),
+        (CONSTANTS, &[lanes, ("bias", "0x-5")], "the type i32, which"),
         (CONSTANTS, &[lanes, ("gain", "1e39")], "the type f32, which"),
         (CONSTANTS, &[lanes, ("is_doubled", "2")], "the type bool, which"),
         (ROBUST, &[lanes], "no constant `0`"),

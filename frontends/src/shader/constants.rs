@@ -80,7 +80,8 @@ impl NumberType {
                 (!overflows).then_some(bits)
             }
             (ty, _) => {
-                let number = text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| i128::from_str_radix(hex, 16));
+                let hex = text.strip_prefix("0x").filter(|digits| !digits.starts_with(['+', '-']));
+                let number = hex.map_or_else(|| text.parse(), |digits| i128::from_str_radix(digits, 16));
                 let least = if self.is_signed { -1 << (ty.bits() - 1) } else { 0 };
                 let number = number.ok().filter(|number| (least..least + (1 << ty.bits())).contains(number))?;
                 Some(number as u64 & mask(ty.bits()))
