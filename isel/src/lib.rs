@@ -25,7 +25,7 @@ use wavelift_ir::{Error, Func, Global, Kernel, Module, Position, Signature, Type
 use wavelift_mc::Target;
 use wavelift_mc::object::{Descriptor, KernelInfo, RegisterUse};
 use wavelift_mir::Function;
-use wavelift_opt::{Collective, UniformAtomic, Waves};
+use wavelift_opt::{Collective, ROW_BCAST_15, UniformAtomic, Waves};
 
 use crate::abi::Abi;
 pub use crate::callees::{Callees, Summary};
@@ -134,7 +134,6 @@ impl Selector {
     /// The operations of the kernel that was analysed last that [`Selector::select`] needs expanded, in the order of
     /// the code, with the waves that run them. `None` if there are none.
     pub fn collectives(&self, Input { legal, kernel, target, .. }: Input<'_>) -> Option<(Vec<Collective>, Waves)> {
-        const ROW_BCAST_15: u16 = 0x142;
         let select::Analyses { usage, divergence, .. } = &self.analyses;
         if usage.collectives.is_empty() {
             return None;

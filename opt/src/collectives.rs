@@ -15,7 +15,8 @@ use crate::wave::WaveBuilder;
 /// The DPP controls that exchange runs of 1, 2, 4 and 8 equal lanes: two `quad_perm`s, `row_half_mirror`, `row_mirror`.
 const BUTTERFLY: [u16; 4] = [0xb1, 0x4e, 0x141, 0x140];
 const ROW_SHR: u16 = 0x110;
-const ROW_BCAST_15: u16 = 0x142;
+/// The DPP control `row_bcast:15`.
+pub const ROW_BCAST_15: u16 = 0x142;
 const ROW_BCAST_31: u16 = 0x143;
 const ROW_LANES: u32 = 16;
 /// How many operations may share a branch and a loop.

@@ -32,7 +32,7 @@ mod wave;
 pub use self::alias::{AliasAnalysis, Extent, Objects, ParamNumber, entry_param_number};
 pub use self::atomics::UniformAtomic;
 pub use self::calls::{CallGraph, Policy, Routine, Traits};
-pub use self::collectives::{Collective, Waves};
+pub use self::collectives::{Collective, ROW_BCAST_15, Waves};
 pub use self::loops::UnrollBudget;
 pub use self::origins::{Instance, Origins};
 pub use self::unit::{Optimizer, Unit};
