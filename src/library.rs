@@ -58,7 +58,9 @@ pub(crate) fn link(module: &Module, symbols: &Symbols, options: &Options, out: &
         options.libraries.iter().map(|Library(it)| Input { name: &it.name, module: &it.module, symbols: &it.symbols });
     let inputs: Vec<Input> = [Input { name: "the input", module, symbols }].into_iter().chain(libraries).collect();
     let kernels = options.kernels_of(module)?;
-    let settings = settings(options.target_for(module)?, module, &kernels);
+    let target = options.target_for(module)?;
+    inputs.iter().try_for_each(|input| crate::options::check_fixed_target(input.module, input.name, target))?;
+    let settings = settings(target, module, &kernels);
     Ok(link::link(&inputs, &kernels, &settings, out)?)
 }
 

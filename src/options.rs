@@ -121,9 +121,25 @@ impl Options {
         };
         let target = target.with_modes(module.xnack, module.sramecc);
         let is_forced = self.wave64 || target.has_wave32() && target.wave_size() == 64;
-        match if is_forced { Some(64) } else { module.wave_size } {
-            Some(lanes) => Ok(target.with_wave_size(lanes)?),
-            None => Ok(target),
-        }
+        let target = match if is_forced { Some(64) } else { module.wave_size } {
+            Some(lanes) => target.with_wave_size(lanes)?,
+            None => target,
+        };
+        check_fixed_target(module, "the input", target).map(|()| target)
     }
+}
+
+/// Refuses a target other than the one that a module is bound to, if it is. `name` is what the error calls the module.
+pub(crate) fn check_fixed_target(module: &Module, name: &str, target: Target) -> Result<(), Error> {
+    let given @ (processor, lanes) = (target.name(), target.wave_size());
+    let own @ (own_processor, own_lanes) =
+        (module.processor.as_deref().unwrap_or(processor), module.wave_size.unwrap_or(lanes));
+    if !module.fixed_target || own == given {
+        return Ok(());
+    }
+    let message = format_args!(
+        "{name} is right only for {own_processor} with waves of {own_lanes}, not for {processor} with waves of {lanes}; \
+         make it from its source again"
+    );
+    Err(Error::new(ErrorKind::Invalid, message))
 }

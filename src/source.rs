@@ -112,7 +112,7 @@ impl Readers {
             let has_wmma = repeats_factors || target.has(V_WMMA_F32_16X16X16_F16_GFX12);
             has_wmma.then_some(MatrixUnit::Wmma { wave_size: target.wave_size(), repeats_factors })
         };
-        self.shaders.set_matrix_unit(target.and_then(unit));
+        self.shaders.set_matrix_unit(target.and_then(|target| Some((target.name(), unit(target)?))));
     }
 
     /// A reader may leave out all but the `kernels`, if there are any.

@@ -84,7 +84,7 @@ pub fn link(inputs: &[Input], kernels: &[Func], settings: &[Setting], out: &mut 
     out.clear();
     out.processor.clone_from(&main.processor);
     (out.wave_size, out.xnack, out.sramecc) = (main.wave_size, main.xnack, main.sramecc);
-    out.unoptimised = main.unoptimised;
+    (out.fixed_target, out.unoptimised) = (main.fixed_target, main.unoptimised);
     out.specializations.clone_from(&main.specializations);
     let (copies, callees, asms, returns, defaults, waiting) = Default::default();
     let mut linker = Linker { inputs, settings, out, copies, callees, asms, returns, defaults, waiting, prints: None };

@@ -42,6 +42,8 @@ pub struct Module {
     pub processor: Option<String>,
     /// The lanes in a wave that the source asks for, if it does.
     pub wave_size: Option<u32>,
+    /// The code is right only for that processor and wave size, so it cannot be compiled for others.
+    pub fixed_target: bool,
     /// Whether the source asks for XNACK to be on or off, if it does.
     pub xnack: Option<bool>,
     /// The same for SRAM ECC.
@@ -73,7 +75,7 @@ impl Module {
         self.printf_formats.clear();
         self.specializations.clear();
         (self.processor, self.wave_size, self.unoptimised) = (None, None, false);
-        (self.xnack, self.sramecc) = (None, None);
+        (self.xnack, self.sramecc, self.fixed_target) = (None, None, false);
         self.source_map = SourceMap::default();
     }
 

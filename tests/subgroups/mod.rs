@@ -2,13 +2,14 @@
 //!
 //! Each shader checks its own results. `glslang -V -g0 --target-env vulkan1.3` makes `NAME.spv` of `NAME.comp`.
 
-use wavelift::{Compiler, ErrorKind, Language, Target};
+use wavelift::{Compiler, ErrorKind, Language, Library, Target};
 use wavelift_emu::{Arg, Launch};
 
 use crate::memory::noise;
 
 const TARGETS: &str = "gfx600 gfx803 gfx942 gfx1030 gfx1030/64 gfx1100/64 gfx1201 gfx1201/64";
 const MATRICES: &[u8] = include_bytes!("matrices.spv");
+const TILE: &[u8] = include_bytes!("tile.spv");
 
 fn target(name: &str) -> Target {
     match name.strip_suffix("/64") {
@@ -53,6 +54,11 @@ fn invocations_vote_and_exchange_values() {
 }
 
 #[test]
+fn a_loop_with_phis_keeps_its_rounds_apart() {
+    check(include_bytes!("rounds.spv"), Language::Spirv, "gfx942 gfx1100", &[32], |_| 1);
+}
+
+#[test]
 fn wgsl_has_the_same_operations() {
     check(include_bytes!("functions.wgsl"), Language::Wgsl, TARGETS, &[64], |_| 13);
 }
@@ -72,6 +78,35 @@ fn cooperative_matrices_multiply() {
 fn cooperative_matrices_need_a_matrix_unit() {
     let error = Compiler::new(target("gfx1030")).compile_source(MATRICES, Language::Spirv).unwrap_err();
     assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("MFMA or WMMA"), "{error}");
+}
+
+fn tile_compiler(name: &str, invocations: u32) -> Compiler {
+    let mut compiler = Compiler::new(target(name));
+    compiler.options.set(0, invocations);
+    compiler
+}
+
+#[test]
+fn cooperative_matrices_need_whole_subgroups() {
+    tile_compiler("gfx1100", 32).compile_source(TILE, Language::Spirv).unwrap();
+    for (name, invocations) in [("gfx942", 32), ("gfx1100", 48), ("gfx1201/64", 96)] {
+        let error = tile_compiler(name, invocations).compile_source(TILE, Language::Spirv).unwrap_err();
+        assert!(error.message().contains("need whole subgroups"), "{name}: {error}");
+    }
+}
+
+#[test]
+fn the_ir_of_cooperative_matrices_is_for_one_target() {
+    for (own, other) in [("gfx942", "gfx1201"), ("gfx1201/64", "gfx942"), ("gfx1100", "gfx1100/64")] {
+        let text = tile_compiler(own, 64).read(TILE, Language::Spirv).unwrap().to_string();
+        assert_eq!(Compiler::default().compile_source(&text, Language::Wir).unwrap().target, target(own));
+        let mut compiler = Compiler::new(target(other));
+        let error = compiler.compile_source(&text, Language::Wir).unwrap_err();
+        assert!(error.message().contains("the input is right only for"), "{own}: {error}");
+        compiler.options.libraries.push(Library::read("tile.wir", &text, Language::Wir).unwrap());
+        let error = compiler.compile_source("kernel @k() {\n return\n}", Language::Wir).unwrap_err();
+        assert!(error.message().contains("tile.wir is right only for"), "{own}: {error}");
+    }
 }
 
 /// Whatever is read must pass or fail the verifier, and never panic.

@@ -47,9 +47,9 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Names the target's instructions for cooperative matrices, whose IR is then for that target alone. With none,
-    /// which is the default, such a matrix is an error.
-    pub fn set_matrix_unit(&mut self, unit: Option<MatrixUnit>) {
+    /// Names the processor and its instructions for cooperative matrices, whose IR is then for that target alone. With
+    /// none, which is the default, such a matrix is an error.
+    pub fn set_matrix_unit(&mut self, unit: Option<(&'static str, MatrixUnit)>) {
         self.lowering.matrix_unit = unit;
     }
 

@@ -70,6 +70,7 @@ impl<'a> Parser<'a, '_> {
                 size if matches!(size.text, "32" | "64") => self.module.wave_size = Some(size.integer()?),
                 size => return Err(size.expected("32 or 64")),
             },
+            "fixed_target" if !self.module.fixed_target => self.module.fixed_target = true,
             "unoptimised" if !self.module.unoptimised => self.module.unoptimised = true,
             "xnack" if self.module.xnack.is_none() => self.module.xnack = Some(on_or_off(cursor)?),
             "sramecc" if self.module.sramecc.is_none() => self.module.sramecc = Some(on_or_off(cursor)?),
@@ -81,7 +82,7 @@ impl<'a> Parser<'a, '_> {
             "printf_format" => {
                 self.module.printf_formats.push(cursor.expect(Token::String, "a format in quotes")?.unquoted()?.into());
             }
-            "processor" | "wave_size" | "unoptimised" | "xnack" | "sramecc" => {
+            "processor" | "wave_size" | "fixed_target" | "unoptimised" | "xnack" | "sramecc" => {
                 return Err(keyword.error(format!("`{}` is given twice", keyword.text)));
             }
             name => match space_named(name) {

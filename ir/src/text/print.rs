@@ -19,6 +19,7 @@ impl Display for Module {
         let settings = [
             self.processor.as_ref().map(|processor| format!("processor {processor:?}")),
             self.wave_size.map(|size| format!("wave_size {size}")),
+            self.fixed_target.then(|| "fixed_target".into()),
             self.xnack.map(|is_on| setting("xnack", is_on)),
             self.sramecc.map(|is_on| setting("sramecc", is_on)),
             self.unoptimised.then(|| "unoptimised".into()),

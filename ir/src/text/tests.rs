@@ -4,6 +4,7 @@ use crate::{Block, Exit, Flags, Op, Type, Value, parse, verify};
 /// One of everything, as the printer writes it. Later releases must still read this text.
 const EVERYTHING: &str = r#"processor "gfx1100"
 wave_size 64
+fixed_target
 unoptimised
 local @tile [size 1024, align 4]
 constant @"a \"table\"\n" [size 24, exported] {

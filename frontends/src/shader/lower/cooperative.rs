@@ -76,15 +76,28 @@ impl MatrixUnit {
 impl Lowering {
     /// The type of an invocation's share of a matrix, or why it has none.
     pub fn share_type(&mut self, element: Type, role: Role) -> Result<Type, &'static str> {
-        let unit = self.matrix_unit.ok_or(
+        let (processor, unit) = self.matrix_unit.ok_or(
             "cooperative matrices need a target with MFMA or WMMA: gfx908, gfx90a, gfx942, gfx950, gfx11 or gfx12",
         )?;
-        self.module.wave_size = Some(unit.wave_size());
+        self.module.processor.get_or_insert_with(|| processor.into());
+        (self.module.wave_size, self.module.fixed_target) = (Some(unit.wave_size()), true);
         Ok(element.by(unit.length(role) as u8))
     }
 
     fn unit(&self) -> MatrixUnit {
-        self.matrix_unit.expect("a matrix has a type only on a target with a unit")
+        self.matrix_unit.expect("a matrix has a type only on a target with a unit").1
+    }
+
+    /// A partial subgroup would lack some shares of each matrix. Vulkan does not allow one either.
+    fn check_whole_subgroups(&self) -> Result<()> {
+        let (invocations, lanes) = (self.kernel.invocations(), self.unit().wave_size());
+        if !invocations.is_multiple_of(lanes) {
+            return self.invalid(format!(
+                "cooperative matrices need whole subgroups, which have {lanes} invocations on this target, \
+                 but the work-group has {invocations}"
+            ));
+        }
+        Ok(())
     }
 
     pub fn load_matrix(&mut self, ty: Type, role: Role, tile: Tile) -> Result<Value> {
@@ -113,6 +126,7 @@ impl Lowering {
         let Some(unit_of_stride) = start.layout.ty().filter(|_| start.vector.is_none()).map(Type::bytes) else {
             return self.invalid("a cooperative matrix must be in an array of scalars or vectors");
         };
+        self.check_whole_subgroups()?;
         let lane = self.out.lane_id();
         let (line, (first, step)) = (self.out.op_imm(Op::And, lane, (SIDE - 1).into()), self.part_of_line(role, lane));
         let (is_along, bytes) = (is_row_major == (role == Role::Left), ty.lane().bytes());
@@ -155,6 +169,7 @@ impl Lowering {
 
     /// `a * b + sum`, for matrices in those roles.
     pub fn multiply_add(&mut self, [a, b, sum]: [Value; 3], signs: Signs) -> Result<Value> {
+        self.check_whole_subgroups()?;
         let types = [a, b, sum].map(|matrix| self.out.body.ty(matrix).lane());
         Ok(match (types, self.unit()) {
             ([Type::I8, Type::I8, Type::I32], _) => {

@@ -53,6 +53,10 @@ pub(super) struct Interface {
 }
 
 impl Interface {
+    pub fn invocations(&self) -> u32 {
+        self.group_size.iter().product()
+    }
+
     pub fn buffer_space(&self, number: u16) -> AddressSpace {
         if self.is_bound(number) { AddressSpace::Global } else { AddressSpace::Constant }
     }
@@ -105,7 +109,7 @@ impl Lowering {
         let function = &mut self.module.functions[func];
         let [flush_f32_denormals, flush_f16_f64_denormals] = [Type::F32, Type::F64].map(|ty| self.floats.flushes(ty));
         let kernel = Kernel { whole_groups: true, flush_f32_denormals, flush_f16_f64_denormals, ..Kernel::default() };
-        let max_group_size = group_size.iter().product();
+        let max_group_size = self.kernel.invocations();
         function.kernel = Some(Kernel { args, group_size: Some(group_size), max_group_size, ..kernel });
         Ok(())
     }
@@ -203,7 +207,7 @@ impl Lowering {
 
     /// Has the invocations of a group share the work of zeroing a variable. A barrier must follow.
     pub fn zero_shared(&mut self, lvalue: Lvalue) -> Result<()> {
-        let (first, invocations) = (self.local_index(), self.kernel.group_size.iter().product());
+        let (first, invocations) = (self.local_index(), self.kernel.invocations());
         let zero = |this: &mut Self, index| {
             let (address, zero) = (this.indexed(lvalue.address, 4, index), this.out.constant(Type::I32, 0));
             this.store_lanes(address, zero)
@@ -233,7 +237,7 @@ impl Lowering {
         if builtin == BuiltIn::LocalInvocationIndex {
             return self.local_index();
         } else if subgroup::input_type(builtin).is_some() {
-            return self.subgroup_input(builtin, self.kernel.group_size.iter().product());
+            return self.subgroup_input(builtin, self.kernel.invocations());
         }
         let lanes = AXES.map(|axis| self.coordinate(builtin, axis));
         self.out.vector(&lanes)

@@ -1,6 +1,6 @@
 //! The lowering to IR that WGSL and SPIR-V share: values, memory, calls and built-in functions.
 //!
-//! Variables, and SPIR-V's phis, become stack slots, which the middle end promotes to SSA values. A pointer is an
+//! Variables become stack slots, which the middle end promotes to SSA values. A pointer is an
 //! [`Lvalue`], whose layout and address space are known while reading.
 //!
 //! The input may be ill-typed. Nothing here panics on that: it is an error, or it makes IR that the verifier refuses.
@@ -65,8 +65,8 @@ pub struct Lowering {
     pub floats: FloatControls,
     /// Accesses are kept within their buffers, as [`bounds`] describes.
     pub is_robust: bool,
-    /// Of the target, if that is known and has one.
-    pub matrix_unit: Option<MatrixUnit>,
+    /// The target's name and its unit, if it is known and has one.
+    pub matrix_unit: Option<(&'static str, MatrixUnit)>,
     /// Of all structures, and the elements of all arrays.
     members: Vec<Member>,
     depth: u32,
