@@ -4,6 +4,7 @@ mod bitcode;
 mod calls;
 mod cli;
 mod combining;
+mod control;
 mod device;
 mod error_kinds;
 mod files;
