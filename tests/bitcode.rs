@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use wavelift::emu::{Arg, Launch};
 use wavelift::{Compiler, ErrorKind, Language, Library, Target};
 
 const MEMORY: &[u8] = include_bytes!("bitcode/memory.22.bc");
@@ -46,6 +47,22 @@ fn bitcode_is_known_by_its_magic_and_may_have_a_wrapper() {
     }
     let error = compiler().compile_source("define void @f() { ret void }", Language::Bitcode).unwrap_err();
     assert!(error.message().contains("not LLVM bitcode"), "{error}");
+}
+
+#[test]
+fn the_older_numbers_of_weak_linkage_give_way_to_a_strong_definition() {
+    let mut compiler = compiler();
+    compiler.options.libraries =
+        vec![Library::read("zig", include_bytes!("bitcode/zig.bc"), Language::Bitcode).unwrap()];
+    let source = "@scale = constant i32 5
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+            %x = load volatile i32, ptr @scale
+            store i32 %x, ptr addrspace(1) %out
+            ret void
+        }";
+    let (compiled, mut args) = (compiler.compile_source(source, Language::Llvm).unwrap(), [Arg::buffer(&[0i32])]);
+    Launch::new("k", &[1], &[1]).run(&compiled.bytes, &mut args).unwrap();
+    assert_eq!(args[0].to_vec::<i32>(), [5]);
 }
 
 #[test]

@@ -205,6 +205,8 @@ impl Parser<'_> {
         let mut found = ParamAttributes::default();
         self.each_attribute(group, |parser, attribute| {
             match attribute {
+                // Zig writes this for no alignment.
+                Attribute::Keyword("align", 0) => {}
                 Attribute::Keyword("align", bytes) => match u32::try_from(bytes) {
                     Ok(bytes) if bytes.is_power_of_two() => found.align = Some(bytes),
                     _ => return parser.damaged("an alignment is too large, or no power of two"),

@@ -63,8 +63,8 @@ impl Global {
             // `internal` and `private`.
             3 | 9 => None,
             12 => Some(Binding::Fallback),
-            // `common`, and the kinds of `weak` and `linkonce`.
-            8 | 16..=19 => Some(Binding::Weak),
+            // `common`, and the kinds of `weak` and `linkonce`. Zig writes the older, lower numbers of those.
+            8 | 1 | 4 | 10 | 11 | 16..=19 => Some(Binding::Weak),
             _ => Some(Binding::Strong),
         }
     }
@@ -261,7 +261,7 @@ impl<'a> Parser<'a> {
             unsupported!(self.position, "no variable can be in this address space")
         };
         // Every definition of a `weak_odr` or `linkonce_odr` variable is the same.
-        let (ty, is_final) = (self.ty(ty)?, global.binding().is_none() || matches!(global.head[5], 17 | 19));
+        let (ty, is_final) = (self.ty(ty)?, global.binding().is_none() || matches!(global.head[5], 10 | 11 | 17 | 19));
         let initializer = initializer.checked_sub(1).map(|id| self.constant(id).and_then(|it| self.expect(it, ty)));
         if let Some(record) = global.attachments {
             let fields = self.fields(record)?;

@@ -36,6 +36,8 @@ enum Tail {
     Array(Encoding),
     /// Bytes. They are given as two fields: their offset in the file, and their number.
     Blob,
+    /// An array or a blob that is not last. Zig defines such an abbreviation, and LLVM refuses only a use of it.
+    Misplaced,
 }
 
 /// The decoded fields of a record.
@@ -221,7 +223,7 @@ impl Stream {
         match abbreviation.tail {
             Tail::None => {}
             Tail::Array(item) => (0..length(&mut bits, MAX_FIELDS)?).for_each(|_| out.push(bits.number(&item))),
-            Tail::Blob => return damaged(record.position(), "expected characters, found a blob"),
+            Tail::Blob | Tail::Misplaced => return damaged(record.position(), "expected characters"),
         }
         Ok(bits.at)
     }
@@ -293,13 +295,14 @@ impl Stream {
         let abbreviation = (1..=MAX_ENCODINGS).contains(&count).then_some(()).and_then(|()| {
             let (code, mut tail) = (encoding(&mut bits)?, Tail::None);
             for left in (1..count).rev() {
-                match (bits.peek() & 15, left) {
-                    (BLOB, 1) => (tail, bits.at) = (Tail::Blob, bits.at + 4),
-                    (ARRAY, 2) => {
+                match (bits.peek() & 15, left, tail) {
+                    (BLOB, 1, Tail::None) => (tail, bits.at) = (Tail::Blob, bits.at + 4),
+                    (ARRAY, 2, Tail::None) => {
                         bits.at += 4;
                         tail = Tail::Array(encoding(&mut bits).filter(|item| item.width > 0)?);
                         break;
                     }
+                    (ARRAY | BLOB, ..) => (tail, bits.at) = (Tail::Misplaced, bits.at + 4),
                     _ => self.encodings.push(encoding(&mut bits)?),
                 }
             }
@@ -373,6 +376,8 @@ fn decode_tail(bytes: &[u8], at: usize, tail: &Tail, wanted: usize, out: &mut De
         let decoded = if item.has_one_width() { count.min(wanted) } else { count };
         out.add(decoded).iter_mut().for_each(|slot| *slot = bits.number(item));
         return Ok(bits.at + (count - decoded) * item.width as usize);
+    } else if let Tail::Misplaced = tail {
+        return damaged(bits.position(), "a record has an array or a blob before its last field");
     }
     let length = length(&mut bits, u64::MAX)?;
     bits.align();
