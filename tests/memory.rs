@@ -280,6 +280,70 @@ fn fat_pointers_pass_through_phis_memory_and_integers() {
 }
 
 #[test]
+fn vectors_of_fat_pointers_gather_and_scatter() {
+    let body = "%slot = alloca PAIR, addrspace(5)
+                %source = call ptr addrspace(7) @llvm.amdgcn.make.buffer.rsrc.p7.p1(ptr addrspace(1) %in, i16 0, i64 160, i32 %format)
+                %target = call ptr addrspace(7) @llvm.amdgcn.make.buffer.rsrc.p7.p1(ptr addrspace(1) %out, i16 0, i64 8192, i32 %format)
+                %ids = insertelement <2 x i32> <i32 poison, i32 7>, i32 %id, i32 0
+                %from = getelementptr i32, ptr addrspace(7) %source, <2 x i32> %ids
+                store volatile PAIR %from, ptr addrspace(5) %slot
+                %kept = load volatile PAIR, ptr addrspace(5) %slot
+                %swapped = shufflevector PAIR %kept, PAIR poison, <2 x i32> <i32 1, i32 0>
+                %is_lower = icmp ult PAIR %kept, %swapped
+                %lowest = select <2 x i1> %is_lower, PAIR %kept, PAIR %swapped
+                %both = getelementptr i32, PAIR %lowest, <2 x i64> <i64 0, i64 33>
+                %x = call <2 x i32> @llvm.masked.gather.v2i32.v2p7(PAIR align 4 %both, <2 x i1> splat (i1 true), <2 x i32> poison)
+                %record = getelementptr [4 x i32], ptr addrspace(7) %target, i32 %id
+                %one = insertelement PAIR zeroinitializer, ptr addrspace(7) %record, i32 0
+                %two = shufflevector PAIR %one, PAIR poison, <2 x i32> zeroinitializer
+                %to = getelementptr i32, PAIR %two, <2 x i32> <i32 0, i32 1>
+                %mask = icmp ne <2 x i32> %ids, <i32 3, i32 0>
+                call void @llvm.masked.scatter.v2i32.v2p7(<2 x i32> %x, PAIR align 4 %to, <2 x i1> %mask)
+                %later = getelementptr i8, PAIR %to, i32 4
+                %third = extractelement PAIR %later, i32 1
+                %offsets = ptrtoint PAIR %swapped to <2 x i32>
+                call void @llvm.masked.compressstore.v2i32(<2 x i32> %offsets, ptr addrspace(7) align 4 %third, <2 x i1> splat (i1 true))"
+        .replace("PAIR", "<2 x ptr addrspace(7)>");
+    let input = noise();
+    // Reads beyond the 40 words of the buffer give zero.
+    let record = |id: usize| {
+        [if id == 3 { 0 } else { input[id.min(7)] }, if id < 7 { input[id + 33] } else { 0 }, 28, 4 * id as u32]
+    };
+    let expected: Vec<u32> = (0..64).flat_map(record).collect();
+    for mcpu in EVERY_FAMILY {
+        assert_eq!(run(mcpu, 64, &body, &input).0[..256], expected, "{mcpu}");
+    }
+}
+
+#[test]
+fn vectors_of_short_pointers_convert_lane_by_lane() {
+    let body = "%bits = insertelement <2 x i32> <i32 poison, i32 8>, i32 %id, i32 0
+                %short = inttoptr <2 x i32> %bits to <2 x ptr addrspace(6)>
+                %moved = getelementptr i32, <2 x ptr addrspace(6)> %short, <2 x i32> <i32 1, i32 2>
+                %long = addrspacecast <2 x ptr addrspace(6)> %moved to <2 x ptr addrspace(4)>
+                %back = addrspacecast <2 x ptr addrspace(4)> %long to <2 x ptr addrspace(6)>
+                %x = ptrtoint <2 x ptr addrspace(6)> %back to <2 x i32>
+                %product = call i32 @llvm.vector.reduce.mul.v2i32(<2 x i32> %x)
+                store i32 %product, ptr addrspace(1) %own";
+    assert_eq!(run("gfx942", 64, body, &noise()).0[..64], (0..64).map(|id| (id + 4) * 16).collect::<Vec<_>>());
+}
+
+#[test]
+fn vectors_may_have_thousands_of_lanes_or_shuffle_wide_ones() {
+    let body = "%all = load <2000 x i32>, ptr addrspace(1) %in, align 4
+                %most = call i32 @llvm.vector.reduce.umax.v2000i32(<2000 x i32> %all)
+                %wide = load <2 x i128>, ptr addrspace(1) %in, align 4
+                %picked = shufflevector <2 x i128> %wide, <2 x i128> <i128 5, i128 6>, <4 x i32> <i32 1, i32 poison, i32 3, i32 0>
+                store <4 x i128> %picked, ptr addrspace(1) %out, align 4
+                %last = getelementptr i32, ptr addrspace(1) %out, i32 16
+                store i32 %most, ptr addrspace(1) %last";
+    let input = noise();
+    let output = run("gfx942", 1, body, &input).0;
+    assert_eq!([&output[..4], &output[8..12], &output[12..16]], [&input[4..8], &[6, 0, 0, 0], &input[..4]]);
+    assert_eq!(Some(&output[16]), input[..2000].iter().max());
+}
+
+#[test]
 fn each_lane_may_have_its_own_resource_and_scalar_offset() {
     let body = "%group = urem i32 %id, 5
                 %base = getelementptr [100 x i32], ptr addrspace(1) %in, i32 %group

@@ -144,7 +144,8 @@ fn limits_hold_on_a_small_stack() {
         );
         refused(Limit, "@x = global [9999999999 x [9999999999 x i64]] zeroinitializer", "limit of 268435456 bytes");
         refused_in_function(Limit, "load [100000 x i8], ptr %p", "at most 1024 members");
-        refused_in_function(Limit, "load <2000 x i8>, ptr %p", "1 to 1024 lanes");
+        refused_in_function(Limit, "load <20000 x i8>, ptr %p", "1 to 16384 lanes");
+        refused_in_function(Limit, "load <2000 x ptr addrspace(7)>, ptr %p", "1 to 1024 lanes");
         refused_in_function(Limit, "load i2048, ptr %p", "1024 bits");
         refused_in_function(Limit, &"load [1024 x i8], ptr %p\n".repeat(5000), "limit of 8388608 values");
     };

@@ -25,7 +25,7 @@ pub use self::lines::source_map;
 const MAX_INPUT: usize = 1 << 28;
 /// How deep types and constants may nest.
 const MAX_DEPTH: u32 = 64;
-/// The most parts of one value, and the most lanes of a vector.
+/// The most parts of one value.
 const MAX_PARTS: u32 = 1024;
 /// The widest integer.
 const MAX_INT_BITS: u32 = 1024;

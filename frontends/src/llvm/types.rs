@@ -24,6 +24,8 @@ pub enum Ty {
     WideLanes(u16, u16),
     /// A pointer that the IR lacks, by the type of its bits: a [`FAT_POINTER`], or the `i32` of `ptr addrspace(6)`.
     Pointer(Type),
+    /// A vector of such pointers, with a part for each.
+    Pointers(Type, u16),
     /// An index in [`Types::aggregates`].
     Aggregate(u32),
 }
@@ -50,13 +52,15 @@ impl Ty {
 
     /// A vector of lanes of this type.
     pub fn by(self, length: u64, position: Position) -> Result<Ty> {
-        if length > MAX_PARTS.into() {
-            over_limit!(position, "a vector must have 1 to {MAX_PARTS} lanes");
+        let most = if let Ty::Single(_) = self { CHUNK * MAX_PARTS } else { MAX_PARTS };
+        if length > most.into() {
+            over_limit!(position, "a vector of this type must have 1 to {most} lanes");
         }
         Ok(match self {
             _ if length == 0 => fail!(position, "a vector must have a lane"),
             Ty::Single(Type { scalar, lanes: 1 }) => Ty::vector(scalar, length as u32),
-            Ty::Wide(_) if length == 1 => self,
+            Ty::Wide(_) | Ty::Pointer(_) if length == 1 => self,
+            Ty::Pointer(bits) => Ty::Pointers(bits, length as u16),
             Ty::Wide(bits) if bits % 64 == 0 => Ty::WideLanes(bits, length as u16),
             _ => unsupported!(position, "vectors of this type are not supported"),
         })
@@ -76,7 +80,7 @@ impl Ty {
         match self {
             Ty::Single(ty) => Some((ty.scalar, ty.lanes.into())),
             Ty::Long(scalar, lanes) => Some((scalar, lanes.into())),
-            Ty::Wide(_) | Ty::WideLanes(..) | Ty::Pointer(_) | Ty::Aggregate(_) => None,
+            Ty::Wide(_) | Ty::WideLanes(..) | Ty::Pointer(_) | Ty::Pointers(..) | Ty::Aggregate(_) => None,
         }
     }
 
@@ -92,7 +96,7 @@ impl Ty {
     /// The width of anything but an aggregate.
     pub fn bits(self) -> Option<u32> {
         match self.elements()? {
-            (Ty::Single(lane), count) => Some(lane.bits() * count),
+            (Ty::Single(lane) | Ty::Pointer(lane), count) => Some(lane.bits() * count),
             (lane, count) => Some(lane.int_bits()? * count),
         }
     }
@@ -100,7 +104,8 @@ impl Ty {
     /// The type and number of the lanes of anything but an aggregate.
     pub fn elements(self) -> Option<(Ty, u32)> {
         match self {
-            Ty::Wide(_) => Some((self, 1)),
+            Ty::Wide(_) | Ty::Pointer(_) => Some((self, 1)),
+            Ty::Pointers(bits, count) => Some((Ty::Pointer(bits), count.into())),
             Ty::WideLanes(bits, count) => Some((Ty::Wide(bits), count.into())),
             _ => self.lanes().map(|(scalar, count)| (Ty::Single(Type::of(scalar)), count)),
         }
@@ -179,6 +184,7 @@ impl Types {
                 let parts = u32::from(bits / 64) * u32::from(lanes);
                 (8 * parts, u32::MAX, parts)
             }
+            Ty::Pointers(ty, lanes) => (ty.bytes() * u32::from(lanes), u32::MAX, lanes.into()),
             Ty::Aggregate(index) => return self.aggregates[index as usize].1,
         };
         let align = bytes.next_power_of_two().min(most_align);
@@ -240,6 +246,9 @@ impl Types {
             Ty::WideLanes(..) => {
                 let parts = 0..u64::from(self.layout(ty).parts);
                 leaves.extend(parts.map(|part| Leaf { ty: Type::I64, offset: offset + 8 * part }));
+            }
+            Ty::Pointers(ty, lanes) => {
+                leaves.extend((0..lanes.into()).map(|lane| Leaf { ty, offset: offset + u64::from(lane * ty.bytes()) }));
             }
             Ty::Aggregate(_) if self.layout(ty).parts == 0 => {}
             Ty::Aggregate(_) => {

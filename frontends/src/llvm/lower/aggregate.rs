@@ -37,7 +37,7 @@ impl Lowering<'_> {
 
     pub fn extract_element(&mut self, vector: Operand, index: Operand) -> Result<Parts> {
         let index = self.lane_index(index)?;
-        if let Some((Ty::Wide(_), count)) = vector.ty.elements() {
+        if let Some((Ty::Wide(_) | Ty::Pointer(_), count)) = vector.ty.elements() {
             let mut result = self.out.element(vector, 0);
             for number in 1..count {
                 let lane = self.out.element(vector, number);
@@ -72,13 +72,13 @@ impl Lowering<'_> {
         let Some((_, count)) = vector.ty.elements().filter(|&(lane, _)| lane == new.ty) else {
             return self.invalid("the new lane has another type than the vector's");
         };
-        if let Ty::Wide(_) = new.ty {
+        if let Ty::Wide(_) | Ty::Pointer(_) = new.ty {
             let mut lanes = Vec::new();
             for number in 0..count {
                 let old = self.out.element(vector, number);
                 lanes.push(self.if_lane(index, number, new, old)?);
             }
-            return Ok(self.out.join_elements(&lanes));
+            return Ok(self.out.join_elements(new.ty, &lanes));
         }
         let new = self.single(new)?;
         let insert = |this: &mut Self, chunk: Value, index: Value| match this.out.body.ty(chunk).lanes {
@@ -112,21 +112,21 @@ impl Lowering<'_> {
     pub fn shuffle(&mut self, a: &Use, b: &Use, mask: &Use) -> Result<Parts> {
         let (a, b) = (self.operand(a)?, self.operand(b)?);
         self.same_types(&[a, b])?;
-        let (scalar, count) = self.vector_shape(a)?;
-        let mut lanes = SmallVec::<[Value; 16]>::new();
+        let Some((lane_ty, count)) = a.ty.elements() else { return self.invalid("a shuffle needs vectors") };
+        let mut lanes = SmallVec::<[Parts; 16]>::new();
         let mut previous = None;
         for choice in self.mask(mask)? {
             let lane = match (choice, previous) {
                 (_, Some((earlier, lane))) if earlier == choice => lane,
-                (None, _) => self.out.body.undef(Type::of(scalar)),
-                (Some(lane), _) if lane < count.into() => self.out.lane(a.parts, lane as u32),
-                (Some(lane), _) if lane < (2 * count).into() => self.out.lane(b.parts, lane as u32 - count),
+                (None, _) => self.each_leaf(lane_ty, |out, leaf| out.body.undef(leaf.ty))?,
+                (Some(lane), _) if lane < count.into() => self.out.element(a, lane as u32).parts,
+                (Some(lane), _) if lane < (2 * count).into() => self.out.element(b, lane as u32 - count).parts,
                 _ => return self.invalid("the mask of a shuffle must hold numbers of its operands' lanes"),
             };
             previous = Some((choice, lane));
             lanes.push(lane);
         }
-        Ok(self.out.join_lanes(&lanes))
+        Ok(self.out.join_elements(lane_ty, &lanes))
     }
 
     /// The lanes that a shuffle picks. One that is no constant is out of range.

@@ -105,21 +105,31 @@ impl Lowering<'_> {
     #[inline(never)]
     fn partwise(&mut self, op: Op, flags: Flags, ty: Ty, args: &[Operand]) -> Result<Parts> {
         if matches!(ty, Ty::WideLanes(..)) || matches!(args[0].ty, Ty::WideLanes(..)) {
-            let Some((lane_ty, count)) = ty.elements() else { return self.invalid("this cannot give an aggregate") };
-            if args.iter().any(|arg| arg.ty.elements().is_none_or(|(_, lanes)| lanes != count)) {
-                return self.invalid("these vectors must have as many lanes");
-            }
-            let mut lanes = Vec::new();
-            for lane in 0..count {
-                let args: Vec<Operand> = args.iter().map(|&arg| self.out.element(arg, lane)).collect();
-                lanes.push(self.partwise(op, flags, lane_ty, &args)?);
-                self.check_size()?;
-            }
-            return Ok(self.out.join_elements(&lanes));
+            return self.each_lane(ty, args, |this, ty, args| this.partwise(op, flags, ty, args));
         } else if matches!(ty, Ty::Wide(_)) || matches!(args[0].ty, Ty::Wide(_)) {
             return self.wide(op, ty, args);
         }
         self.chunkwise(ty, args, |out, ty, args| out.compute(op, ty, flags, args))
+    }
+
+    /// Makes a vector from others, one lane at a time.
+    pub fn each_lane(
+        &mut self,
+        ty: Ty,
+        args: &[Operand],
+        make: impl Fn(&mut Self, Ty, &[Operand]) -> Result<Parts>,
+    ) -> Result<Parts> {
+        let Some((lane_ty, count)) = ty.elements() else { return self.invalid("this cannot give an aggregate") };
+        if args.iter().any(|arg| arg.ty.elements().is_none_or(|(_, lanes)| lanes != count)) {
+            return self.invalid("these vectors must have as many lanes");
+        }
+        let mut lanes = Vec::new();
+        for lane in 0..count {
+            let args: Vec<Operand> = args.iter().map(|&arg| self.out.element(arg, lane)).collect();
+            lanes.push(make(self, lane_ty, &args)?);
+            self.check_size()?;
+        }
+        Ok(self.out.join_elements(lane_ty, &lanes))
     }
 
     /// Emits the same code for each part of some vectors. A scalar operand goes to every part.
@@ -158,6 +168,9 @@ impl Lowering<'_> {
         self.same_types(&[a, b])?;
         match (a.ty.lanes(), condition.ty) {
             (None, Ty::Single(Type::I1)) => self.choose(condition, a, b),
+            _ if let Ty::Pointers(..) = a.ty => {
+                self.each_lane(a.ty, &[condition, a, b], |this, _, args| this.select(flags, args[0], args[1], args[2]))
+            }
             _ => self.lanewise(Op::Select, flags, a.ty, &[condition, a, b]),
         }
     }
@@ -173,6 +186,9 @@ impl Lowering<'_> {
     pub fn pointer_cast(&mut self, from: Operand, to: Ty, is_to_pointer: bool) -> Result<Parts> {
         let (mut pointer, integer) = if is_to_pointer { (to, from.ty) } else { (from.ty, to) };
         let address = match pointer.lanes() {
+            _ if let Ty::Pointers(..) = pointer => {
+                return self.each_lane(to, &[from], |this, to, from| this.pointer_cast(from[0], to, is_to_pointer));
+            }
             _ if let Ty::Pointer(bits) = pointer => {
                 pointer = Ty::Single(bits);
                 Ty::int(bits.bits().into(), self.out.body.position)?

@@ -152,7 +152,9 @@ impl Lowering<'_> {
                 match *opcode {
                     Opcode::ExtractElement => self.extract_element(a, b),
                     _ if !self.types.is_like(a.ty, b.ty) => self.wrong_operands(),
-                    Opcode::Compare(op) if matches!(a.ty, Ty::Pointer(_)) => self.compare_as_integers(op, pair),
+                    Opcode::Compare(op) if matches!(a.ty, Ty::Pointer(_) | Ty::Pointers(..)) => {
+                        self.compare_as_integers(op, pair)
+                    }
                     Opcode::Compare(op) => Ok(self.comparison(op, flags, a, b)?.parts),
                     _ => self.wrong_operands(),
                 }

@@ -371,8 +371,7 @@ impl Lowering<'_> {
         let (scalar, count) = self.vector_shape(data)?;
         let (ty, is_contiguous) = (Type::of(scalar), matches!(call.name, "masked.load" | "masked.store"));
         let start = is_contiguous.then(|| self.accessed_pointer(pointers)).transpose()?;
-        let has_pointers =
-            is_contiguous || matches!(pointers.ty.lanes(), Some((Scalar::Ptr(_), lanes)) if lanes == count);
+        let has_pointers = is_contiguous || pointers.ty.elements().is_some_and(|(_, lanes)| lanes == count);
         if !has_pointers
             || mask.ty != Ty::vector(Scalar::Int(1), count)
             || ty.bits() % 8 != 0
@@ -383,7 +382,8 @@ impl Lowering<'_> {
         let (access, mut lanes) = (wavelift_ir::Access::aligned(align), Vec::new());
         for index in 0..count {
             let [is_on, lane] = [mask, data].map(|operand| self.out.lane(operand.parts, index));
-            let pointer = start.unwrap_or_else(|| self.out.lane(pointers.parts, index));
+            let own = self.out.element(pointers, index);
+            let pointer = start.map_or_else(|| self.accessed_pointer(own), Ok)?;
             let offset = if is_contiguous { (index * ty.bytes()).into() } else { 0 };
             // A lane that is off may lie outside the object, so its address promises nothing.
             let (address, access) =

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavelift_ir::{Access, AtomicOp, Flags, Hints, IntCond, Op, Ordering, Scalar, Spaces, Type, Value};
 
 use super::Lowering;
-use super::parts::Parts;
+use super::parts::{Operand, Parts};
 use crate::emitter::Emitter;
 use crate::llvm::records::{Definition, Instruction, Memory, Source, Use};
 use crate::llvm::types::{Shape, Ty};
@@ -46,18 +46,17 @@ impl Lowering<'_> {
     pub fn element_address(&mut self, inst: &Instruction, nusw: bool, base: &Use, indices: &[Use]) -> Result<Parts> {
         let scaling = if nusw { inst.flags | Flags::NSW } else { inst.flags };
         let (mut flags, mut ty, base) = (AddressFlags { scaling, adding: inst.flags }, inst.ty, self.operand(base)?);
-        let is_ordinary = !matches!(base.ty, Ty::Pointer(_));
-        let mut lanes = match base.ty.lanes() {
-            Some((Scalar::Ptr(_), lanes)) => lanes,
-            _ if !is_ordinary => 1,
-            _ => return self.invalid("`getelementptr` needs a pointer into memory"),
+        let Some((lane_ty @ (Ty::Single(Type { scalar: Scalar::Ptr(_), .. }) | Ty::Pointer(_)), mut lanes)) =
+            base.ty.elements()
+        else {
+            return self.invalid("`getelementptr` needs a pointer into memory");
         };
-        let mut terms = SmallVec::<[(Parts, u64); 2]>::new();
+        let mut terms = SmallVec::<[(Operand, u64); 2]>::new();
         let (mut constant, mut is_first) = (0u64, true);
         for index in indices {
             let (position, index) = (index.position, self.operand(index)?);
             let count = match index.ty.lanes() {
-                Some((Scalar::Int(_), count)) if count == lanes || is_ordinary && count.min(lanes) == 1 => count,
+                Some((Scalar::Int(_), count)) if count == lanes || count.min(lanes) == 1 => count,
                 _ => fail!(position, "an index must be an integer of up to 64 bits, or a vector like the others"),
             };
             lanes = lanes.max(count);
@@ -86,13 +85,16 @@ impl Lowering<'_> {
                     if constant != 0 && !flags.adding.contains(Flags::NUW) {
                         flags.adding = Flags::empty();
                     }
-                    terms.push((index.parts, size));
+                    terms.push((index, size));
                 }
             }
         }
         let address = |out: &mut Emitter, lane: u32| {
-            let pick = |out: &mut Emitter, parts| if lanes == 1 { out.part(parts, 0) } else { out.lane(parts, lane) };
-            let mut pointer = pick(out, base.parts);
+            let pick = |out: &mut Emitter, from: Operand| {
+                let picked = if lanes == 1 { from } else { out.element(from, lane) };
+                out.part(picked.parts, 0)
+            };
+            let mut pointer = pick(out, base);
             for &(index, size) in &terms {
                 let index = pick(out, index);
                 pointer = out.add_scaled(pointer, index, size, flags);
@@ -102,8 +104,8 @@ impl Lowering<'_> {
         if lanes == 1 {
             return Ok(Parts::One(address(&mut self.out, 0)));
         }
-        let addresses: Vec<Value> = (0..lanes).map(|lane| address(&mut self.out, lane)).collect();
-        Ok(self.out.join_lanes(&addresses))
+        let addresses: Vec<Parts> = (0..lanes).map(|lane| Parts::One(address(&mut self.out, lane))).collect();
+        Ok(self.out.join_elements(lane_ty, &addresses))
     }
 
     pub fn checked_size(&self, size: u64) -> Result<u32> {

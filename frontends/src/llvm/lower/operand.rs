@@ -131,8 +131,8 @@ impl Lowering<'_> {
         self.check_parts(whole.ty)?;
         let mut parts = SmallVec::<[Parts; 16]>::new();
         self.each_member(whole, members, |this, member, _| this.operand(member).map(|it| parts.push(it.parts)))?;
-        if !matches!(whole.ty, Ty::Aggregate(_)) {
-            return Ok(self.out.join_elements(&parts));
+        if let Some((lane_ty, _)) = whole.ty.elements() {
+            return Ok(self.out.join_elements(lane_ty, &parts));
         }
         let values: Values = parts.into_iter().flat_map(|parts| self.out.values(parts)).collect();
         Ok(self.out.join(&values))
@@ -142,8 +142,8 @@ impl Lowering<'_> {
         let Some((_, count)) = whole.ty.elements().filter(|&(ty, _)| ty == lane.ty) else {
             fail!(lane.position, "a `splat` must be a vector of this type");
         };
-        let lane = self.operand(lane)?.parts;
-        Ok(self.out.join_elements(&SmallVec::<[Parts; 16]>::from_elem(lane, count as usize)))
+        let lane = self.operand(lane)?;
+        Ok(self.out.join_elements(lane.ty, &SmallVec::<[Parts; 16]>::from_elem(lane.parts, count as usize)))
     }
 
     /// A value that is defined further on gets a placeholder for each part: a `Param` of no block.

@@ -46,13 +46,16 @@ impl Emitter {
                 let (length, values) = (usize::from(bits / 64), self.values(vector.parts));
                 Operand { ty, parts: self.join(&values[lane as usize * length..][..length]) }
             }
+            Some((ty @ Ty::Pointer(_), 2..)) => {
+                Operand { ty, parts: Parts::One(self.part(vector.parts, lane as usize)) }
+            }
             Some((ty, 2..)) => Operand { ty, parts: Parts::One(self.lane(vector.parts, lane)) },
             _ => vector,
         }
     }
 
-    /// A vector of any lanes.
-    pub fn join_elements(&mut self, lanes: &[Parts]) -> Parts {
+    /// A vector of lanes of any type.
+    pub fn join_elements(&mut self, lane_ty: Ty, lanes: &[Parts]) -> Parts {
         let mut values = SmallVec::<[Value; 16]>::new();
         for &lane in lanes {
             match lane {
@@ -60,7 +63,7 @@ impl Emitter {
                 Parts::Many(list) => values.extend_from_slice(self.body.list(list)),
             }
         }
-        if values.len() == lanes.len() { self.join_lanes(&values) } else { self.join(&values) }
+        if let Ty::Single(_) = lane_ty { self.join_lanes(&values) } else { self.join(&values) }
     }
 
     /// Puts the instructions that were created from `first` to before `end` into a block.

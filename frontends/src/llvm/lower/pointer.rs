@@ -107,6 +107,9 @@ impl Lowering<'_> {
                 self.out.bitcast(pointer, ty)
             }
             (_, SHORT_POINTER) if is_long(from.ty) => return self.pointer_cast(from, Ty::Single(Type::I32), false),
+            (Ty::Pointers(..), _) | (_, Ty::Pointers(..)) => {
+                return self.each_lane(to, &[from], |this, to, from| this.space_cast(from[0], to));
+            }
             (Ty::Pointer(_), _) | (_, Ty::Pointer(_)) => {
                 return self.unsupported("a cast between these address spaces is not supported");
             }
@@ -114,8 +117,12 @@ impl Lowering<'_> {
         }))
     }
 
-    /// Compares two pointers that the IR lacks.
+    /// Compares two pointers that the IR lacks, or two vectors of them.
     pub fn compare_as_integers(&mut self, op: Op, pointers: [Operand; 2]) -> Result<Parts> {
+        if let ty @ Ty::Pointers(..) = pointers[0].ty {
+            return self
+                .each_lane(ty.booleans(), &pointers, |this, _, it| this.compare_as_integers(op, [it[0], it[1]]));
+        }
         let ty =
             if pointers[0].ty == SHORT_POINTER { Ty::Single(Type::I32) } else { Ty::Wide(FAT_POINTER.bits() as u16) };
         let [a, b] = pointers.map(|pointer| self.pointer_cast(pointer, ty, false).map(|parts| Operand { ty, parts }));

@@ -118,7 +118,7 @@ impl Lowering<'_> {
     pub fn compressed_access(&mut self, call: &Call) -> Result<Option<Parts>> {
         let ([a, b, c], is_load) = (self.arguments(call)?, call.name == "masked.expandload");
         let (pointer, mask, data) = if is_load { (a, b, c) } else { (b, c, a) };
-        let (mut pointer, ty) = (self.single(pointer)?, Type::of(self.vector_shape(data)?.0));
+        let (mut pointer, ty) = (self.accessed_pointer(pointer)?, Type::of(self.vector_shape(data)?.0));
         if ty.bits() % 8 != 0 {
             return self.unsupported_call(call);
         }
@@ -130,7 +130,7 @@ impl Lowering<'_> {
                 if !is_load {
                     out.store_at(lane, pointer, 0, access);
                 }
-                smallvec::smallvec![lane, out.offset(pointer, ty.bytes().into(), Flags::empty())]
+                smallvec::smallvec![lane, out.displace(pointer, ty.bytes().into(), Flags::empty())]
             });
             lanes.push(after[0]);
             pointer = after[1];
