@@ -2,7 +2,8 @@
 """Holds Wavelift's waits and hazard padding against LLVM's own passes.
 
 Each input is compiled to assembly, translated to LLVM's machine IR with its waits and nops kept, and given to the
-passes that insert them. Whatever they add or tighten is a finding. A `.s` input is taken as it is.
+passes that insert them. Whatever they add or tighten is a finding. A `.s` input is taken as it is. Each function is
+checked alone, so what must hold across a call is left to the emulator.
 
     llvm_hazards.py --mcpu gfx803,gfx1100 kernel.ll ...
 
@@ -93,12 +94,13 @@ def output(*command: str, stdin: str = "") -> str:
     return done.stdout
 
 
-def code_lines(assembly: str) -> list[str]:
-    """The labels and instructions of the first function."""
-    lines = [line.split(";")[0].strip() for line in assembly.splitlines()]
-    end = next(i for i, line in enumerate(lines) if re.match(r"\.section\s+\.rodata", line))
+def functions(assembly: str) -> list[list[str]]:
+    """The labels and instructions of each function that comes before the first descriptor."""
+    text = re.split(r"\.section\s+\.rodata", assembly)[0]
     code = re.compile(r"\.L\w+:|(s|v|ds|buffer|flat|global|scratch)_\w+( |$)")
-    return [line for line in lines[:end] if code.match(line) and not HINTS.match(line)]
+    bodies = ([line.split(";")[0].strip() for line in body.splitlines()] for body in text.split("@function"))
+    kept = ([line for line in body if code.match(line) and not HINTS.match(line)] for body in bodies)
+    return [lines for lines in kept if lines]
 
 
 def read_blocks(lines: list[str], flags: list[str]) -> tuple[list[list[Instruction]], dict[str, int]]:
@@ -250,11 +252,14 @@ def check(path: str, mcpu: str, arguments: argparse.Namespace, opcodes: Opcodes)
     wavelift = [COMPILER, "compile", path, "--mcpu", mcpu, "--emit", "asm", "-o", "-"]
     assembly = Path(path).read_text() if path.endswith(".s") else output(*wavelift, *["--wave64"] * arguments.wave64)
     flags = [f"-mcpu={mcpu}", *["-mattr=+wavefrontsize64"] * (".amdhsa_wavefront_size32 0" in assembly)]
-    lines = code_lines(assembly)
+    whole = functions(assembly)
+    if not whole:
+        raise Failure("it has no code")
+    bare = [[line for line in lines if not PADDING.match(line)] for lines in whole]
+    found = [finding for lines in (bare if arguments.mutate else whole) for finding in findings(lines, flags, opcodes)]
     if not arguments.mutate:
-        return findings(lines, flags, opcodes)
-    bare = [line for line in lines if not PADDING.match(line)]
-    return [] if bare == lines or findings(bare, flags, opcodes) else ["nothing is found with every wait and nop gone"]
+        return found
+    return [] if bare == whole or found else ["nothing is found with every wait and nop gone"]
 
 
 def corpus_files(mcpu: str) -> list[str]:
