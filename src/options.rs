@@ -101,7 +101,8 @@ impl Options {
             return Ok(kernels.map(|(func, _)| func).collect());
         }
         let is_for_runtime = |function: &Function| function.kernel.as_ref().is_some_and(|it| it.role != Role::Normal);
-        let mut missing: BTreeSet<&str> = self.kernels.iter().map(String::as_str).collect();
+        let mut missing = BTreeSet::new();
+        missing.extend(self.kernels.iter().map(String::as_str));
         let chosen = kernels
             .filter(|(_, function)| missing.remove(function.name.as_str()) || is_for_runtime(function))
             .map(|(func, _)| func)

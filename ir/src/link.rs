@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use hashbrown::HashMap;
+
 use crate::{
     Access, Asm, Block, Body, DataPointer, Error, Exit, Flags, Func, Function, FunctionPointer, Global, GlobalData,
     Linkage, Module, Op, Position, Returns, Role, Type, Value,
@@ -34,11 +36,11 @@ pub enum Symbol {
 #[derive(Clone, Default)]
 pub struct Symbols {
     /// The definitions that other modules see. An alias is a second name of one.
-    pub exports: BTreeMap<String, (Symbol, Binding)>,
+    pub exports: HashMap<String, (Symbol, Binding)>,
     /// The variables that only stand for those of their name in other modules, in order.
     pub imported_variables: Vec<Global>,
     /// The definitions that could not be read. Each is an error only if it is reached.
-    pub failures: BTreeMap<String, Error>,
+    pub failures: HashMap<String, Error>,
 }
 
 impl Symbols {

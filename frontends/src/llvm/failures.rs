@@ -2,8 +2,7 @@
 //!
 //! Reading goes on after such an error, so that one run can tell what becomes of every kernel.
 
-use std::collections::BTreeMap;
-
+use hashbrown::HashMap;
 use wavelift_ir::Error;
 
 use super::Result;
@@ -61,7 +60,7 @@ impl Failures {
     }
 
     /// The first error of each of those.
-    pub fn by_name(&self, records: &Records) -> BTreeMap<String, Error> {
+    pub fn by_name(&self, records: &Records) -> HashMap<String, Error> {
         self.errors.iter().rev().map(|(symbol, error)| (records.name(*symbol).to_owned(), error.clone())).collect()
     }
 
