@@ -62,15 +62,29 @@ impl Emitter {
     }
 
     /// The address of a local variable or a slot becomes a constant too, so all that is added to it is summed first.
+    /// The same goes for a pointer that a loop carries, as from one buffer to the next: the sum can then leave the loop.
     fn gather_offsets(&mut self, flags: Flags, pointer: Value, offset: Value) -> Option<Value> {
         let (Op::PtrAdd, &[object, first]) = self.body.view(pointer) else { return None };
-        let is_fixed =
-            self.ty(object).bits() == 32 && matches!(self.body[object].op, Op::GlobalAddr(_) | Op::SlotAddr(_));
-        is_fixed.then(|| {
+        let comes_last = matches!(self.body[object].op, Op::GlobalAddr(_) | Op::SlotAddr(_) | Op::Param);
+        (comes_last && self.ty(object).bits() == 32).then(|| {
             let flags = flags & self.body[pointer].flags;
-            let sum = self.flagged(Op::Add, flags & Flags::NUW, first, offset);
+            let sum = self.sum_earlier_first(flags & Flags::NUW, first, offset);
             self.flagged(Op::PtrAdd, flags, object, sum)
         })
+    }
+
+    /// `a + b`. Terms from earlier blocks are added to each other first, since their sum may be invariant in a loop.
+    fn sum_earlier_first(&mut self, flags: Flags, a: Value, b: Value) -> Value {
+        let is_earlier = |value: Value| self.body[value].block.expand().is_some_and(|block| block != self.block());
+        if let (Op::Add, &[x, y]) = self.body.view(a)
+            && is_earlier(b)
+            && is_earlier(x) != is_earlier(y)
+        {
+            let (flags, (earlier, later)) = (flags & self.body[a].flags, if is_earlier(x) { (x, y) } else { (y, x) });
+            let sum = self.flagged(Op::Add, flags, earlier, b);
+            return self.flagged(Op::Add, flags, later, sum);
+        }
+        self.flagged(Op::Add, flags, a, b)
     }
 
     /// `None` if no constant is found. Otherwise the rest is emitted, perhaps in vain.
