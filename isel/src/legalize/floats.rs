@@ -2,6 +2,7 @@
 
 use wavelift_ir::eval::{from_f64, to_f64};
 use wavelift_ir::{Flags, FloatCond, IntCond, Math, Native, Op, Rounding, Type, Value, WaveOp};
+use wavelift_mc::Opcode;
 
 use super::{Lanes, Walk};
 
@@ -140,7 +141,14 @@ impl Walk<'_> {
             (Op::Undef, _) => true,
             (Op::Const(bits), _) => !f32::from_bits(bits as u32).is_nan(),
             (Op::Bitcast | Op::FNeg | Op::FAbs, &[x]) => is_dword(x) && all(&[x]),
-            (Op::Extract, &[pair, _]) => matches!(body[pair].op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma),
+            (Op::Extract, &[pair, _]) => match body.view(pair) {
+                (Op::Intrinsic(it), args)
+                    if super::intrinsic_opcode(it.row(), self.target).is_some_and(Opcode::swaps_lanes) =>
+                {
+                    all(&args[..2])
+                }
+                (op, _) => matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma),
+            },
             (Op::Select | Op::Wave(WaveOp::BackPermute | WaveOp::Shuffle), args) => all(&args[1..]),
             (Op::Wave(WaveOp::Dpp { .. } | WaveOp::PermLane16 { .. }), args) => all(&args[..2]),
             (Op::Wave(WaveOp::ReadLane | WaveOp::Swizzle(_) | WaveOp::PermLane64), args) => all(&args[..1]),
