@@ -63,7 +63,7 @@ pub fn run(function: &mut Function) {
 /// Whether an instruction reads or writes LDS, or orders those that do.
 fn touches_lds(inst: &Inst) -> bool {
     match inst.opcode().map(Opcode::info) {
-        Some(_) if inst.flags.intersects(InstFlags::TO_LDS | InstFlags::ASYNC) => true,
+        Some(_) if inst.flags.intersects(InstFlags::LOADS_INTO_LDS) => true,
         Some(info) => matches!(info.format, Format::Ds | Format::Flat) || info.flags.contains(Flags::SIDE_EFFECT),
         None => matches!(inst.op, Op::Drain(_)),
     }

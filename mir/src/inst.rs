@@ -132,6 +132,11 @@ bitflags::bitflags! {
     }
 }
 
+impl InstFlags {
+    /// A load into LDS has one of these, and so has the write to M0 that gives it its destination.
+    pub const LOADS_INTO_LDS: InstFlags = InstFlags::TO_LDS.union(InstFlags::ASYNC);
+}
+
 /// A run of operands in a function's pool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Operands {

@@ -2,8 +2,8 @@
 
 use wavelift_ir::{Access, AddressSpace, Error, Hints, LocalLoad, Op, Ordering, Scope, Value, Width};
 use wavelift_mc::op::*;
-use wavelift_mc::target::{Transfer, Work};
-use wavelift_mc::{CachePolicy, Flags, ModifierFlags, Reg};
+use wavelift_mc::target::Transfer;
+use wavelift_mc::{CachePolicy, ModifierFlags, Reg};
 use wavelift_mir::{self as mir, Class, Drain, InstFlags};
 
 use super::address::{Address, Policy, Unit};
@@ -66,9 +66,10 @@ impl Selection<'_> {
             (None, 0) => self.salu_to(S_MOV_B32, m0, &[base]),
             (None, rest) => self.salu_to(S_ADD_I32, m0, &[base, MachineValue::imm(rest)]),
         }
-        self.sink_last_vector_inst();
+        let flags = InstFlags::ORDERED | if load.is_async { InstFlags::ASYNC } else { InstFlags::TO_LDS };
+        self.last().flags = flags;
         let mut policy = self.buffer_policy(load.source, Transfer::Load);
-        policy.flags |= InstFlags::ORDERED | if load.is_async { InstFlags::ASYNC } else { InstFlags::TO_LDS };
+        policy.flags |= flags;
         let &(_, buffer, global, named) = LDS_LOADS.iter().find(|row| row.0 == load.bytes).expect("a verified size");
         let is_named = at.unit == Unit::Global && self.target.has(named);
         let opcode = if at.unit != Unit::Global {
@@ -80,32 +81,6 @@ impl Selection<'_> {
         };
         self.access(opcode, at, &[], [&[], &[]], policy);
         self.last().mods.flags.set(ModifierFlags::LDS, !is_named);
-    }
-
-    /// Moves a vector instruction below the few scalar ones that end the block so far, if they do not need it. It then
-    /// stands for the wait state after a write to M0, which the scheduler moves nothing across.
-    fn sink_last_vector_inst(&mut self) {
-        const REACH: usize = 8;
-        let (func, m0) = (&*self.func, [mir::Operand::Phys(Reg::M0)]);
-        let insts = &func.blocks[self.current].insts;
-        let is_free = |inst: &mir::Inst, work| {
-            inst.opcode().is_some_and(|it| Work::of(it) == work && !it.is(Flags::SIDE_EFFECT | Flags::WRITES_EXEC))
-                && inst.flags.is_empty()
-        };
-        let is_virtual = |slot: mir::Operands| func[slot].iter().all(|result| result.vreg().is_some());
-        let is_passed =
-            |inst: &&mir::Inst| is_free(inst, Work::Scalar) && (is_virtual(inst.defs()) || func[inst.defs()] == m0);
-        let passed = insts.iter().rev().take(REACH).take_while(is_passed).count();
-        // A scalar instruction cannot read a VGPR.
-        let is_vector = |result: &mir::Operand| result.vreg().is_some_and(|it| func.classes[it] == Class::Vector);
-        if let [.., inst] = &insts[..insts.len() - passed]
-            && is_free(inst, Work::Vector)
-            && func[inst.defs()].iter().all(is_vector)
-            && !func[inst.uses()].contains(&m0[0])
-        {
-            let start = insts.len() - passed - 1;
-            self.func.blocks[self.current].insts[start..].rotate_left(1);
-        }
     }
 
     fn load(&mut self, value: Value, access: Access, pointer: Value) {

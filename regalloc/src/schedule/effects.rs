@@ -2,7 +2,7 @@
 
 use wavelift_mc::target::Work;
 use wavelift_mc::{Flags, Format, Opcode, Reg, Target, ValueType, by_opcode, op};
-use wavelift_mir::{Function, Inst, InstFlags, Op, Operand};
+use wavelift_mir::{Drain, Function, Inst, InstFlags, Op, Operand};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Order {
@@ -10,6 +10,9 @@ pub enum Order {
     Load,
     /// An atomic too.
     Store,
+    /// A step of an asynchronous load into LDS: its write to M0, the load or its mark. It is a fence, except that later
+    /// loads from LDS pass it, since they cannot rely on its data.
+    Prefetch,
     /// No access to memory passes it.
     Fence,
     /// A scheduling boundary: nothing passes it.
@@ -54,6 +57,7 @@ impl Effects {
         let (order, glue) = match op {
             Op::Address(_) => (Order::Free, Glue::WRITES_SCC),
             Op::Group | Op::FrameSize => (Order::Free, Glue::empty()),
+            Op::Drain(Drain::ASYNC_MARK) => (Order::Prefetch, Glue::empty()),
             Op::Drain(_) => (Order::Fence, Glue::empty()),
             _ => (Order::Boundary, Glue::empty()),
         };
@@ -66,6 +70,10 @@ impl Effects {
         let mut effects = Effects::of_op(inst.op);
         if inst.flags.contains(InstFlags::ORDERED) && (inst.opcode().is_none() || effects.order != Order::Fence) {
             std::hint::cold_path();
+            if inst.flags.intersects(InstFlags::LOADS_INTO_LDS) {
+                let order = if inst.flags.contains(InstFlags::ASYNC) { Order::Prefetch } else { Order::Fence };
+                return Effects { order, ..effects };
+            }
             effects.order = if effects.work.is_access() { Order::Fence } else { Order::Boundary };
         }
         // A slot is all physical or not at all.

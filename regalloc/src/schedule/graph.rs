@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 use wavelift_mc::target::Work;
-use wavelift_mc::{Extension, Target};
+use wavelift_mc::{Extension, Reg, Target};
 use wavelift_mir::{Block, Class, Drain, Function, Inst, InstFlags, Op, Operand, VReg};
 
 use super::effects::{Effects, Glue, Order, may_overlap};
@@ -96,6 +96,8 @@ pub struct Graph {
     pub live: Counts,
     /// Whether any node has a gap.
     pub has_gaps: bool,
+    /// Whether any is part of an asynchronous load into LDS.
+    pub has_prefetch: bool,
     /// How many nodes access vector memory.
     pub vector_accesses: usize,
 
@@ -117,6 +119,8 @@ struct Accesses {
     /// Nearest last. Each precedes the one before it here.
     stores: Vec<(u32, Inst)>,
     fence: Option<u32>,
+    /// The next wait for asynchronous loads, and how many marks must still come between it and a load that it waits for.
+    async_wait: Option<(u32, i32)>,
 }
 
 impl Graph {
@@ -176,7 +180,7 @@ impl Graph {
     pub fn build(&mut self, function: &Function, target: &Target, insts: &[Inst], is_scc_live: bool) -> usize {
         self.region += 1;
         self.peak = self.live;
-        (self.has_gaps, self.vector_accesses) = (false, 0);
+        (self.has_gaps, self.has_prefetch, self.vector_accesses) = (false, false, 0);
         self.nodes.clear();
         self.succs.clear();
         self.uses.clear();
@@ -205,9 +209,13 @@ impl Graph {
             if !matches!(effects.order, Order::Free | Order::Boundary) {
                 self.order_access(function, &insts[first], effects.order);
             }
-            let gap = if defined == Counts::ZERO { 0 } else { gap };
+            if matches!(effects.order, Order::Prefetch | Order::Fence) {
+                self.follow_prefetch(last, gap);
+            }
+            let gap = if defined == Counts::ZERO && effects.order != Order::Prefetch { 0 } else { gap };
             let reads_early = passes != 0 || last.swaps_lanes() || matches!(last.mods.extension, Extension::Dpp { .. });
             self.has_gaps |= gap != 0 || reads_early || effects.order == Order::Fence;
+            self.has_prefetch |= effects.order == Order::Prefetch;
             self.vector_accesses += usize::from(effects.work == Work::VectorMemory);
             self.live.raise(&mut self.peak);
             self.nodes.push(Node {
@@ -272,14 +280,30 @@ impl Graph {
 
     fn order_access(&mut self, function: &Function, access: &Inst, order: Order) {
         let number = self.nodes.len() as u32;
+        // A load into LDS needs a wait state after the write to M0.
+        let gap = u16::from(function[access.defs()] == [Operand::Phys(Reg::M0)]);
         let add_edge = |node: u32| {
-            self.succs.push(Succ { node, gap: 0, is_data: false });
+            self.succs.push(Succ { node, gap, is_data: false });
             self.nodes[node as usize].preds += 1;
         };
         if order == Order::Load {
             self.accesses.add_load(function, number, access, add_edge);
         } else {
             self.accesses.add_store(function, number, access, order, add_edge);
+        }
+    }
+
+    /// Puts the latency of an asynchronous load between it and its wait.
+    fn follow_prefetch(&mut self, inst: &Inst, gap: u16) {
+        match (inst.op, &mut self.accesses.async_wait) {
+            (Op::Drain(Drain::ASYNC_LOADS), wait) => *wait = Some((self.nodes.len() as u32, inst.mods.imm + 1)),
+            (Op::Drain(Drain::ASYNC_MARK), Some((_, marks))) => *marks -= 1,
+            (_, &mut Some((node, ..=0))) if inst.flags.contains(InstFlags::ASYNC) => {
+                self.succs.push(Succ { node, gap, is_data: false });
+                self.nodes[node as usize].preds += 1;
+                self.accesses.async_wait = None;
+            }
+            _ => {}
         }
     }
 
@@ -350,7 +374,7 @@ impl Accesses {
         self.loads.clear();
         self.invariant_loads.clear();
         self.stores.clear();
-        self.fence = None;
+        (self.fence, self.async_wait) = (None, None);
     }
 
     fn add_load(&mut self, function: &Function, number: u32, load: &Inst, add_edge: impl FnMut(u32)) {
@@ -379,13 +403,18 @@ impl Accesses {
         let mut far = self.loads.len();
         self.loads.retain(|(node, load)| {
             far -= 1;
-            let must_wait = order == Order::Fence || far >= ALIAS_WINDOW || may_overlap(function, store, load);
+            let must_wait = far >= ALIAS_WINDOW
+                || match order {
+                    Order::Store => may_overlap(function, store, load),
+                    Order::Prefetch => Effects::of_op(load.op).work != Work::Lds,
+                    _ => true,
+                };
             if must_wait {
                 add_edge(*node);
             }
             !must_wait
         });
-        if order == Order::Fence {
+        if order != Order::Store {
             self.invariant_loads.drain(..).rev().for_each(add_edge);
             self.stores.clear();
             self.fence = Some(number);

@@ -24,6 +24,10 @@ const LATENCY_WEIGHT: i32 = 2;
 /// How long after the start of a region a prefetch is taken to arrive. So much other work goes before the wait for it.
 const PREFETCH_DELAY: i32 = 40;
 
+/// That delay is a slot less for every so many passes of the matrix unit after the wait: the prefetch has had their time
+/// in the round before, and the other work is better done beside them.
+const PASSES_PER_DELAY: i32 = 4;
+
 /// A deadline before all others.
 const AT_ONCE: i32 = i32::MIN / 2;
 
@@ -160,7 +164,7 @@ impl LatencyScheduler {
 
     fn set_deadlines(&mut self, graph: &Graph, base: &Sequence) {
         self.jobs.resize(self.jobs.len().max(graph.nodes.len()), Job::default());
-        let mut time = 0;
+        let (mut time, mut matrix_time) = (0, 0);
         for (rank, &number) in base.nodes.iter().enumerate().rev() {
             let node = &graph.nodes[number as usize];
             let mut urgency = match node.work {
@@ -177,8 +181,11 @@ impl LatencyScheduler {
             }
             let length = node.insts().len() as i32;
             let (rank, deadline, waits_for) = (rank as u32, deadline - length, node.preds);
-            time -= length;
-            let (ready_at, is_product) = (if node.awaits_prefetch { PREFETCH_DELAY } else { 0 }, node.passes != 0);
+            // With the matrix unit's time counted, the first factors go ahead of a prefetch, which then hides behind them.
+            let passes = if graph.has_prefetch { i32::from(node.passes) } else { 0 };
+            (time, matrix_time) = (time - length - passes, matrix_time + passes);
+            let delay = (PREFETCH_DELAY - matrix_time / PASSES_PER_DELAY).max(0);
+            let (ready_at, is_product) = (if node.awaits_prefetch { delay } else { 0 }, node.passes != 0);
             let job = Job { rank, deadline, ready_at, waits_for, urgency, is_product, is_done: false };
             self.jobs[number as usize] = job;
             if waits_for == 0 && ready_at > 0 {

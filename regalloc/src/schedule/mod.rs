@@ -12,7 +12,7 @@ mod queue;
 
 use wavelift_mc::op;
 use wavelift_mc::target::{Latencies, Work};
-use wavelift_mir::{Block, Class, Exit, Function, Inst};
+use wavelift_mir::{Block, Class, Exit, Function, Inst, InstFlags};
 
 use self::clauses::ClauseFormer;
 use self::effects::{Effects, Glue};
@@ -188,7 +188,9 @@ impl Scheduler {
             let for_loads = (needed + VGPRS_FOR_LOADS / 2).min(less_slack(vgprs + limits.agprs as i32));
             return [less_slack(vgprs), for_loads, for_loads, for_loads].map(|cap| [sgprs * 3 / 4, cap]);
         }
-        let assigned = limits.preferred(Class::Vector, [0, needed as u32]) as u32;
+        // A prefetch into LDS takes no registers, but it follows loads from LDS. Those get room even if it costs a wave.
+        let least = if self.graph.has_prefetch { (needed + VGPRS_FOR_LOADS / 2).min(vgprs) } else { needed };
+        let assigned = limits.preferred(Class::Vector, [0, least as u32]) as u32;
         let waves = target.occupancy(assigned, 0, function.lds_size, function.max_group_size);
         let [free, affordable] = [waves, waves.min(FEW_WAVES)]
             .map(|waves| less_slack((target.max_vgprs_for_waves(waves) as i32).min(vgprs)));
@@ -199,7 +201,7 @@ impl Scheduler {
         let for_short_loads = for_arithmetic.max(needed + 8).max(VGPRS_FOR_LOADS);
         let for_long_loads = for_short_loads.max(needed + needed / 3 + 12).max(free.min(2 * VGPRS_FOR_LOADS));
         let most = less_slack(vgprs + if needed > vgprs { limits.agprs as i32 } else { 0 });
-        let as_given = self.graph.peak.get()[1] + VGPRS_LEFT_BY_LOADS;
+        let as_given = if self.graph.has_prefetch { 0 } else { self.graph.peak.get()[1] + VGPRS_LEFT_BY_LOADS };
         // Where scalars spill anyway, a few more spills cost less than chains that cannot be interleaved.
         let scalars = self.graph.peak.get()[0];
         let scalars = if scalars > sgprs { scalars + chains - 1 } else { sgprs * 3 / 4 };
@@ -215,7 +217,7 @@ fn end_of_slow_work(insts: &[Inst], block: Block, latencies: &Latencies) -> usiz
     let (mut groups, mut end, mut first, mut last, mut has_arithmetic) = (0, 0, None, None, false);
     for (index, inst) in insts.iter().enumerate() {
         let work = Effects::of_op(inst.op).work;
-        if latencies.of(work) > 1 && inst.defs().len != 0 {
+        if latencies.of(work) > 1 && (inst.defs().len != 0 || inst.flags.intersects(InstFlags::LOADS_INTO_LDS)) {
             has_arithmetic |= !work.is_access();
             groups += usize::from(groups == 0 || end < index);
             (end, first, last) = (index + 1, first.or(Some(work)), Some(work));
