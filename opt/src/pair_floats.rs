@@ -19,6 +19,8 @@ struct Lane {
     pair: Option<[Value; 2]>,
     /// The instruction that this one is joined with.
     partner: PackedOption<Value>,
+    /// The latest vector that has this value in both lanes. It is shared, since only many users pay for its moves.
+    splat: PackedOption<Value>,
 }
 
 /// The pass, and the memory that it reuses.
@@ -119,9 +121,17 @@ impl FloatPairer {
             let mut args = SmallVec::<[Value; 3]>::new();
             for index in 0..body.args(low).len() {
                 let lanes = [low, high].map(|lane| body.args(lane)[index]);
-                args.push(whole_pair(body, lanes).unwrap_or_else(|| {
-                    self.insts.push(body.create(Op::Vector, PAIR, Flags::empty(), &lanes));
-                    self.insts[self.insts.len() - 1]
+                let is_splat = lanes[0] == lanes[1];
+                let shared =
+                    self.lanes[lanes[0]].splat.expand().filter(|&it| is_splat && body[it].block == block.into());
+                args.push(shared.or_else(|| whole_pair(body, lanes)).unwrap_or_else(|| {
+                    let vector = body.create(Op::Vector, PAIR, Flags::empty(), &lanes);
+                    body[vector].block = block.into();
+                    if is_splat {
+                        self.lanes[lanes[0]].splat = vector.into();
+                    }
+                    self.insts.push(vector);
+                    vector
                 }));
             }
             let packed =
