@@ -30,7 +30,11 @@ impl Selection<'_> {
             self.global_wave_sync(opcode, sources[0]);
             Parts::new()
         } else if opcode.swaps_lanes() {
-            let sources = sources.map(|source| source.map_or(MachineValue::NONE, |arg| self.own_lanes(arg)));
+            let mut sources = sources.map(|source| source.map_or(MachineValue::NONE, |arg| self.own_lanes(arg)));
+            // The allocator would put this copy just before the swap, which must then wait for it.
+            if sources[0] == sources[3] {
+                sources[3] = self.move_all(Class::Vector, sources[3]);
+            }
             let results = self.new_val(Class::Vector, 2);
             self.push_slots(mir::Op::Real(opcode), [results.lo(), results.hi()], &sources).mods = mods;
             results.parts()
