@@ -29,6 +29,9 @@ const VGPRS_FOR_LOADS: i32 = 48;
 /// What one more chain of arithmetic is likely to keep live.
 const VGPRS_FOR_CHAIN: i32 = 4;
 
+/// Where a lane mask needs wait states before its use, this many more SGPRs let comparisons be interleaved.
+const SGPRS_FOR_MASKS: i32 = 16;
+
 /// With no more waves than this on a SIMD, losing one costs more than early loads gain.
 const FEW_WAVES: u32 = 4;
 
@@ -204,7 +207,9 @@ impl Scheduler {
         let as_given = if self.graph.has_prefetch { 0 } else { self.graph.peak.get()[1] + VGPRS_LEFT_BY_LOADS };
         // Where scalars spill anyway, a few more spills cost less than chains that cannot be interleaved.
         let scalars = self.graph.peak.get()[0];
-        let scalars = if scalars > sgprs { scalars + chains - 1 } else { sgprs * 3 / 4 };
+        let has_slow_masks = target.latencies().of(Work::Mask) > target.latencies().of(Work::Vector);
+        let for_masks = if has_slow_masks { (scalars + SGPRS_FOR_MASKS).min(less_slack(sgprs)) } else { 0 };
+        let scalars = if scalars > sgprs { scalars + chains - 1 } else { for_masks.max(sgprs * 3 / 4) };
         let for_stores = for_long_loads.min(free);
         [for_arithmetic.min(free), for_short_loads.min(free), for_long_loads.min(affordable.max(as_given)), for_stores]
             .map(|cap| [scalars, cap.max(needed).max(self.taken_vgprs).min(most)])
