@@ -3,7 +3,8 @@
 //!
 //! The rules are those of AMD's ISA manuals, LLVM and Mesa's ACO; where they differ, all are obeyed.
 //!
-//! A hazard that a few wait states cure is cured before a call or a return. Any other is taken to be open after one.
+//! A hazard that a few wait states cure is cured before a call or a return, and so are the VALU's writes in
+//! [`sgpr_read`]. Any other is taken to be open after one.
 
 mod dependencies;
 mod replay;

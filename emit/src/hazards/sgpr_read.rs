@@ -44,7 +44,8 @@ impl State for Sgprs {
 }
 
 impl Sgprs {
-    const UNKNOWN: Sgprs = Sgprs { read_by_valu: SGPR_BITS, written_by_salu: SGPR_BITS, written_by_valu: SGPR_BITS };
+    /// After a call or a return, before which the VALU's writes are waited for.
+    const UNKNOWN: Sgprs = Sgprs { read_by_valu: SGPR_BITS, written_by_salu: SGPR_BITS, written_by_valu: 0 };
 
     /// Takes in an instruction, and returns the fields of `s_wait_alu` that it must wait for.
     fn step(&mut self, item: &Item) -> u16 {
@@ -87,12 +88,12 @@ pub(super) fn resolve(program: &mut Program, flow: &mut Flow<Sgprs>) {
             *sgprs = Sgprs::UNKNOWN;
         }
         for (position, item) in program.items_of(block) {
-            let fields = if item.touches().meets(Footprint::SCALARS) { sgprs.step(item) } else { 0 };
+            let mut fields = if item.touches().meets(Footprint::SCALARS) { sgprs.step(item) } else { 0 };
+            if item.is(Kind::CALL) {
+                fields |= valu_writes_wait(std::mem::replace(sgprs, Sgprs::UNKNOWN).written_by_valu);
+            }
             if fields != 0 {
                 edits.push(Edit::InsertBefore(program.start_of_issue(position), wait_for_alu(fields)));
-            }
-            if item.is(Kind::CALL) {
-                *sgprs = Sgprs::UNKNOWN;
             }
         }
     });
