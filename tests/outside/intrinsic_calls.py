@@ -136,7 +136,12 @@ class Call:
             lines += [f"store {stored(ty)} {value}, ptr addrspace(1) %at{i}"]
         params = ", ".join(f"ptr addrspace(1) %p{i}" for i in range(count))
         body = "\n".join(lines)
-        return f'target triple = "amdgcn-amd-amdhsa"\ndefine amdgpu_kernel void @k({params}) {{\n{body}\nret void\n}}\n'
+        header = 'target triple = "amdgcn-amd-amdhsa"\n'
+        if self.name == "va_start":
+            # A kernel cannot take variable arguments.
+            header += f"define void @f({params}, ...) {{\n{body}\nret void\n}}\n"
+            body = f"call void (ptr addrspace(1), ...) @f({params}, i32 1)"
+        return f"{header}define amdgpu_kernel void @k({params}) {{\n{body}\nret void\n}}\n"
 
 
 def stored(ty: str) -> str:
