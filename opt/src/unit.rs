@@ -181,7 +181,8 @@ impl<'a> Unit<'a> {
 
     /// Unrolls the innermost loops that run a constant number of times.
     pub fn unroll(&mut self, budget: &mut UnrollBudget) -> bool {
-        let changed = self.passes.unroller.run(self.body, self.passes.cfg_simplifier.cfg(), budget);
+        let Optimizer { unroller, cfg_simplifier, .. } = self.passes;
+        let changed = unroller.run(self.body, cfg_simplifier.cfg(), cfg_simplifier.uses(), budget);
         self.update_cfg(changed)
     }
 

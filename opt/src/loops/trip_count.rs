@@ -11,7 +11,7 @@ const MAX_SIMULATED: u64 = 64;
 /// The most instructions between a counter and its test or its next value.
 const MAX_CHAIN: u32 = 4;
 
-/// How often `test` runs, in a canonical loop. Each round passes it, and nothing else leaves the loop.
+/// How often `test` runs, in a canonical loop where each round passes it, unless something else leaves first.
 pub(super) fn trip_count(body: &Body, cfg: &Cfg, id: Loop, test: Block) -> Option<u64> {
     let (header, (preheader, latch)) = (cfg[id].header, ends(cfg, id));
     let Exit::Branch(condition) = body[test].exit else { return None };

@@ -1,15 +1,17 @@
 //! Unrolling of innermost loops that run a constant number of times: wholly if that is short, or else by a factor,
 //! so that the loads of several rounds can be in flight together. Rounds that the factor leaves over run first.
 //!
+//! A loop that indexes private memory may also have other loops inside it, or a `break`, if it vanishes wholly.
+//!
 //! The copies go before the original, so the values that are used after the loop stay as they are.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::trip_count::trip_count;
 use super::{ends, is_canonical};
 use crate::edit::Copier;
 use wavelift_ir::cfg::{Cfg, Loop};
-use wavelift_ir::{AddressSpace, Block, Body, Edge, Op};
+use wavelift_ir::{AddressSpace, Block, Body, Edge, Op, Value};
 
 /// The most instructions that a loop may become when it vanishes. It is worth more if it loads, since each
 /// round that stays waits for memory, or if constant offsets would pair its accesses to local memory. It is worth most
@@ -24,6 +26,8 @@ const MAX_PARTIAL: u64 = 400;
 const MAX_FACTOR: u64 = 16;
 /// Loops are unrolled from the inside out, up to this many levels.
 const MAX_LEVELS: u32 = 4;
+/// No larger nest of loops is looked at, which bounds the work for a deep one.
+const MAX_NEST_BLOCKS: usize = 256;
 /// Unrolling may add this many instructions to a function, and as many again as it has.
 const MAX_GROWTH: u64 = 10_000;
 
@@ -46,11 +50,13 @@ pub struct Unroller {
     copier: Copier,
     /// For each block of the loop: which of a round's new blocks it is, unless it continues the one before.
     copies: Vec<Option<usize>>,
+    /// The loops around those that have changed, which the graph no longer describes.
+    is_stale: SecondaryMap<Loop, bool>,
 }
 
 /// A loop that can be unrolled.
 struct Counted {
-    /// The only block that leaves it, and how often that runs.
+    /// The block that tests the count, and how often that runs if no `break` is taken.
     test: Block,
     tests: u64,
     size: u64,
@@ -60,15 +66,28 @@ struct Counted {
 
 impl Unroller {
     /// Unrolls one level. Returns whether it did, in which case the graph is no longer canonical.
-    pub fn run(&mut self, body: &mut Body, cfg: &Cfg, budget: &mut UnrollBudget) -> bool {
+    pub fn run(
+        &mut self,
+        body: &mut Body,
+        cfg: &Cfg,
+        uses: &SecondaryMap<Value, u32>,
+        budget: &mut UnrollBudget,
+    ) -> bool {
         if budget.levels_done == MAX_LEVELS {
             return false;
         }
         // A loop around one that was unrolled already has several loads in flight.
         let partly = budget.levels_done == 0;
         let mut changed = false;
-        for id in cfg.loops() {
-            let Some(Counted { test, tests, size, is_short, has_loads }) = counted(body, cfg, id) else { continue };
+        self.is_stale.clear();
+        let nests = cfg.loops().rev().filter(|&id| is_nest(cfg, id) && cfg.loop_blocks(id).len() <= MAX_NEST_BLOCKS);
+        for id in cfg.loops().filter(|&id| !is_nest(cfg, id)).chain(nests) {
+            if self.is_stale[id] {
+                continue;
+            }
+            let Some(Counted { test, tests, size, is_short, has_loads }) = counted(body, cfg, uses, id) else {
+                continue;
+            };
             let most = (MAX_PARTIAL / size).min(MAX_FACTOR);
             let factor = match () {
                 _ if is_short => tests,
@@ -79,6 +98,11 @@ impl Unroller {
                 budget.instructions = left;
                 self.unroll(body, cfg, id, test, factor, tests);
                 changed = true;
+                for outer in std::iter::successors(cfg[id].parent, |&outer| cfg[outer].parent) {
+                    if std::mem::replace(&mut self.is_stale[outer], true) {
+                        break;
+                    }
+                }
             }
         }
         budget.levels_done += u32::from(changed);
@@ -153,7 +177,8 @@ impl Unroller {
                     if block == test {
                         body.set_jump(current, body[current].edges[inside]);
                     }
-                    body[current].edges.iter_mut().for_each(|edge| edge.target = copy_of(edge.target));
+                    let staying = body[current].edges.iter_mut().filter(|edge| cfg.contains(id, edge.target));
+                    staying.for_each(|edge| edge.target = copy_of(edge.target));
                 }
             }
         }
@@ -161,16 +186,26 @@ impl Unroller {
     }
 }
 
-/// `None` unless the loop is innermost, may be copied, and is left by one test that each round makes.
-fn counted(body: &Body, cfg: &Cfg, id: Loop) -> Option<Counted> {
+/// Whether a loop has others inside it. The first of those has the next number.
+fn is_nest(cfg: &Cfg, id: Loop) -> bool {
+    id.index() + 1 < cfg.loops().len() && cfg[Loop::new(id.index() + 1)].parent == Some(id)
+}
+
+/// `None` unless the loop may be copied, and is left by a count that each round tests.
+fn counted(body: &Body, cfg: &Cfg, uses: &SecondaryMap<Value, u32>, id: Loop) -> Option<Counted> {
     let blocks = cfg.loop_blocks(id);
-    if !is_canonical(body, cfg, id) || blocks.iter().any(|&block| cfg.loop_of(block) != Some(id)) {
+    if !is_canonical(body, cfg, id) {
         return None;
     }
     let (_, latch) = ends(cfg, id);
-    let mut exits = blocks.iter().filter(|&&block| body.successors(block).any(|to| !cfg.contains(id, to)));
-    let test = *exits.next().filter(|&&test| exits.next().is_none() && cfg.dominates(test, latch))?;
-    let tests = trip_count(body, cfg, id, test)?;
+    let is_own = |block| cfg.loop_of(block) == Some(id);
+    let exits = || blocks.iter().copied().filter(|&block| body.successors(block).any(|to| !cfg.contains(id, to)));
+    let has_breaks = exits().nth(1).is_some();
+    let mut tests = exits().filter(|&test| is_own(test) && cfg.dominates(test, latch));
+    let (test, tests) = tests.find_map(|test| Some((test, trip_count(body, cfg, id, test)?)))?;
+    if test != latch && body[latch].edges.len() > 1 || has_breaks && !keeps_its_values(body, cfg, uses, id) {
+        return None;
+    }
     let (mut size, mut max_whole, mut has_loads) = (0, MAX_WHOLE, false);
     for &block in blocks {
         size += 1 + body.params(block).len() as u64 / 8;
@@ -184,7 +219,7 @@ fn counted(body: &Body, cfg: &Cfg, id: Loop) -> Option<Counted> {
                 }
                 (Op::PtrAdd, &[_, bytes]) if body.as_const(bytes).is_none() => {
                     max_whole = max_whole.max(match body.ty(value).space() {
-                        Some(AddressSpace::Private) => MAX_WHOLE_PRIVATE,
+                        Some(AddressSpace::Private) if is_own(block) => MAX_WHOLE_PRIVATE,
                         Some(AddressSpace::Local) => MAX_WHOLE_MEMORY,
                         _ => MAX_WHOLE,
                     });
@@ -196,5 +231,25 @@ fn counted(body: &Body, cfg: &Cfg, id: Loop) -> Option<Counted> {
         }
     }
     let is_short = tests.saturating_mul(size) <= max_whole || max_whole == MAX_WHOLE_PRIVATE && tests <= FEW_ROUNDS;
-    Some(Counted { test, tests, size, is_short, has_loads })
+    let is_plain = !has_breaks && !is_nest(cfg, id);
+    (is_plain || is_short && max_whole == MAX_WHOLE_PRIVATE).then_some(Counted {
+        test,
+        tests,
+        size,
+        is_short,
+        has_loads,
+    })
+}
+
+/// Whether a loop's values leave it only as the arguments of edges. The copy of a `break` can then pass on its own.
+fn keeps_its_values(body: &Body, cfg: &Cfg, uses: &SecondaryMap<Value, u32>, id: Loop) -> bool {
+    let is_inside = |value: &&Value| body[**value].block.expand().is_some_and(|block| cfg.contains(id, block));
+    let (mut all_uses, mut own_uses) = (0, 0);
+    for &block in cfg.loop_blocks(id) {
+        all_uses += body.params(block).iter().chain(body.insts(block)).map(|&it| uses[it] as usize).sum::<usize>();
+        let args = body.insts(block).iter().flat_map(|&value| body.args(value)).chain(body.exit_args(block));
+        own_uses +=
+            args.chain(body[block].edges.iter().flat_map(|edge| body.list(edge.args))).filter(is_inside).count();
+    }
+    all_uses == own_uses
 }
