@@ -61,8 +61,10 @@ impl Assigner<'_> {
             self.enter_spilled(class, value);
         }
         entering.retain(|it| it.claim < Claim::Unused && self.liveness.def_block(it.value) != self.block);
-        if has_visitors {
+        let blocks = &self.function.blocks.values().as_slice()[self.block.index()..=current.last.index()];
+        if has_visitors && blocks.iter().all(|block| block.loop_depth == blocks[0].loop_depth) {
             // A resident may have to make way after all. One store before the loop saves one in every iteration.
+            // Beside the work of an inner loop that is too little to be worth the scratch.
             entering.iter().for_each(|it| self.enter_stored(class, it.value));
         }
         self.state.entering = entering;
