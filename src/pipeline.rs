@@ -147,7 +147,7 @@ impl Pipeline {
         run.show_machine(Pass::Select, machine)?;
         run.machine(Pass::DeadCode, machine, |it| selector.remove_dead_code(it))?;
         if selector.uses_lds() {
-            run.machine(Pass::PairLds, machine, wavelift_isel::pair_lds)?;
+            run.machine(Pass::PairLds, machine, |it| selector.pair_lds(it, target))?;
         }
         run.machine(Pass::Addr64, machine, |it| addr64::rewrite(it, target))?;
         run.machine(Pass::Liveness, machine, |it| allocator.prepare(it, &target, options.budget))?;

@@ -107,7 +107,7 @@ impl DeadCode {
 }
 
 /// Removes the instructions at some indices, which must be in order.
-pub fn remove_at(insts: &mut Vec<Inst>, indices: impl IntoIterator<Item = usize>) {
+fn remove_at(insts: &mut Vec<Inst>, indices: impl IntoIterator<Item = usize>) {
     let (mut indices, mut removed) = (indices.into_iter().peekable(), 0);
     while let Some(index) = indices.next() {
         let next = indices.peek().copied().unwrap_or(insts.len());

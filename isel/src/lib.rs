@@ -1,7 +1,7 @@
 //! Wavelift's legalizer and instruction selector.
 //!
 //! A kernel goes through [`legalize::Legalizer`], [`Merger`], [`Selector::analyse`], [`Selector::select`],
-//! [`Selector::remove_dead_code`], [`pair_lds()`] and [`addr64::rewrite`].
+//! [`Selector::remove_dead_code`], [`Selector::pair_lds`] and [`addr64::rewrite`].
 
 #![warn(missing_docs)]
 
@@ -31,7 +31,6 @@ use crate::abi::Abi;
 pub use crate::callees::{Callees, Summary};
 use crate::legalize::Legal;
 pub use crate::merge::{Merged, Merger};
-pub use crate::pair_lds::run as pair_lds;
 
 /// A legalized and optimized kernel or function, with its context.
 #[derive(Clone, Copy)]
@@ -70,6 +69,7 @@ pub struct Selector {
     analyses: select::Analyses,
     state: select::State,
     dead_code: dead::DeadCode,
+    lds_pairer: pair_lds::LdsPairer,
 }
 
 impl Selector {
@@ -188,6 +188,11 @@ impl Selector {
     /// Drops the selected instructions whose results nothing uses.
     pub fn remove_dead_code(&mut self, function: &mut Function) {
         self.dead_code.run(function);
+    }
+
+    /// Joins accesses to LDS in pairs.
+    pub fn pair_lds(&mut self, function: &mut Function, target: Target) {
+        self.lds_pairer.run(function, target);
     }
 
     /// Whether the kernel that was analysed last accesses LDS.

@@ -13,6 +13,7 @@ use super::setting;
 const TARGETS: [&str; 5] = ["gfx600", "gfx803", "gfx90a", "gfx1030", "gfx1200"];
 
 /// Runs `code`, which makes `%r` from `%a`, `%b` and perhaps `%c`, with a work-item for each set of operands.
+/// It may use `@tile`, which is 56 KB of LDS.
 pub fn check(target: Target, code: &str, operands: &[(Type, Vec<u64>)], result: Type, seed: u64) -> Compiled {
     let (mut params, mut loads) = (String::new(), String::new());
     for (name, (ty, _)) in ["a", "b", "c"].iter().zip(operands) {
@@ -24,8 +25,9 @@ pub fn check(target: Target, code: &str, operands: &[(Type, Vec<u64>)], result: 
         loads += &format!("%{name}: {ty} = load %{name}.p\n");
     }
     let grid = operands[0].1.len() as u32 / u32::from(operands[0].0.lanes);
+    let globals = if code.contains("@tile") { "local @tile [size 57344, align 16]\n" } else { "" };
     let text = format!(
-        "kernel @exact(%out: ptr.global{params}) {{
+        "{globals}kernel @exact(%out: ptr.global{params}) {{
             %lane: i32 = local_id.x
             %i: i64 = zext %lane
             {loads}{code}
@@ -48,8 +50,9 @@ pub fn check(target: Target, code: &str, operands: &[(Type, Vec<u64>)], result: 
         case.check_compiled(&compiled, std::iter::once(out).chain(operands.iter().map(buffer)).collect())
     {
         let place = failure.details.split([' ', ':']).nth(3).and_then(|byte| byte.parse::<u32>().ok());
-        let of =
-            |byte: u32| operands.iter().map(|(_, lanes)| lanes[(byte / result.bytes()) as usize]).collect::<Vec<_>>();
+        let of = |byte: u32| {
+            operands.iter().map(|(_, lanes)| lanes.get((byte / result.bytes()) as usize)).collect::<Vec<_>>()
+        };
         panic!("{case}\n{}near the operands {:x?}", failure.details, place.map(of));
     }
     compiled

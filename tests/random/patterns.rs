@@ -225,3 +225,113 @@ fn other_lanes() {
     let code = "%s: f32 = fmul %a, %b; %d: f32 = wave.dpp undef, %s [control 0xb1, row_mask 15, bank_mask 15, bound_ctrl]; %n: f32 = fneg %d; %x: f32 = fmax %s, %n";
     pattern(&[F32; 2], Operands::Any, code, F32, &[("gfx1100", "v_max_f32_dpp")]);
 }
+
+#[test]
+fn four_bytes_at_a_time() {
+    let bytes = Type::I8.by(4);
+    let operand = |name: &str, from: &str, kind: &str| match kind {
+        "negative" => format!("%{name}: {bytes} = vector -8, -128, -1, -32;"),
+        "mixed" => format!("%{name}: {bytes} = vector 127, -128, 0, 1;"),
+        kept => format!("%{name}.w: i32 = and {from}, {kept}; %{name}: {bytes} = bitcast %{name}.w;"),
+    };
+    for op in ["add", "sub", "xor", "uadd_sat", "sadd_sat", "ssub_sat"] {
+        for kinds @ [left, right] in [
+            ["-1", "-1"],
+            ["0x7f7f7f7f", "0x7f7f7f7f"],
+            ["0x7f7f7f7f", "negative"],
+            ["0x7f7f7f7f", "mixed"],
+            ["0x7fff7f7f", "negative"],
+            ["negative", "0x7f7f7f7f"],
+        ] {
+            let code = operand("x", "%a", left) + &operand("y", "%b", right) + &format!("%r: {bytes} = {op} %x, %y");
+            let is_joined = matches!((op, kinds), ("sub", ["-1", _]) | ("sadd_sat", ["0x7f7f7f7f", "negative"]));
+            let expected: &[_] = if is_joined { &[("gfx1100", "0x80808080")] } else { &[] };
+            pattern(&[I32; 2], Operands::Any, &code, bytes, expected);
+        }
+    }
+    let ty = Type::I8.by(6);
+    let code = format!(
+        "%m: i48 = trunc %a; %n: i48 = trunc %b; %x: {ty} = bitcast %m; %y: {ty} = bitcast %n
+         %s: {ty} = sub %x, %y; %t: i48 = bitcast %s; %r: i64 = zext %t"
+    );
+    pattern(&[I64; 2], Operands::Any, &code, I64, &[]);
+}
+
+#[test]
+fn halves_across_two_dwords() {
+    for amount in [8, 16, 24, 27] {
+        let code = format!(
+            "%v: <2 x i32> = vector %a, %b; %w: i64 = bitcast %v; %s: i64 = lshr %w, {amount}; %t: i32 = trunc %s
+             %l: i32 = and %t, 0xff00; %h: i32 = lshr %t, 24; %r: i32 = or %l, %h"
+        );
+        pattern(&[I32; 2], Operands::Any, &code, I32, if amount == 16 { &[("gfx942", "v_perm_b32")] } else { &[] });
+    }
+}
+
+#[test]
+fn products_in_the_lanes_of_a_sum() {
+    let ty = F32.by(2);
+    for sum in ["fadd %v, %u", "fsub %v, %u", "fsub %u, %v"] {
+        let code = format!(
+            "%m: {ty} = fmul %a, %b [contract]; %high: f32 = extract %m, 1; %x: f32 = extract %a, 0; %y: f32 = extract %c, 1
+             %single: f32 = fmul %x, %y [contract]; %v: {ty} = vector %high, %single; %u: {ty} = vector %y, %x
+             %s: {ty} = {sum} [contract]; %r: {ty} = fadd %s, %c"
+        );
+        pattern(&[ty; 3], Operands::Whole, &code, ty, &[("gfx942", "v_fma")]);
+    }
+}
+
+#[test]
+fn permutes_in_fixed_patterns() {
+    for (source, expected) in [
+        ("xor %own, 1", "quad_perm"),
+        ("xor %own, 4", "ds_swizzle"),
+        ("xor %own, 8", "row_ror"),
+        ("and %own, -8", "ds_swizzle"),
+        ("add %own, 1", "ds_bpermute"),
+    ] {
+        // Some of the lanes that are read are off.
+        let code = format!(
+            "%low: i32 = wave.mask_count_low -1, 0; %own: i32 = wave.mask_count_high -1, %low; %from: i32 = {source}
+             %address: i32 = shl %from, 2; %bits: i32 = and %b, 3; %is_on: i1 = icmp.ne %bits, 0
+             branch %is_on, on, join(%b); on:; %moved: i32 = wave.back_permute %address, %a; %sum: i32 = add %moved, %b
+             jump join(%sum); join(%r: i32):"
+        );
+        pattern(&[I32; 2], Operands::Any, &code, I32, &[("gfx942", expected)]);
+    }
+}
+
+/// Each work-item has dwords of its own, in a row or in a column, and reaches them through two pointers.
+#[test]
+fn pairs_in_lds() {
+    for seed in 0..12 {
+        let rng = &mut Rng::with_seed(seed);
+        let (lane_bytes, step, expected) =
+            if seed % 2 == 0 { (392, 8, "ds_write2_b32") } else { (4, 512, "ds_write2st64_b32") };
+        let mut code = format!(
+            "%tile: ptr.local = address @tile; %own: i32 = mul %lane, {lane_bytes}; %first: ptr.local = ptr_add %tile, %own
+             %odd: i32 = and %b, 1; %skip: i32 = mul %odd, {step}; %second: ptr.local = ptr_add %first, %skip; %v0: i32 = add %a, 1;"
+        );
+        const SLOTS: u32 = 12;
+        let mut latest = 0;
+        for number in 1..80 {
+            let is_filling = number <= SLOTS + 1;
+            let (base, slot) = match is_filling {
+                true => ("%first", number - 1),
+                false => (if rng.u8(..6) == 0 { "%second" } else { "%first" }, rng.u32(..SLOTS)),
+            };
+            code += &format!("%at{number}: ptr.local = ptr_add {base}, {};", 4100 + slot * step);
+            code += &if is_filling || (number / 8 % 2 == 0) != (rng.u8(..10) == 0) {
+                format!("%x{number}: i32 = add %v{latest}, {number}; store %at{number}, %x{number};")
+            } else {
+                let before = std::mem::replace(&mut latest, number);
+                format!(
+                    "%x{number}: i32 = load %at{number}; %y{number}: i32 = mul %v{before}, 3
+                     %v{number}: i32 = add %y{number}, %x{number};"
+                )
+            };
+        }
+        code += &format!("%r: i32 = freeze %v{latest}");
+        pattern(&[I32; 2], Operands::Any, &code, I32, &[("gfx942", expected)]);
+    }
+}

@@ -96,6 +96,15 @@ impl Walk<'_> {
         (lanes.len() as u32 * bits == 32 && lanes.iter().zip(0..).all(is_in_place)).then_some(dword)
     }
 
+    /// Four bytes as a dword, if that takes no instruction.
+    pub(super) fn free_dword(&mut self, bytes: &[Value]) -> Option<Value> {
+        let append = |all: u64, &byte| Some(all << 8 | self.e.body().as_const(byte)? & 0xff);
+        match bytes.iter().rev().try_fold(0, append) {
+            Some(bits) => Some(self.e.constant(Type::I32, bits)),
+            None => self.common_origin(bytes, 8),
+        }
+    }
+
     pub(super) fn bit_string_of(&mut self, original: Value) -> BitString {
         let lanes = Lanes::from_slice(self.lanes(original));
         self.bit_string(self.source.ty(original), &lanes)

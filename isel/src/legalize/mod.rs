@@ -41,7 +41,7 @@ use cranelift_entity::packed_option::ReservedValue;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_ir::eval::FloatMode;
-use wavelift_ir::{Block, Body, Error, Exit, Flags, Inst, Kernel, Module, Op, Scalar, Slot, Type, Value};
+use wavelift_ir::{Block, Body, Error, Exit, Flags, Inst, Kernel, Module, Op, Scalar, Slot, Type, Value, WaveOp};
 use wavelift_mc::Target;
 use wavelift_opt::fold::{self, Emitter, Known};
 
@@ -107,6 +107,8 @@ struct Tables {
     edge_args: Vec<Value>,
     /// The latest 64-bit divisions of the source block: the operands, then the quotient and the remainder.
     divisions: Vec<[[Value; 2]; 2]>,
+    /// The legal addresses of shuffles, and what can do each without one.
+    shuffles: Vec<(Value, Option<WaveOp>)>,
 }
 
 /// The legal values of a source value's lanes.
@@ -151,6 +153,7 @@ impl Legalizer {
         self.tables.lanes.clear();
         self.tables.origins.clear();
         self.tables.result_starts.clear();
+        self.tables.shuffles.clear();
         let mut walk = Walk {
             e: &mut self.emitter,
             tables: &mut self.tables,

@@ -9,6 +9,9 @@ use wavelift_mc::{Opcode, Target, op};
 use super::bits::BitString;
 use super::{Lanes, Walk};
 
+/// The sign bit of each byte of a dword.
+const BYTE_SIGNS: u64 = 0x8080_8080;
+
 /// The instruction for a dot product of vectors of type `from` into a `to`, if the target has one.
 pub fn dot_opcode(dot: Dot, from: Type, to: Type, target: Target) -> Option<Opcode> {
     let candidates: &[Opcode] = match (from.lane(), to, dot.signed) {
@@ -35,7 +38,7 @@ impl Walk<'_> {
         ty.is_vector() && ty.lane_bits() == 16 && self.target.has(op::V_PK_ADD_F16)
     }
 
-    /// The lanes of a vector operation that is done in pairs, except for an odd last one. Empty for any other.
+    /// The lanes of a vector operation that is done several at a time, but for those left over. Empty for any other.
     pub(super) fn paired_lanes(&mut self, value: Value) -> Lanes {
         use Op::*;
         let Inst { op, ty, flags, .. } = self.source[value];
@@ -57,6 +60,12 @@ impl Walk<'_> {
                 results.push(self.round_pair(singles, ty.lane()), 32);
             }
             return self.cut_lanes(&results, 0, ty.by(ty.lanes & !1));
+        }
+        if ty.lane() == Type::I8
+            && ty.lanes >= 4
+            && matches!(op, Add | Sub | And | Or | Xor | UAddSat | SAddSat | SSubSat)
+        {
+            return self.byte_lanes(op, ty, [args[0], args[1]]).unwrap_or_default();
         }
         let has_packed_form = match op {
             FAdd | FSub | FMul | Fma | FMulAdd | FMin | FMax | FNeg | FAbs => ty.lane() == Type::F16,
@@ -84,6 +93,46 @@ impl Walk<'_> {
             results.push(result, 32);
         }
         self.cut_lanes(&results, 0, ty.by(ty.lanes & !1))
+    }
+
+    /// An operation on bytes, four at a time, if its operands are in dwords already and nothing can saturate.
+    fn byte_lanes(&mut self, op: Op, ty: Type, args: [Value; 2]) -> Option<Lanes> {
+        let mut results = BitString::default();
+        for first in (0..usize::from(ty.lanes & !3)).step_by(4) {
+            let [a, b] = args.map(|arg| {
+                let lanes = Lanes::from_slice(&self.lanes(arg)[first..first + 4]);
+                self.free_dword(&lanes)
+            });
+            results.push(self.bytewise(op, a?, b?)?, 32);
+        }
+        Some(self.cut_lanes(&results, 0, ty.by(ty.lanes & !3)))
+    }
+
+    /// The low seven bits of each byte are added or subtracted with room for their carry. The signs follow by `Xor`.
+    fn bytewise(&mut self, op: Op, a: Value, b: Value) -> Option<Value> {
+        let known_signs = |word| match self.e.body().as_const(word) {
+            Some(bits) => Some(bits & BYTE_SIGNS),
+            None => (self.e.known(word).possible_bits() & BYTE_SIGNS == 0).then_some(0),
+        };
+        let signs = known_signs(a).zip(known_signs(b));
+        let subtracts = match op {
+            Op::And | Op::Or | Op::Xor => return Some(self.e.binary(op, a, b)),
+            Op::Add | Op::Sub => op == Op::Sub,
+            Op::UAddSat if signs == Some((0, 0)) => false,
+            Op::SAddSat if signs.is_some_and(|(a, b)| a ^ b == BYTE_SIGNS) => false,
+            Op::SSubSat if signs.is_some_and(|(a, b)| a == b) => true,
+            _ => return None,
+        };
+        let differing = match signs {
+            Some((a, b)) => self.e.constant(Type::I32, a ^ b),
+            None => self.e.binary(Op::Xor, a, b),
+        };
+        let flips = self.e.binary(Op::Xor, differing, if subtracts { BYTE_SIGNS } else { 0 });
+        let flips = self.e.binary(Op::And, flips, BYTE_SIGNS);
+        let a = if subtracts { self.e.binary(Op::Or, a, BYTE_SIGNS) } else { self.e.binary(Op::And, a, !BYTE_SIGNS) };
+        let b = self.e.binary(Op::And, b, !BYTE_SIGNS);
+        let rest = self.e.binary(if subtracts { Op::Sub } else { Op::Add }, a, b);
+        Some(self.e.binary(Op::Xor, rest, flips))
     }
 
     /// A choice between a constant and the high half of a dword, made there. The shift then often folds into its user,

@@ -39,7 +39,8 @@ impl Walk<'_> {
         let strings: smallvec::SmallVec<[BitString; 2]> =
             originals[moved.clone()].iter().map(|&arg| self.bit_string_of(arg)).collect();
         let mut args: Lanes = originals.iter().map(|&arg| self.lanes(arg)[0]).collect();
-        let fixed = if kind == WaveOp::Shuffle { self.fixed_shuffle(args[0]) } else { None };
+        let fixed =
+            if matches!(kind, WaveOp::Shuffle | WaveOp::BackPermute) { self.fixed_shuffle(args[0]) } else { None };
         if fixed.is_some() {
             // The address gives way to the `old` of a DPP move. A swizzle has neither.
             args[0] = self.e.undef(Type::I32);

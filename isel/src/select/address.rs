@@ -155,14 +155,31 @@ impl Selection<'_> {
         let base = Base { value: Some(start), val: self.get(start), offset: 0 };
         let (scalar, vector) = self.scalar_and_lane(&base, 31).unwrap_or((MachineValue::NONE, base.val));
         let round = MachineValue::constant((bytes - bytes % step) as u64, vector.len());
-        let key = (self.current, vector, round);
-        let sum = match self.last_far_offset {
+        Some((scalar, self.shared_sum(vector, round), bytes % step))
+    }
+
+    /// A sum that the next few addresses are likely to need too.
+    fn shared_sum(&mut self, vector: MachineValue, addend: MachineValue) -> MachineValue {
+        let key = (self.current, vector, addend);
+        let sum = match self.last_shared_sum {
             Some((last, sum)) if last == key => sum,
-            _ if vector.is_pair() => self.add64(vector, round),
-            _ => self.add(vector, round),
+            _ if vector.is_pair() => self.add64(vector, addend),
+            _ => self.add(vector, addend),
         };
-        self.last_far_offset = Some((key, sum));
-        Some((scalar, sum, bytes % step))
+        self.last_shared_sum = Some((key, sum));
+        sum
+    }
+
+    /// `(base + row) + column` as `(base + column) + row`, where several rows have that base and column.
+    pub(super) fn column_first(&mut self, pointer: Value, column: Value) -> Option<MachineValue> {
+        let (Op::PtrAdd, &[base, row]) = self.foldable(pointer) else { return None };
+        // A row from this block may be fused into its addition.
+        let is_hoisted = self.body[row].block.expand().is_some_and(|block| block != self.block);
+        let are_shared = [base, column].iter().all(|&it| self.input.uses[it] > 1 && self.body.as_const(it).is_none());
+        (is_hoisted && are_shared && self.get(base).is_vector()).then(|| {
+            let shared = self.shared_sum(self.get(base), self.get(column));
+            self.add64(shared, self.get(row))
+        })
     }
 
     /// Global memory through MUBUF, with as much of the address in the resource as is uniform.

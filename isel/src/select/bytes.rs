@@ -74,8 +74,11 @@ impl Selection<'_> {
             {
                 (inner(x), offset, 0..width.min(4 - offset))
             }
-            (Op::FunnelShr, &[high, low, amount]) if let Some(amount) = in_bytes(amount).filter(|_| high == low) => {
+            (Op::FunnelShr, &[high, low, amount]) if let Some(amount) = in_bytes(amount) => {
                 let mut from = inner(low);
+                if high != low {
+                    from[..amount].copy_from_slice(&inner(high)[..amount]);
+                }
                 from.rotate_left(amount);
                 (from, 0, 0..4)
             }

@@ -31,6 +31,7 @@ impl Selection<'_> {
                 MachineValue::pair(self.add(self.get(a).lo(), self.get(b).lo()), MachineValue::ZERO)
             }
             (Op::Add, &[a, b]) if let Some(sum) = self.add_carry(a, b).or_else(|| self.add_carry(b, a)) => sum,
+            (Op::PtrAdd, &[a, b]) if let Some(sum) = self.column_first(a, b) => sum,
             (Op::Add | Op::PtrAdd, &[a, b]) if let Some(sum) = self.shift_add(a, b) => sum,
             (Op::Add | Op::PtrAdd, &[a, b]) => match self.add_product(b, a).or_else(|| self.add_product(a, b)) {
                 Some(sum) => sum,
@@ -68,6 +69,10 @@ impl Selection<'_> {
         match (a.lo().is_zero(), b.lo().is_zero()) {
             (true, _) => MachineValue::pair(b.lo(), self.add(a.hi(), b.hi())),
             (_, true) => MachineValue::pair(a.lo(), self.add(a.hi(), b.hi())),
+            // That instruction takes no literal.
+            _ if self.target.has(V_LSHL_ADD_U64) && !are_scalar(&[a, b]) && b.as_const().is_none() => {
+                self.valu(V_LSHL_ADD_U64, &[b, MachineValue::ZERO, a])
+            }
             _ => self.with_carry([S_ADD_U32, S_ADDC_U32], [V_ADD_CO_U32, V_ADDC_CO_U32], [a, b]),
         }
     }

@@ -102,8 +102,8 @@ struct Selection<'a> {
     has_racing_scalar_load: bool,
     /// The machine block that has waited for all such loads so far.
     drained_block: Option<mir::Block>,
-    /// The block and the addends of the latest address that an immediate could not reach, and their sum.
-    last_far_offset: Option<((mir::Block, MachineValue, MachineValue), MachineValue)>,
+    /// The block and the addends of the latest part that addresses may share, and their sum.
+    last_shared_sum: Option<((mir::Block, MachineValue, MachineValue), MachineValue)>,
     /// Two bytes have been multiplied, so that an addition may end a dot product.
     has_byte_product: bool,
     /// The 16-bit loads since the last instruction with a side effect, which may safely be repeated.
@@ -145,7 +145,7 @@ pub fn select(
         carry: MachineValue::NONE,
         has_racing_scalar_load: false,
         drained_block: None,
-        last_far_offset: None,
+        last_shared_sum: None,
         has_byte_product: false,
         fresh_loads: SmallVec::new(),
     };

@@ -9,6 +9,7 @@ use super::float::by_type;
 use super::{MachineValue, Part, Selection};
 
 /// A conversion with more uses is made once, since its users then have short encodings, and can be paired.
+/// With dual issue, nearly any two of them can, so the limit is one less.
 const MAX_MIXED_USES: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,7 +108,7 @@ impl Selection<'_> {
     fn may_mix(&self, widened: Value) -> bool {
         self.target.has(V_FMA_MIX_F32)
             && self.body[widened].block == self.block.into()
-            && self.input.uses[widened] <= MAX_MIXED_USES
+            && self.input.uses[widened] <= MAX_MIXED_USES - u32::from(self.target.has_dual_issue())
     }
 
     /// An `f16` as a half of the dword that it came from.

@@ -1,6 +1,6 @@
 //! Patterns for pairs of values in one instruction.
 
-use wavelift_ir::{Op, Type, Value};
+use wavelift_ir::{Flags, Op, Type, Value};
 use wavelift_mc::op::*;
 use wavelift_mc::{Modifiers, Opcode};
 use wavelift_mir::Class;
@@ -46,9 +46,13 @@ impl Selection<'_> {
     }
 
     /// A sum or product of `<2 x f32>`.
-    fn packed_f32(&mut self, terms: &Terms) -> MachineValue {
+    fn packed_f32(&mut self, value: Value, terms: &Terms) -> MachineValue {
         if terms.values.iter().any(|&term| self.is_better_apart(term)) {
+            let may_fuse = terms.shape == Shape::Sum && self.has_flag(value, Flags::CONTRACT);
             let [low, high] = [0, 1].map(|lane| {
+                if let Some(sources) = may_fuse.then(|| self.fused_lane(terms, lane)).flatten() {
+                    return self.combine(Shape::Fused, Type::F32, sources, None);
+                }
                 let sources =
                     [0, 1, 2].map(|it| self.lane_source(terms.values[it], lane).negated_if(terms.negated[it]));
                 self.combine(terms.shape, Type::F32, sources, None)
@@ -65,6 +69,25 @@ impl Selection<'_> {
             pairs.swap(0, 1);
         }
         self.packed_valu(by_shape(terms.shape, [V_PK_MUL_F32, V_PK_ADD_F32, V_PK_FMA_F32]), pairs)
+    }
+
+    /// The factors and the addend of one lane of a sum, if a product was put in that lane for it alone.
+    fn fused_lane(&self, sum: &Terms, lane: usize) -> Option<[Source; 3]> {
+        [[0, 1], [1, 0]].into_iter().find_map(|[term, other]| {
+            let (Op::Vector, lanes) = self.foldable(sum.values[term]) else { return None };
+            let (product, [a, b]) = match self.foldable(lanes[lane]) {
+                (Op::FMul, &[a, b]) => (lanes[lane], [a, b].map(|factor| self.mixed_source(factor))),
+                (Op::Extract, &[pair, index]) if self.body[pair].block == self.block.into() => {
+                    let ((Op::FMul, &[a, b]), index) = (self.view(pair), self.body.as_const(index)?) else {
+                        return None;
+                    };
+                    (pair, [a, b].map(|factor| self.lane_source(factor, index as usize)))
+                }
+                _ => return None,
+            };
+            let addend = self.lane_source(sum.values[other], lane).negated_if(sum.negated[other]);
+            self.has_flag(product, Flags::CONTRACT).then(|| [a.negated_if(sum.negated[term]), b, addend])
+        })
     }
 
     fn lane_source(&self, pair: Value, lane: usize) -> Source {
@@ -148,7 +171,7 @@ impl Selection<'_> {
             return Some(self.packed_conversion(value, args[0]));
         } else if let Some(terms) = self.terms(value) {
             if self.body.ty(value).lane() == Type::F32 {
-                return Some(self.packed_f32(&terms));
+                return Some(self.packed_f32(value, &terms));
             }
             let pairs = [0, 1, 2].map(|it| self.pair_of_halves(terms.values[it]).negated_if(terms.negated[it]));
             let opcode = by_shape(terms.shape, [V_PK_MUL_F16, V_PK_ADD_F16, V_PK_FMA_F16]);

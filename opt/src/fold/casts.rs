@@ -45,6 +45,11 @@ impl Emitter {
             _ if ty != Type::I32 || self.ty(a) != Type::I64 => None,
             (op @ (Op::ZExt | Op::SExt), &[x]) if self.ty(x).bits() < 32 => Some(self.convert(op, ty, x)),
             (Op::Bitcast, &[x]) if self.ty(x) == Type::I32.by(2) => Some(self.extract(x, 0)),
+            (Op::LShr | Op::AShr, &[x, amount])
+                if let Some((amount @ ..32, (low, high))) = self.body.as_const(amount).zip(self.as_joined(x)) =>
+            {
+                Some(self.ternary(Op::FunnelShr, high, low, amount))
+            }
             (op, &[x, y]) if self.depth <= TRUNCATION_DEPTH => {
                 let is_worth_it = match op {
                     Op::Mul => true,

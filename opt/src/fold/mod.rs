@@ -211,7 +211,8 @@ impl Emitter {
     }
 
     fn number(&mut self, &Draft { ref op, ty, flags, a, b, c, .. }: &Draft, count: usize, known: &Known) -> Value {
-        let (args, hash) = (Args::first([a, b, c], count), value_numbers::hash_instruction(op, &[a, b, c]));
+        let hashed = if commutes(op) && a > b { [b, a, a] } else { [a, b, c] };
+        let (args, hash) = (Args::first([a, b, c], count), value_numbers::hash_instruction(op, &hashed));
         self.find_equal(op, ty, flags, args, hash, 0).unwrap_or_else(|| self.append(*op, ty, flags, args, *known))
     }
 
@@ -315,7 +316,8 @@ pub(crate) fn constant_operands(body: &Body, args: &[Value]) -> impl Iterator<It
 }
 
 fn is_same(body: &Body, value: Value, op: &Op, ty: Type, args: Args) -> bool {
-    body[value].op == *op && body.ty(value) == ty && body.args(value).iter().eq(args.as_slice(&body.lists))
+    let (own, args) = (body.args(value).iter(), args.as_slice(&body.lists));
+    body[value].op == *op && body.ty(value) == ty && (own.clone().eq(args) || commutes(op) && own.rev().eq(args))
 }
 
 /// The operation that gives the same result when its first two operands are exchanged.
@@ -328,4 +330,9 @@ fn swapped(op: Op) -> Option<Op> {
         FCmp(cond) => Some(FCmp(cond.swapped())),
         _ => None,
     }
+}
+
+/// Whether value numbering ignores the order of the operands. They stay as given, since other passes look at the first.
+fn commutes(op: &Op) -> bool {
+    matches!(op, Op::Add | Op::Mul | Op::And | Op::Or | Op::Xor)
 }

@@ -60,6 +60,8 @@ impl Emitter {
             ((Op::Const(0), _), ..) | (_, Op::Undef, _) => Some(c),
             ((Op::Const(_), _), ..) | (_, _, Op::Undef) => Some(b),
             ((Op::Xor, &[x, k]), ..) if self.body.as_const(k) == Some(1) => Some(self.select(ty, x, c, b)),
+            (_, Op::Select, _) if self.body.args(b)[0] == a => Some(self.select(ty, a, self.body.args(b)[1], c)),
+            (_, _, Op::Select) if self.body.args(c)[0] == a => Some(self.select(ty, a, b, self.body.args(c)[2])),
             (_, Op::Const(1), _) if ty == Type::I1 => Some(self.binary(Op::Or, a, c)),
             (_, _, Op::Const(0)) if ty == Type::I1 => Some(self.binary(Op::And, a, b)),
             (_, Op::Const(_), _) if ty == Type::I1 => {
