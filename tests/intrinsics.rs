@@ -181,3 +181,26 @@ fn a_swap_of_rows_leaves_its_operands_as_they_were() {
         });
     }
 }
+
+#[test]
+fn waves_are_numbered_in_the_order_of_their_work_items() {
+    let source = "kernel @k(%p: ptr.global) {
+        %x: i32 = local_id.x
+        %y: i32 = local_id.y
+        %row: i32 = mul %y, 48
+        %item: i32 = add %row, %x
+        %bytes: i32 = shl %item, 2
+        %offset: i64 = zext %bytes
+        %at: ptr.global = ptr_add %p, %offset
+        %wave: i32 = wave_id
+        store %at, %wave
+        return
+    }";
+    for target in ["gfx803", "gfx942", "gfx1100", "gfx1201"].map(|name| Target::parse(name).unwrap()) {
+        let compiled = compiler(target).compile_source(source, Language::Wir).unwrap();
+        let mut args = [Arg::buffer(&[u32::MAX; 192])];
+        Launch::new("k", &[48, 4], &[48, 4]).run(&compiled.bytes, &mut args).unwrap();
+        let expected: Vec<u32> = (0..192).map(|item| item / target.wave_size()).collect();
+        assert_eq!(args[0].to_vec::<u32>(), expected, "{target}");
+    }
+}

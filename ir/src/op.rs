@@ -308,6 +308,8 @@ pub enum Builtin {
     GroupId(Axis),
     /// The `i32` number of lanes in a wave.
     WaveSize,
+    /// The `i32` number of the wave in its group, whose waves are filled with work-items in the order of their ids.
+    WaveId,
     /// The last `i32` of a buffer resource that counts bytes, checks its bounds and converts nothing.
     RawBufferFormat,
     /// The `i32` number of bytes of LDS that the kernel's own variables take.
@@ -333,7 +335,7 @@ impl Builtin {
     pub fn ty(self) -> Option<Type> {
         use Builtin::*;
         match self {
-            LocalId(_) | GroupId(_) | WaveSize | RawBufferFormat | StaticLdsSize => Some(Type::I32),
+            LocalId(_) | GroupId(_) | WaveSize | WaveId | RawBufferFormat | StaticLdsSize => Some(Type::I32),
             DispatchId => Some(Type::I64),
             KernargPtr | ImplicitArgPtr | DispatchPtr | QueuePtr => Some(Type::ptr(AddressSpace::Constant)),
             ReturnAddress => Some(Type::ptr(AddressSpace::Flat)),

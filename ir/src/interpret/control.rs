@@ -157,6 +157,8 @@ impl Frame<'_> {
 /// What each work-item of a wave has of its own.
 pub(super) struct Item {
     pub id: [u32; 3],
+    /// The number of its wave in the group.
+    pub wave: u32,
     pub private: Memory,
 }
 
@@ -175,8 +177,8 @@ impl Wave<'_> {
 }
 
 impl<'a> Machine<'a> {
-    pub(super) fn start_wave(&mut self, kernel: Func, ids: &[[u32; 3]]) -> Result<Wave<'a>, Error> {
-        let items = ids.iter().map(|&id| Item { id, private: Memory::starting_at(0) }).collect();
+    pub(super) fn start_wave(&mut self, kernel: Func, number: u32, ids: &[[u32; 3]]) -> Result<Wave<'a>, Error> {
+        let items = ids.iter().map(|&id| Item { id, wave: number, private: Memory::starting_at(0) }).collect();
         let mut wave = Wave { items, frames: Vec::new(), signals: 0, waits: 0 };
         let frame = self.enter(&mut wave, kernel, crate::eval::mask(ids.len() as u32), Position::UNKNOWN)?;
         let params: Vec<Datum> = self.params.iter().cloned().map(Datum::from).collect();

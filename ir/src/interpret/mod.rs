@@ -147,7 +147,8 @@ impl Machine<'_> {
         let items: Vec<[u32; 3]> = items.collect();
         self.group_id = id;
         self.local.scramble(&mut self.junk);
-        let waves = items.chunks(wave_size as usize).map(|ids| self.start_wave(kernel, ids));
+        let waves =
+            (0..).zip(items.chunks(wave_size as usize)).map(|(number, ids)| self.start_wave(kernel, number, ids));
         let mut waves: Vec<Wave> = waves.collect::<Result<_, _>>()?;
         // Each round takes every wave to its next barrier, unless it waits for a signal that is yet to come.
         while !waves.is_empty() {

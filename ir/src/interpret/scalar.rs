@@ -90,6 +90,7 @@ impl Machine<'_> {
             Builtin::LocalId(axis) => item.id[axis as usize].into(),
             Builtin::GroupId(axis) => self.group_id[axis as usize].into(),
             Builtin::WaveSize => self.dispatch.wave_size.into(),
+            Builtin::WaveId => item.wave.into(),
             Builtin::DispatchId
             | Builtin::QueuePtr
             | Builtin::RawBufferFormat

@@ -114,6 +114,7 @@ mnemonics! {
     "group_id.y" => Op::Builtin(Builtin::GroupId(Axis::Y)),
     "group_id.z" => Op::Builtin(Builtin::GroupId(Axis::Z)),
     "wave_size" => Op::Builtin(Builtin::WaveSize),
+    "wave_id" => Op::Builtin(Builtin::WaveId),
     "raw_buffer_format" => Op::Builtin(Builtin::RawBufferFormat),
     "static_lds_size" => Op::Builtin(Builtin::StaticLdsSize),
     "dispatch_id" => Op::Builtin(Builtin::DispatchId),

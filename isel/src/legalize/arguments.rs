@@ -1,6 +1,8 @@
 //! What the dispatch provides: the kernel's arguments, the implicit ones, and the other built-in values.
 
-use wavelift_ir::{Access, AddressSpace, Block, Body, Builtin, Error, Flags, Hints, Kernel, Op, Type, Value};
+use wavelift_ir::{
+    Access, AddressSpace, Axis, Block, Body, Builtin, Error, Flags, Hints, Kernel, Op, Type, Value, WaveOp,
+};
 
 use super::bits::BitString;
 use super::pointers::SMALL_ADDRESS_MAX;
@@ -13,6 +15,8 @@ const MAX_ARGUMENT_BYTES: u64 = 1 << 20;
 const IMPLICIT_GROUP_SIZES: u64 = 12;
 const IMPLICIT_REMAINDERS: u64 = 18;
 const PACKET_GROUP_SIZES: u64 = 4;
+/// Three `u32`.
+const PACKET_GRID_SIZES: u64 = 12;
 
 /// Data of the dispatch, which never changes and may be read in whole dwords.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,6 +80,8 @@ impl Walk<'_> {
             Builtin::RawBufferFormat => return self.e.constant(ty, self.target.raw_buffer_format().into()),
             Builtin::WaveSize => return self.e.constant(ty, self.target.wave_size().into()),
             Builtin::ReturnAddress if self.calling.results.is_none() => return self.e.constant(ty, 0),
+            Builtin::WaveId if !self.target.has_group_ids_in_ttmps() => return self.wave_id_from_local_ids(),
+            Builtin::WaveId => (31, 0),
             Builtin::LocalId(axis) => {
                 match self.kernel.group_size.map_or(self.kernel.max_group_size, |size| size[axis as usize]) {
                     0 | 1 => return self.e.constant(ty, 0),
@@ -88,6 +94,25 @@ impl Walk<'_> {
         let value = self.e.emit(Op::Builtin(builtin), ty, Flags::empty(), &[]);
         self.e.assume(value, max, align_log2);
         value
+    }
+
+    fn wave_id_from_local_ids(&mut self) -> Value {
+        let mut item = self.builtin(Builtin::LocalId(Axis::Z), Type::I32);
+        let sizes = self.load_dwords(Segment::Packet, PACKET_GROUP_SIZES, Type::I32);
+        for axis in [Axis::Y, Axis::X] {
+            let size = self.e.binary(Op::LShr, sizes, 16 * axis as u64);
+            let size = self.e.binary(Op::And, size, 0xffff);
+            let grid = self.load_dwords(Segment::Packet, PACKET_GRID_SIZES + 4 * axis as u64, Type::I32);
+            let [group, local] = [Builtin::GroupId(axis), Builtin::LocalId(axis)].map(|id| self.builtin(id, Type::I32));
+            // The last group of a row may be smaller.
+            let start = self.e.binary(Op::Mul, group, size);
+            let left = self.e.binary(Op::Sub, grid, start);
+            let size = self.e.binary(Op::UMin, size, left);
+            let before = self.e.binary(Op::Mul, item, size);
+            item = self.e.binary(Op::Add, before, local);
+        }
+        let first = self.e.unary(Op::Wave(WaveOp::ReadFirstLane), item);
+        self.e.binary(Op::LShr, first, u64::from(self.target.wave_size().ilog2()))
     }
 
     /// The high half of the flat addresses of local or private memory.

@@ -128,6 +128,10 @@ impl Selection<'_> {
                     half => self.bit_field(false, [y_and_z, MachineValue::imm(16 * (half - 1)), MachineValue::imm(16)]),
                 }
             }
+            Builtin::WaveId => {
+                let ids = MachineValue::physical(Reg::TTMP0.plus(8), 1);
+                self.bit_field(false, [ids, MachineValue::imm(25), MachineValue::imm(5)])
+            }
             Builtin::StaticLdsSize => MachineValue::imm(self.analyses.layout.lds_size),
             Builtin::Aperture(space) => {
                 let base = if space == AddressSpace::Local { Reg::SHARED_BASE } else { Reg::PRIVATE_BASE };

@@ -23,6 +23,7 @@ fn builtin(name: &str) -> Option<Builtin> {
         "workgroup.id.y" => Builtin::GroupId(Axis::Y),
         "workgroup.id.z" => Builtin::GroupId(Axis::Z),
         "wavefrontsize" => Builtin::WaveSize,
+        "wave.id" => Builtin::WaveId,
         "groupstaticsize" => Builtin::StaticLdsSize,
         "dispatch.id" => Builtin::DispatchId,
         "kernarg.segment.ptr" => Builtin::KernargPtr,

@@ -1,13 +1,11 @@
 //! The `llvm.amdgcn.*` intrinsics that work across the lanes of a wave, and the dot products.
 
-use wavelift_ir::{
-    Access, AddressSpace, AsmData, Axis, Builtin, Dot, FloatCond, Hints, IntCond, Op, Scalar, Type, Value, WaveOp,
-};
+use wavelift_ir::{AsmData, Dot, FloatCond, IntCond, Op, Scalar, Type, Value, WaveOp};
 
 use super::Lowering;
 use super::call::Call;
 use super::parts::Parts;
-use crate::emitter::{Emitter, Values};
+use crate::emitter::Values;
 use crate::llvm::Result;
 
 impl Lowering<'_> {
@@ -90,7 +88,6 @@ impl Lowering<'_> {
                 wave(self, WaveOp::Shuffle, &[address, value])
             }
             _ if let Some(name) = name.strip_prefix("wave.reduce.") => self.wave_reduce(name, ty, call)?,
-            "wave.id" => self.out.wave_id(),
             "fdot2" | "sdot2" | "udot2" | "sdot4" | "udot4" | "sdot8" | "udot8" | "sudot4" | "sudot8" => {
                 self.dot(name, ty, call)?
             }
@@ -171,32 +168,4 @@ fn numbered_comparison(number: u64) -> Option<Op> {
     }
     let outcomes = [FloatCond::EQUAL, FloatCond::GREATER, FloatCond::LESS, FloatCond::UNORDERED];
     Some(Op::FCmp((0..).zip(outcomes).filter(|(bit, _)| number >> bit & 1 == 1).map(|(_, outcome)| outcome).collect()))
-}
-
-impl Emitter {
-    /// The number of the wave in its group, which is filled with work-items in the order of their ids.
-    fn wave_id(&mut self) -> Value {
-        // Where the dispatch packet has the sizes of a group, as `i16`s, and of the grid, as `i32`s.
-        const GROUP_SIZES: u64 = 4;
-        const GRID_SIZES: u64 = 12;
-        let packet = self.typed(Op::Builtin(Builtin::DispatchPtr), Type::ptr(AddressSpace::Constant), &[]);
-        let access = Access { hints: Hints::INVARIANT, ..Access::aligned(4) };
-        let mut item = self.typed(Op::Builtin(Builtin::LocalId(Axis::Z)), Type::I32, &[]);
-        for axis in [Axis::Y, Axis::X] {
-            let size = self.load_at(Type::I16, packet, GROUP_SIZES + 2 * axis as u64, access);
-            let grid = self.load_at(Type::I32, packet, GRID_SIZES + 4 * axis as u64, access);
-            let [group, local] =
-                [Builtin::GroupId(axis), Builtin::LocalId(axis)].map(|id| self.typed(Op::Builtin(id), Type::I32, &[]));
-            // The last group of a row may be smaller.
-            let size = self.resize(size, 32, false);
-            let start = self.op(Op::Mul, &[group, size]);
-            let left = self.op(Op::Sub, &[grid, start]);
-            let size = self.op(Op::UMin, &[size, left]);
-            let before = self.op(Op::Mul, &[item, size]);
-            item = self.op(Op::Add, &[before, local]);
-        }
-        let first = self.op(Op::Wave(WaveOp::ReadFirstLane), &[item]);
-        let lanes = self.typed(Op::Builtin(Builtin::WaveSize), Type::I32, &[]);
-        self.op(Op::UDiv, &[first, lanes])
-    }
 }
