@@ -50,6 +50,9 @@ def enable() -> None:
     _intercept(amd.passes.common, "add_canonicalizer", _Stages.first_only)
     _intercept(amd.passes.common, "add_cse", _Stages.drop)
     _intercept(amd.passes.common, "add_symbol_dce", _Stages.drop)
+    # This one seldom has work, but MLIR verifies the module after every pass, and here the module is at its largest.
+    if hasattr(amd.amd.passes.ttgpuir, "add_warp_specialize_to_llvm"):
+        _intercept(amd.amd.passes.ttgpuir, "add_warp_specialize_to_llvm", _Stages.if_specialized)
     if not isinstance(runtime.add_stages_inspection_hook, _Hook):
         runtime.add_stages_inspection_hook = _Hook(runtime.add_stages_inspection_hook)
 
@@ -119,12 +122,13 @@ class _Stages:
         self.theirs, self.options = theirs, options
         self.skipped: list[Any] = []
         self.called: set[Any] = set()
+        self.module: Any = None
         self.ir: str | None = None
         self.assembly: str | None = None
         self.binary = b""
 
     def llir(self, module: Any, metadata: _Metadata) -> str:
-        token = _lowering.set(self)
+        self.module, token = module, _lowering.set(self)
         try:
             ir: str = self.theirs["llir"](module, metadata)
         finally:
@@ -139,6 +143,10 @@ class _Stages:
     def first_only(self, call: Any) -> None:
         if call.func not in self.called:
             self.called.add(call.func)
+            call()
+
+    def if_specialized(self, call: Any) -> None:
+        if "ttg.warp_specialize" in self.module.str_nodebug():
             call()
 
     def drop(self, call: Any) -> None:
