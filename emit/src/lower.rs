@@ -219,6 +219,10 @@ fn complete_vector(item: &mut Item, variant: Variant, target: Target) {
     if real.opcode.swaps_lanes() {
         *real = without_unlisted(real);
     }
+    if matches!(real.opcode, op::V_PK_MUL_F32 | op::V_PK_ADD_F32 | op::V_PK_FMA_F32) {
+        complete_packed_f32(real);
+        item.reads = Footprint::of(&real.src);
+    }
     shrink::vector(real, variant, is_unmodified, target);
     item.kind = Kind::of(real.opcode);
     if !is_unmodified && !real.mods.is_empty() {
@@ -229,6 +233,28 @@ fn complete_vector(item: &mut Item, variant: Variant, target: Target) {
     }
     if item.kind.contains(Kind::SPECIAL) && add_unlisted(real) {
         (item.reads, item.writes) = (Footprint::of(&real.src), Footprint::of(&real.dst));
+    }
+}
+
+/// A source of one VGPR is for both lanes. It becomes the aligned pair that holds it, with `op_sel` to pick it out.
+fn complete_packed_f32(real: &mut Inst) {
+    let mods = &mut real.mods;
+    for (index, source) in real.src.iter_mut().enumerate() {
+        if let Operand::Reg(reg, 1) = *source
+            && reg.is_vector()
+        {
+            *source = Operand::Reg(Reg(reg.0 & !1), 2);
+            for selects in [&mut mods.op_sel, &mut mods.op_sel_hi] {
+                *selects = *selects & !(1 << index) | u8::from(reg.0 % 2 == 1) << index;
+            }
+        }
+    }
+    // gfx950 may misread the second source under `op_sel:[0,1]`. All three operations commute.
+    if mods.op_sel & 0b11 == 0b10 {
+        real.src.swap(0, 1);
+        for bits in [&mut mods.op_sel, &mut mods.op_sel_hi, &mut mods.neg, &mut mods.abs] {
+            *bits = *bits & !0b11 | (*bits & 1) << 1 | *bits >> 1 & 1;
+        }
     }
 }
 

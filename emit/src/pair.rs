@@ -1,7 +1,7 @@
 //! Makes VOPD pairs of independent vector operations whose registers allow it.
 //!
-//! A later operation moves up to its partner past other arithmetic only. Waits are in place by now, so no result of a
-//! load is needed any sooner.
+//! The later operation moves up to its partner, or else the earlier one moves down to meet it, past other arithmetic
+//! only. Waits are in place by now, so no result of a load is needed any sooner.
 
 use wavelift_mc::target::Hazards;
 use wavelift_mc::{Encoding, Inst, Operand, Target, can_pair};
@@ -12,8 +12,8 @@ use crate::operands::{any_overlap, is_vector};
 use crate::program::Program;
 
 /// How far ahead a partner is sought.
-const WINDOW: usize = 8;
-/// An operation is not moved up if it reads a result of one of this many before its partner: both would then stall.
+const WINDOW: usize = 16;
+/// For how many instructions a result is not ready. No operation moves that near to its source or its user.
 const UNFINISHED: usize = 4;
 /// Operations with a VOPD number from this on can only be the second half.
 const FIRST_Y_ONLY: u8 = 16;
@@ -31,11 +31,8 @@ pub(crate) fn pair(program: &mut Program) {
     for block in &program.blocks {
         let items = &mut program.items[block.items.clone()];
         for first in 0..items.len() {
-            if items[first].is(Kind::PAIRABLE) {
-                let end = items.len().min(first + 1 + WINDOW);
-                let (before, rest) = items[..end].split_at_mut(first);
-                pair_first(&before[first.saturating_sub(UNFINISHED)..], rest, program.target);
-            }
+            // When an operation moves down, the next takes its place.
+            while items[first].is(Kind::PAIRABLE) && pair_with_later(items, first, program.target) {}
         }
     }
 }
@@ -63,32 +60,50 @@ fn exclude_readers_of_dpp(program: &mut Program) {
     }
 }
 
-/// Pairs the first of these instructions with another, if one fits. `recent` are those just before them.
-fn pair_first(recent: &[Item], items: &mut [Item], target: Target) {
-    for second in 1..items.len() {
-        let (first, item) = (&items[0], &items[second]);
-        if item.is(Kind::PAIRABLE)
-            && is_odd(first.dst[0]) != is_odd(item.dst[0])
-            && !first.feeds(item)
-            && items[1..second].iter().rev().all(|between| are_independent(between, item))
-            && (second == 1 || !recent.iter().any(|earlier| earlier.is(Kind::VALU) && earlier.feeds(item)))
-            && join(items, second, target)
-        {
-            return;
+/// Pairs the instruction at `first` with a later one, and returns whether one fitted.
+fn pair_with_later(items: &mut [Item], first: usize, target: Target) -> bool {
+    // The first instruction that this one cannot pass, as far as is known.
+    let mut limit = first + 1;
+    for second in first + 1..items.len().min(first + 1 + WINDOW) {
+        let (own, item) = (&items[first], &items[second]);
+        if item.is(Kind::PAIRABLE) && is_odd(own.dst[0]) != is_odd(item.dst[0]) && !own.feeds(item) {
+            // The halves of an earlier pair stay together.
+            let lowest = limit - usize::from(items[limit].encoding == Encoding::DualY);
+            let suits = |&place: &usize| {
+                items[place..second].iter().rev().all(|between| are_independent(between, item))
+                    && !would_stall(items, [first, second], place)
+            };
+            if let Some(place) = [first + 1, lowest].into_iter().find(suits)
+                && join(&mut items[first..=second], place - first, target)
+            {
+                return true;
+            }
         }
-        if !items[second].is(Kind::PURE) || items[second].writes_exec() {
-            return;
+        let item = &items[second];
+        if !item.is(Kind::PURE) || item.writes_exec() {
+            break;
+        }
+        if limit == second && are_independent(&items[first], item) {
+            limit += 1;
         }
     }
+    false
+}
+
+/// Whether meeting just before `place` brings the later operation too near a source, or the earlier too near a user.
+fn would_stall(items: &[Item], [first, second]: [usize; 2], place: usize) -> bool {
+    let mut before = items[..place].iter().rev().take(UNFINISHED + 1);
+    let mut after = items[place..].iter().take(UNFINISHED);
+    place != second && before.any(|earlier| earlier.is(Kind::VALU) && earlier.feeds(&items[second]))
+        || place != first + 1 && after.any(|later| items[first].feeds(later))
 }
 
 fn is_odd(operand: Operand) -> bool {
     matches!(operand, Operand::Reg(reg, _) if reg.0 % 2 == 1)
 }
 
-fn are_independent(earlier: &Item, later: &Item) -> bool {
-    let overwrites = || any_overlap(&later.dst[..1], &earlier.src) || any_overlap(&later.dst[..1], &earlier.dst);
-    !(earlier.feeds(later) || later.writes.meets(earlier.touches()) && overwrites())
+fn are_independent(a: &Item, b: &Item) -> bool {
+    !(a.feeds(b) || b.feeds(a) || a.writes.meets(b.writes) && any_overlap(&a.dst, &b.dst))
 }
 
 fn commuted(inst: &Inst) -> Option<Inst> {
@@ -104,8 +119,10 @@ fn is_safe_pair(x: &Inst, y: &Inst, target: Target) -> bool {
         && !((shares_parity(0) || shares_parity(1)) && target.hazards().contains(Hazards::PAIR_SOURCE_PARITY))
 }
 
-/// Makes X and Y of the first instruction and the one at `second`, with sources exchanged if their banks need it.
-fn join(items: &mut [Item], second: usize, target: Target) -> bool {
+/// Makes X and Y of the first instruction and the last, with sources exchanged if their banks need it. They go just
+/// before the instruction at `place`.
+fn join(items: &mut [Item], place: usize, target: Target) -> bool {
+    let second = items.len() - 1;
     let can_be_x = |position: usize| items[position].opcode.info().dual < Some(FIRST_Y_ONLY);
     let (x, y) = if can_be_x(0) { (0, second) } else { (second, 0) };
     // Y is not sure to read a source before X has overwritten it.
@@ -123,11 +140,9 @@ fn join(items: &mut [Item], second: usize, target: Target) -> bool {
         items[position].inst.encoding = encoding;
         items[position].kind = (items[position].kind - Kind::PAIRABLE) | Kind::SPECIAL;
     }
-    let position = usize::from(x == 0);
-    if position != second {
-        let moved = items[second];
-        items.copy_within(position..second, position + 1);
-        items[position] = moved;
-    }
+    let halves = [items[x], items[y]];
+    items.copy_within(1..place, 0);
+    items.copy_within(place..second, place + 1);
+    items[place - 1..=place].copy_from_slice(&halves);
     true
 }

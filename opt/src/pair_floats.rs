@@ -19,7 +19,7 @@ struct Lane {
     pair: Option<[Value; 2]>,
     /// The instruction that this one is joined with.
     partner: PackedOption<Value>,
-    /// The latest vector that has this value in both lanes. It is shared, since only many users pay for its moves.
+    /// The latest vector that has this value in both lanes. It is shared, since only many users pay for a conversion.
     splat: PackedOption<Value>,
 }
 
@@ -79,7 +79,7 @@ impl FloatPairer {
                 return false;
             }
         }
-        // A value for both lanes takes moves of its own, which only pay if a row of others stands beside it.
+        // Without a row of values among the operands, nothing suggests that the results belong together.
         if operands().all(is_splat) {
             return false;
         }

@@ -282,6 +282,20 @@ fn products_in_the_lanes_of_a_sum() {
 }
 
 #[test]
+fn one_register_for_both_lanes() {
+    let ty = F32.by(2);
+    for operation in ["fmul %a, %s", "fsub %a, %s", "fsub %s, %a", "fma %a, %s, %t", "fma %s, %t, %a", "fma %t, %s, %s"]
+    {
+        let code = format!(
+            "%x: f32 = extract %b, 0; %y: f32 = extract %b, 1; %most: f32 = fmax %x, %y; %least: f32 = fmin %x, %y
+             %n: f32 = fneg %least; %s: {ty} = vector %most, %most; %t: {ty} = vector %least, %n; %u: {ty} = {operation}
+             %w: {ty} = vector %least, %least; %r: {ty} = fmul %u, %w"
+        );
+        pattern(&[ty; 2], Operands::Whole, &code, ty, &[("gfx942", "v_pk_mul_f32"), ("gfx950", "v_pk_mul_f32")]);
+    }
+}
+
+#[test]
 fn permutes_in_fixed_patterns() {
     for (source, expected) in [
         ("xor %own, 1", "quad_perm"),

@@ -7,9 +7,6 @@ use wavelift_mc::target::{AccessLimits, Memory};
 use super::bits::BitString;
 use super::{Lanes, Walk, register_type};
 
-/// How far after a narrow load the search for a use of its sign goes.
-const SIGN_SEARCH: usize = 48;
-
 /// Where an access goes, and how.
 #[derive(Clone, Copy)]
 pub(super) enum MemRef {
@@ -235,17 +232,22 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Whether the first nearby use of a value that cares about extension wants its sign.
-    fn is_sign_needed(&self, value: Value) -> bool {
-        let later = (value.as_u32() + 1..self.source.insts.len() as u32).take(SIGN_SEARCH).map(Value::from_u32);
-        let mut users = later.filter(|&user| self.source.args(user).contains(&value));
-        let wish = users.find_map(|user| match self.source[user].op {
-            Op::SExt | Op::SToF | Op::AShr | Op::SDiv | Op::SRem | Op::SMin | Op::SMax | Op::Abs => Some(true),
-            Op::ZExt | Op::UToF | Op::LShr | Op::UDiv | Op::URem | Op::UMin | Op::UMax => Some(false),
-            Op::ICmp(cond) => Some(cond.is_signed()),
-            _ => None,
-        });
-        wish == Some(true)
+    /// Whether the first use of a value that cares about extension wants its sign.
+    fn is_sign_needed(&mut self, value: Value) -> bool {
+        let wishes = &mut self.tables.wants_sign;
+        if wishes.is_empty() {
+            wishes.resize(self.source.insts.len(), false);
+            for user in (0..wishes.len() as u32).rev().map(Value::from_u32) {
+                let wish = match self.source[user].op {
+                    Op::SExt | Op::SToF | Op::AShr | Op::SDiv | Op::SRem | Op::SMin | Op::SMax | Op::Abs => true,
+                    Op::ZExt | Op::UToF | Op::LShr | Op::UDiv | Op::URem | Op::UMin | Op::UMax => false,
+                    Op::ICmp(cond) => cond.is_signed(),
+                    _ => continue,
+                };
+                self.source.args(user).iter().for_each(|arg| wishes[arg.as_u32() as usize] = wish);
+            }
+        }
+        wishes[value.as_u32() as usize]
     }
 
     pub(super) fn load_lanes(&mut self, mem: MemRef, ty: Type, is_signed: bool) -> Result<Lanes, Error> {

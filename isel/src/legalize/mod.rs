@@ -109,6 +109,8 @@ struct Tables {
     divisions: Vec<[[Value; 2]; 2]>,
     /// The legal addresses of shuffles, and what can do each without one.
     shuffles: Vec<(Value, Option<WaveOp>)>,
+    /// By source value: whether a narrow load of it should extend its sign. Empty until the first such load.
+    wants_sign: Vec<bool>,
 }
 
 /// The legal values of a source value's lanes.
@@ -154,6 +156,7 @@ impl Legalizer {
         self.tables.origins.clear();
         self.tables.result_starts.clear();
         self.tables.shuffles.clear();
+        self.tables.wants_sign.clear();
         let mut walk = Walk {
             e: &mut self.emitter,
             tables: &mut self.tables,

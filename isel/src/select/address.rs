@@ -176,7 +176,9 @@ impl Selection<'_> {
         // A row from this block may be fused into its addition.
         let is_hoisted = self.body[row].block.expand().is_some_and(|block| block != self.block);
         let are_shared = [base, column].iter().all(|&it| self.input.uses[it] > 1 && self.body.as_const(it).is_none());
-        (is_hoisted && are_shared && self.get(base).is_vector()).then(|| {
+        // Either way round, both sums are then the VALU's.
+        let are_vectors = self.get(base).is_vector() || self.get(row).is_vector() && self.get(column).is_vector();
+        (is_hoisted && are_shared && are_vectors).then(|| {
             let shared = self.shared_sum(self.get(base), self.get(column));
             self.add64(shared, self.get(row))
         })

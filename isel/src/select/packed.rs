@@ -3,9 +3,7 @@
 use wavelift_ir::{Flags, Op, Type, Value};
 use wavelift_mc::op::*;
 use wavelift_mc::{Modifiers, Opcode};
-use wavelift_mir::Class;
 
-use super::moves::Purpose;
 use super::multiply_add::{Shape, Source, Terms};
 use super::{MachineValue, Selection};
 
@@ -61,12 +59,10 @@ impl Selection<'_> {
         }
         let mut pairs = [0, 1, 2].map(|it| self.pair_of_floats(terms.values[it]).negated_if(terms.negated[it]));
         let pairs = &mut pairs[..terms.count()];
-        for Pair { val, .. } in pairs.iter_mut().filter(|pair| pair.val.lo() == pair.val.hi() && pair.val.is_vector()) {
-            *val = self.once(Purpose::Vgprs, *val, Class::Vector, *val);
-        }
-        // gfx950 may misread the second source under `op_sel:[0,1]`. All three operations commute.
-        if !pairs[0].is_high[0] && pairs[1].is_high[0] {
-            pairs.swap(0, 1);
+        // One VGPR serves both lanes, wherever it is: `lower` selects it from its pair.
+        for Pair { val, is_high, .. } in pairs.iter_mut().filter(|it| it.val.lo() == it.val.hi() && it.val.is_vector())
+        {
+            (*val, *is_high) = (val.lo(), [false, true]);
         }
         self.packed_valu(by_shape(terms.shape, [V_PK_MUL_F32, V_PK_ADD_F32, V_PK_FMA_F32]), pairs)
     }
@@ -105,8 +101,8 @@ impl Selection<'_> {
         }
         let is_bound = |lane| self.get(lane).is_vector() && self.place_in_tuple(lane).is_some();
         let val = self.get(pair);
-        let needs_moves = val.is_vector() && (!val.is_all_vector() || low == high) || is_bound(low) || is_bound(high);
-        needs_moves && self.tuple_pair([low, high]).is_none()
+        let needs_moves = val.is_vector() && !val.is_all_vector() || is_bound(low) || is_bound(high);
+        needs_moves && low != high && self.tuple_pair([low, high]).is_none()
             || [low, high].iter().any(|&lane| self.mixed_source(lane).half.is_some())
     }
 

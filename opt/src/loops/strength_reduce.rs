@@ -1,5 +1,6 @@
 //! Strength reduction: an address that moves by the same amount each round becomes a parameter of its loop, so that an
-//! addition replaces the multiplications, shifts and extensions that computed it. Legal IR stays legal.
+//! addition replaces the multiplications, shifts and extensions that computed it. A loop that tests the old value
+//! of its counter is made to test the new one. Legal IR stays legal.
 
 use cranelift_entity::SecondaryMap;
 
@@ -8,8 +9,8 @@ use crate::alias::Extent;
 use crate::edit::Aliases;
 use crate::fold::Known;
 use wavelift_ir::cfg::{Cfg, Loop};
-use wavelift_ir::eval::sign_extend;
-use wavelift_ir::{Block, Body, Flags, Op, Type, Value};
+use wavelift_ir::eval::{mask, sign_extend};
+use wavelift_ir::{Block, Body, Exit, Flags, Op, Type, Value};
 
 /// Each holds registers throughout its loop.
 const MAX_PER_LOOP: u32 = 6;
@@ -63,9 +64,13 @@ impl StrengthReducer {
         known: &mut SecondaryMap<Value, Known>,
     ) -> bool {
         self.counts.clear();
+        let mut changed = false;
         for &block in cfg.order() {
             // An address that only some rounds need is not worth an addition in all.
             let Some(id) = cfg.loop_of(block).filter(|&id| cfg.dominates(block, ends(cfg, id).1)) else { continue };
+            if block == ends(cfg, id).1 {
+                changed |= Search { body, cfg, uses, known, id, steps_left: 0 }.test_next_value(block).is_some();
+            }
             let mut latest = None;
             for place in 0..body.insts(block).len() {
                 let Some(Extent { base, .. }) = Extent::of(body, body.insts(block)[place]) else { continue };
@@ -84,7 +89,7 @@ impl StrengthReducer {
                 }
             }
         }
-        let changed = !self.aliases.is_empty();
+        changed |= !self.aliases.is_empty();
         self.aliases.apply(body);
         changed
     }
@@ -119,6 +124,21 @@ impl Search<'_> {
             }
         }
         Some(param)
+    }
+
+    /// Makes a test of a counter that follows its step compare the new value, so that both values can share a register.
+    fn test_next_value(&mut self, latch: Block) -> Option<()> {
+        let Exit::Branch(test) = self.body[latch].exit else { return None };
+        let (Op::ICmp(_), &[counter, limit]) = self.body.view(test) else { return None };
+        let (limit, next) = (self.body.as_const(limit)?, self.argument(counter, latch)?);
+        let (Op::Add, &[previous, step]) = self.body.view(next) else { return None };
+        let (ty, step) = (self.body.ty(counter), self.body.as_const(step)?);
+        let cannot_wrap = limit.max(self.known[counter].max()).checked_add(step)? <= mask(ty.bits() - 1);
+        let mut both = self.body.insts(latch).iter().filter(|&&value| value == next || value == test);
+        (previous == counter && cannot_wrap && both.next() == Some(&next) && both.next().is_some()).then(|| {
+            let limit = self.body.constant(ty, limit + step);
+            self.body.set_args(test, &[next, limit]);
+        })
     }
 
     fn is_inside(&self, value: Value) -> bool {

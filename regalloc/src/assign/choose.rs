@@ -35,16 +35,16 @@ impl Assigner<'_> {
     }
 
     /// Free registers for the values of a result slot, none of them `barred`, and if possible not of the parity of
-    /// `partner`.
+    /// `unlike`.
     pub(super) fn choose(
         &mut self,
         class: Class,
         slot: Operands,
         barred: &RegSet,
-        partner: Option<Reg>,
+        unlike: Option<Reg>,
     ) -> Option<usize> {
         let quick = match self.function[slot] {
-            [Operand::Virt(value)] => self.choose_one(class, value, barred, partner),
+            [Operand::Virt(value)] => self.choose_one(class, value, barred, unlike),
             [Operand::Virt(value), _] => self
                 .ranges
                 .web(value)
@@ -57,7 +57,7 @@ impl Assigner<'_> {
     }
 
     /// The register of a value's web, or else the lowest good one. `None` leaves a tuple's member to `choose_run`.
-    fn choose_one(&self, class: Class, value: VReg, barred: &RegSet, partner: Option<Reg>) -> Option<usize> {
+    fn choose_one(&self, class: Class, value: VReg, barred: &RegSet, unlike: Option<Reg>) -> Option<usize> {
         let (file, mut end) = (self.file(class), self.ranges.end(value));
         if self.ranges.has_affinity(value) {
             let web = self.ranges.web(value);
@@ -68,11 +68,15 @@ impl Assigner<'_> {
             }
             end = self.ranges.web_end(value);
         }
-        let clashing = partner.map_or(0, |partner| EVEN_REGISTERS << (partner.0 % 2));
+        let clashing = unlike.map_or(0, |unlike| EVEN_REGISTERS << (unlike.0 % 2));
         if file.tile > 1 {
             let avoided = file.free_tiles() | *barred;
             let words = |word| file.best_word(word) & !avoided.word(word) & !clashing;
-            return RegSet::find_in(words, |index| !file.is_reserved(index, self.now, end));
+            let snug = RegSet::find_in(words, |index| !file.is_reserved(index, self.now, end));
+            // The right parity is worth breaking a tile for, unless that is the last.
+            if snug.is_some() || unlike.is_none() || file.free_tiles().len() < 2 * file.tile {
+                return snug;
+            }
         }
         let words = |word| file.best_word(word) & !barred.word(word) & !clashing;
         RegSet::find_in(words, |index| !file.is_reserved(index, self.now, end))

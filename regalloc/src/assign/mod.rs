@@ -93,6 +93,8 @@ pub struct State {
     /// The result of the last operation that is still without a partner for dual issue.
     unpaired: Option<Reg>,
     has_dual_issue: bool,
+    /// See [`Assigner::find_co_sources`]. Empty without dual issue.
+    co_sources: Vec<Option<VReg>>,
     /// Whether a file's `just_read` has members.
     has_just_read: bool,
     /// On entry to a block: the edges from earlier blocks, each with the moment at which it was left.
@@ -186,6 +188,7 @@ impl Assigner<'_> {
         state.mover.start(SpillArea { agprs: limits.agprs, frame_start: self.function.frame.size.next_multiple_of(4) });
         let pressure = self.ranges.pressure;
         self.find_calls();
+        self.find_co_sources();
         for class in CLASSES {
             let usable = limits.usable(class, pressure);
             let is_short = pressure[class as usize] as usize > usable.len();

@@ -1,5 +1,6 @@
 //! Gives registers to the results of an instruction, once its sources have theirs.
 
+use cranelift_entity::EntityRef;
 use wavelift_mc::Reg;
 use wavelift_mir::{Class, Inst, Operand, Operands, VReg};
 
@@ -29,8 +30,9 @@ impl Assigner<'_> {
         let (slot, carry) = (inst.dst(0), inst.dst(1));
         if let [Operand::Virt(value), ..] = self.function[slot] {
             let (class, partner) = (self.ranges.class(value), self.partner(constraints, reads_unpaired));
+            let avoided = partner.or_else(|| self.co_source(value));
             let tied = self.tied_register(inst, constraints.tied);
-            let Some(first) = tied.or_else(|| self.choose(class, slot, &barred[class as usize], partner)) else {
+            let Some(first) = tied.or_else(|| self.choose(class, slot, &barred[class as usize], avoided)) else {
                 return self.evict_for_results(inst, constraints, 0);
             };
             self.occupy(class, slot, first);
@@ -99,6 +101,32 @@ impl Assigner<'_> {
     /// The result of an earlier operation that could form a VOPD pair with this one, if their results differ in parity.
     fn partner(&self, constraints: Constraints, reads_unpaired: bool) -> Option<Reg> {
         self.state.unpaired.filter(|_| constraints.is(Traits::MAY_PAIR) && !reads_unpaired)
+    }
+
+    /// Notes what each value is first combined with by an operation that may be paired. If the two differ in parity, an
+    /// exchange of sources clears any conflict of banks with another such operation.
+    pub(super) fn find_co_sources(&mut self) {
+        self.state.co_sources.clear();
+        if !self.state.has_dual_issue {
+            return;
+        }
+        self.state.co_sources.resize(self.function.classes.len(), None);
+        for inst in self.function.blocks.values().flat_map(|block| &block.insts) {
+            if Traits::of(inst).contains(Traits::MAY_PAIR)
+                && let (&[Operand::Virt(a)], &[Operand::Virt(b)]) =
+                    (&self.function[inst.src(0)], &self.function[inst.src(1)])
+                && a != b
+                && [a, b].iter().all(|&value| self.ranges.class(value) == Class::Vector)
+            {
+                self.state.co_sources[a.index()].get_or_insert(b);
+                self.state.co_sources[b.index()].get_or_insert(a);
+            }
+        }
+    }
+
+    /// The register of a value's co-source, if it has one yet.
+    fn co_source(&self, value: VReg) -> Option<Reg> {
+        self.state.allocations.of((*self.state.co_sources.get(value.index())?)?).reg()
     }
 
     fn note_pairing(&mut self, constraints: Constraints, partner: Option<Reg>, result: Reg) {
