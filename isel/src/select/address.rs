@@ -10,6 +10,9 @@ use super::moves::Purpose;
 use super::{MachineValue, Part, Selection};
 use crate::addr64;
 
+/// A sum with a uniform base holds two more VGPRs, which only more rows than this pay for.
+const FEW_ROWS: u32 = 8;
+
 /// A family of memory instructions. The order is that of the columns of the opcode tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Unit {
@@ -176,9 +179,9 @@ impl Selection<'_> {
         // A row from this block may be fused into its addition.
         let is_hoisted = self.body[row].block.expand().is_some_and(|block| block != self.block);
         let are_shared = [base, column].iter().all(|&it| self.input.uses[it] > 1 && self.body.as_const(it).is_none());
-        // Either way round, both sums are then the VALU's.
-        let are_vectors = self.get(base).is_vector() || self.get(row).is_vector() && self.get(column).is_vector();
-        (is_hoisted && are_shared && are_vectors).then(|| {
+        let pays = self.get(base).is_vector()
+            || self.get(row).is_vector() && self.get(column).is_vector() && self.input.uses[base] > FEW_ROWS;
+        (is_hoisted && are_shared && pays).then(|| {
             let shared = self.shared_sum(self.get(base), self.get(column));
             self.add64(shared, self.get(row))
         })
