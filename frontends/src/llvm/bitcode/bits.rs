@@ -2,6 +2,9 @@
 
 use wavelift_ir::Position;
 
+/// In each of nine chunks of six bits, the bit that says that another follows.
+const HIGHEST_BITS: u64 = 0o40_40_40_40_40_40_40_40_40;
+
 /// How an abbreviation encodes a number. It is no `enum`, so that the common kinds take the same few steps.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Encoding {
@@ -57,13 +60,20 @@ impl Text {
     pub fn push(&mut self, field: u64) {
         self.bytes.push(narrow(field, &mut self.wide));
     }
+
+    #[inline(always)]
+    pub fn extend(&mut self, count: usize, mut field: impl FnMut() -> u64) {
+        self.bytes.extend((0..count).map(|_| narrow(field(), &mut self.wide)));
+    }
 }
 
+#[inline(always)]
 fn narrow(field: u64, wide: &mut Vec<u64>) -> u8 {
-    if field >= Text::WIDE.into() {
-        wide.push(field);
+    if field < Text::WIDE.into() {
+        return field as u8;
     }
-    field.min(Text::WIDE.into()) as u8
+    wide.push(field);
+    Text::WIDE
 }
 
 /// A place in the file. Bits past the end read as zeros, and the callers check where they have ended up.
@@ -95,7 +105,13 @@ impl Bits<'_> {
     /// A number in chunks of at most 28 bits.
     #[inline(always)]
     pub fn variable(&mut self, width: u32) -> u64 {
-        let (word, more) = (self.peek(), 1 << (width - 1));
+        self.variable_in(self.peek(), width)
+    }
+
+    /// The same, for a caller that has the next two chunks in a `word`.
+    #[inline(always)]
+    pub fn variable_in(&mut self, word: u64, width: u32) -> u64 {
+        let more = 1 << (width - 1);
         let number;
         (number, self.at) = match word {
             _ if word & more == 0 => (word & (more - 1), self.at + width as usize),
@@ -115,7 +131,12 @@ impl Bits<'_> {
         (number, self.at) = match encoding.bound {
             bound if bits < bound => (bits + encoding.literal, after),
             0 => (CHAR6[bits as usize % 64].into(), after),
-            _ => long_variable(self.bytes, self.at, encoding.width),
+            more => match self.peek() >> encoding.width & u64::from(encoding.mask) {
+                high if high < more && encoding.width <= 28 => {
+                    (bits - more + high * more, after + encoding.width as usize)
+                }
+                _ => long_variable(self.bytes, self.at, encoding.width),
+            },
         };
         number
     }
@@ -123,7 +144,6 @@ impl Bits<'_> {
     /// Steps over numbers in chunks of six bits, nine chunks at a time.
     #[inline(always)]
     pub fn skip_variables(&mut self, mut count: usize) {
-        const HIGHEST_BITS: u64 = 0o40_40_40_40_40_40_40_40_40;
         while count > 0 {
             let ends = !self.peek() & HIGHEST_BITS;
             // Each chunk of the product counts the numbers that end in it or before it.
@@ -142,24 +162,27 @@ impl Bits<'_> {
     /// one load.
     pub fn characters(mut self, count: usize, Text { bytes, wide }: &mut Text) -> usize {
         const EACH: u64 = 0x001_001_001_001;
-        let (mut index, end) = (bytes.len(), bytes.len() + count);
+        let (first, end) = (bytes.len(), bytes.len() + count);
         bytes.resize(end + 3, 0);
-        let slots = &mut bytes[..];
-        while let Some(four) = slots.get_mut(index..index + 4) {
+        // Three slots are spare, so that four can be stored at once.
+        let mut slots = &mut bytes[first..];
+        while let Some(four) = slots.first_chunk_mut() {
             let word = self.peek();
             let twelves = word & (EACH * 0x1f) | word >> 1 & (EACH * 0x60);
             let pairs = twelves >> 4 & 0x7f_0000_7f00 | twelves & 0x7f00_007f;
-            four.copy_from_slice(&((pairs & 0xffff | pairs >> 24 << 16) as u32).to_le_bytes());
+            *four = ((pairs & 0xffff | pairs >> 24 << 16) as u32).to_le_bytes();
             let others = (word & (EACH * 0xf20)) ^ (EACH * 0x20);
-            if others == 0 && index + 4 <= end {
-                (index, self.at) = (index + 4, self.at + 48);
+            if others == 0 && slots.len() >= 4 + 3 {
+                (slots, self.at) = (&mut slots[4..], self.at + 48);
                 continue;
             }
-            let printable = (others.trailing_zeros() as usize / 12).min(end - index);
-            (index, self.at) = (index + printable, self.at + 12 * printable);
-            for slot in &mut slots[index..end] {
-                (*slot, index) = (narrow(self.variable(6), wide), index + 1);
-                if *slot > b' ' {
+            let printable = (others.trailing_zeros() as usize / 12).min(slots.len() - 3);
+            (slots, self.at) = (&mut slots[printable..], self.at + 12 * printable);
+            // Small numbers come in runs, so go on singly until two characters follow.
+            while slots.len() > 3 {
+                slots[0] = narrow(self.variable(6), wide);
+                slots = &mut slots[1..];
+                if self.peek() & 0xf20_f20 == 0x020_020 {
                     break;
                 }
             }
@@ -177,6 +200,14 @@ impl Bits<'_> {
 #[inline(never)]
 fn long_variable(bytes: &[u8], at: usize, width: u32) -> (u64, usize) {
     let (mut bits, more, mut number, mut shift) = (Bits { bytes, at }, 1 << (width - 1), 0, 0);
+    // Eight chunks of the usual width close up in three steps: in pairs, in fours, and all together.
+    let word = bits.peek();
+    if let (6, length @ ..=48) = (width, (!word & HIGHEST_BITS).trailing_zeros() + 1) {
+        let word = word & ((1 << length) - 1);
+        let pairs = word & 0x01f_01f_01f_01f | word >> 1 & 0x3e0_3e0_3e0_3e0;
+        let fours = pairs & 0x0003ff_0003ff | pairs >> 2 & 0x0ffc00_0ffc00;
+        return (fours & 0xf_ffff | fours >> 24 << 20, at + length as usize);
+    }
     while shift < 64 {
         let chunk = bits.fixed(width);
         number |= (chunk & (more - 1)) << shift;
@@ -189,6 +220,7 @@ fn long_variable(bytes: &[u8], at: usize, width: u32) -> (u64, usize) {
 }
 
 #[cold]
+#[inline(never)]
 fn last_word(bytes: &[u8], start: usize) -> u64 {
     bytes.get(start..).unwrap_or_default().iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
 }

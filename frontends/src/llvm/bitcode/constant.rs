@@ -49,7 +49,7 @@ impl Parser<'_> {
     #[inline(never)]
     pub fn locate_constants(&mut self, block: Extent) -> Result<()> {
         let (mut block, mut ty) = (block.open(), None);
-        while let Some(record) = self.next_record(&mut block, 2)? {
+        while let Some(record) = self.next_record_inline(&mut block, 2)? {
             if record.code == SET_TYPE {
                 ty = Some(self.tables.decoded.head::<1>()[0]);
                 continue;

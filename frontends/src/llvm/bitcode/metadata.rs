@@ -49,24 +49,43 @@ pub struct KindName {
 
 impl Parser<'_> {
     pub fn locate_kinds(&mut self, block: Extent) -> Result<()> {
-        if !self.tables.kinds.is_empty() {
-            return self.damaged("there are two blocks of metadata kinds");
+        match self.tables.unread_kinds.replace(block.open()) {
+            Some(_) => self.damaged("there are two blocks of metadata kinds"),
+            None => Ok(()),
         }
-        let mut block = block.open();
-        while let Some(record) = self.next_record(&mut block, 1)? {
-            let [id] = self.tables.decoded.head();
-            self.tables.kinds.push(KindName { id, record, meaning: None });
+    }
+
+    /// The index of a kind in `Tables::kinds`. LLVM leaves no gaps between the ids, so it is mostly the id itself.
+    #[inline(always)]
+    fn kind_index(&mut self, id: u64) -> Result<usize> {
+        match self.tables.kinds.get(id as usize) {
+            Some(kind) if kind.id == id => Ok(id as usize),
+            _ => self.find_kind(id),
         }
-        if !self.tables.kinds.is_sorted_by_key(|kind| kind.id) {
+    }
+
+    /// Goes through the block of kinds up to one that is in its place, or else to the end.
+    #[inline(never)]
+    fn find_kind(&mut self, wanted: u64) -> Result<usize> {
+        if let Some(mut block) = self.tables.unread_kinds.take() {
+            while let Some(record) = self.next_record_inline(&mut block, 1)? {
+                let ([id], index) = (self.tables.decoded.head(), self.tables.kinds.len());
+                self.tables.kinds.push(KindName { id, record, meaning: None });
+                if id == wanted && id == index as u64 {
+                    self.tables.unread_kinds = Some(block);
+                    return Ok(index);
+                }
+            }
             tiny_sort::stable::sort_by_key(&mut self.tables.kinds, |kind| kind.id);
         }
-        Ok(())
+        let index = self.tables.kinds.binary_search_by_key(&wanted, |kind| kind.id);
+        index.or_else(|_| self.damaged("a kind of metadata is never defined"))
     }
 
     #[inline(never)]
     pub fn locate_metadata(&mut self, block: Extent) -> Result<()> {
         let (mut block, mut name) = (block.open(), None);
-        while let Some(record) = self.next_record(&mut block, 2)? {
+        while let Some(record) = self.next_record_inline(&mut block, 2)? {
             match record.code {
                 STRINGS => self.locate_strings(record)?,
                 VALUE => self.tables.nodes.push(Node::Value(self.tables.decoded.head::<2>()[1])),
@@ -158,12 +177,7 @@ impl Parser<'_> {
     fn attach(&mut self, pairs: &[u64], meaning: impl Fn(&mut Self, usize) -> Result<Option<Kind>>) -> Result<Run> {
         let first = self.out.attachments.len();
         for &[id, node] in pairs.as_chunks().0 {
-            // LLVM leaves no gaps between the ids.
-            let in_place = self.tables.kinds.get(id as usize).filter(|kind| kind.id == id).map(|_| id as usize);
-            let Some(index) = in_place.or_else(|| self.tables.kinds.binary_search_by_key(&id, |kind| kind.id).ok())
-            else {
-                return self.damaged("a kind of metadata is never defined");
-            };
+            let index = self.kind_index(id)?;
             let Some(kind) = meaning(self, index)? else { continue };
             let items = if let Kind::Hint(_) = kind { Run::default() } else { self.items(node, kind.is_list())? };
             self.out.attachments.push(Attachment { kind, items, position: self.position });

@@ -50,6 +50,8 @@ pub struct Tables {
     /// The name of each list of metadata, and its nodes.
     named_metadata: Vec<[Record; 2]>,
     kinds: Vec<metadata::KindName>,
+    /// The rest of their block.
+    unread_kinds: Option<Block>,
     attribute_lists: Vec<attributes::List>,
     attribute_groups: Vec<attributes::Group>,
     /// The fields of all those groups.
@@ -155,6 +157,7 @@ impl<'a> Parser<'a> {
         tables.nodes.clear();
         tables.named_metadata.clear();
         tables.kinds.clear();
+        tables.unread_kinds = None;
         tables.attribute_lists.clear();
         tables.attribute_groups.clear();
         tables.attribute_fields.clear();
@@ -182,8 +185,14 @@ impl<'a> Parser<'a> {
     }
 
     /// The same, stepping over blocks.
-    #[inline(always)]
+    #[inline(never)]
     fn next_record(&mut self, block: &mut Block, wanted: usize) -> Result<Option<Record>> {
+        self.next_record_inline(block, wanted)
+    }
+
+    /// For the loops over blocks of many short records, where a call costs as much as a record.
+    #[inline(always)]
+    fn next_record_inline(&mut self, block: &mut Block, wanted: usize) -> Result<Option<Record>> {
         self.tables.stream.next_record(self.bytes, block, wanted, &mut self.tables.decoded)
     }
 

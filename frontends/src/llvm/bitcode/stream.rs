@@ -170,16 +170,16 @@ impl Stream {
     /// Steps over the next entry of a block. At least the `wanted` first fields of a record are decoded.
     #[inline(always)]
     pub fn next(&mut self, bytes: &[u8], block: &mut Block, wanted: usize, out: &mut Decoded) -> Result<Option<Entry>> {
-        let mut bits = Bits { bytes, at: block.rest.at as usize };
-        let entry = self.start_entry(&mut bits, block)?;
-        if let Some(Entry::Record(record)) = entry {
-            self.decode(&mut bits, record, wanted, out)?;
-        }
-        block.step_to(bits.at).map(|()| entry)
+        self.step(
+            bytes,
+            block,
+            #[inline(always)]
+            |stream, bits, record| stream.decode(bits, record, wanted, out),
+        )
     }
 
     /// Steps over the next record of a block, and any blocks before it.
-    #[inline(never)]
+    #[inline(always)]
     pub fn next_record(
         &mut self,
         bytes: &[u8],
@@ -198,12 +198,7 @@ impl Stream {
 
     /// Steps over the next entry of a block, and appends the fields of a record to a text.
     pub fn next_text(&mut self, bytes: &[u8], block: &mut Block, out: &mut Text) -> Result<Option<Entry>> {
-        let mut bits = Bits { bytes, at: block.rest.at as usize };
-        let entry = self.start_entry(&mut bits, block)?;
-        if let Some(Entry::Record(record)) = entry {
-            bits.at = self.text(bytes, record, out)?;
-        }
-        block.step_to(bits.at).map(|()| entry)
+        self.step(bytes, block, |stream, bits, record| stream.text(bytes, record, out).map(|end| bits.at = end))
     }
 
     /// Decodes a record that has been stepped over, and returns where it ends.
@@ -222,22 +217,29 @@ impl Stream {
         abbreviation.fields.of(&self.encodings).iter().for_each(|encoding| out.push(bits.number(encoding)));
         match abbreviation.tail {
             Tail::None => {}
-            Tail::Array(item) => (0..length(&mut bits, MAX_FIELDS)?).for_each(|_| out.push(bits.number(&item))),
+            Tail::Array(item) => out.extend(length(&mut bits, MAX_FIELDS)?, || bits.number(&item)),
             Tail::Blob | Tail::Misplaced => return damaged(record.position(), "expected characters"),
         }
         Ok(bits.at)
     }
 
-    /// Reads up to the fields of a record, or over a block.
+    /// Steps over the next entry of a block, and leaves it to `fields` to step over those of a record.
     #[inline(always)]
-    fn start_entry(&mut self, bits: &mut Bits, block: &mut Block) -> Result<Option<Entry>> {
+    fn step(
+        &mut self,
+        bytes: &[u8],
+        block: &mut Block,
+        fields: impl FnOnce(&Self, &mut Bits, Record) -> Result<()>,
+    ) -> Result<Option<Entry>> {
+        let bits = &mut Bits { bytes, at: block.rest.at as usize };
         loop {
             let (code, abbreviation) = match bits.fixed(block.rest.width) {
-                0 => return Ok(None),
+                0 => return block.step_to(bits.at).map(|()| None),
                 1 => {
                     let inner = enter(bits.bytes, bits.at, block.rest)?;
                     bits.at = inner.end as usize;
                     if inner.id != BLOCK_INFO {
+                        block.rest.at = inner.end;
                         return Ok(Some(Entry::Block(inner)));
                     }
                     self.block_info(bits.bytes, inner)?;
@@ -260,7 +262,10 @@ impl Stream {
                 }
             };
             let code = code.try_into().unwrap_or(u32::MAX);
-            return Ok(Some(Entry::Record(Record { code, at: bits.at as u32, abbreviation })));
+            let record = Record { code, at: bits.at as u32, abbreviation };
+            fields(self, bits, record)?;
+            block.step_to(bits.at)?;
+            return Ok(Some(Entry::Record(record)));
         }
     }
 
@@ -293,17 +298,23 @@ impl Stream {
         let (mut bits, first) = (Bits { bytes, at }, self.encodings.len());
         let count = bits.variable(5);
         let abbreviation = (1..=MAX_ENCODINGS).contains(&count).then_some(()).and_then(|()| {
-            let (code, mut tail) = (encoding(&mut bits)?, Tail::None);
+            let word = bits.peek();
+            let (code, mut tail) = (encoding(&mut bits, word)?, Tail::None);
             for left in (1..count).rev() {
-                match (bits.peek() & 15, left, tail) {
-                    (BLOB, 1, Tail::None) => (tail, bits.at) = (Tail::Blob, bits.at + 4),
+                let word = bits.peek();
+                let kind = word & 15;
+                if kind != ARRAY && kind != BLOB {
+                    self.encodings.push(encoding(&mut bits, word)?);
+                    continue;
+                }
+                bits.at += 4;
+                match (kind, left, tail) {
+                    (BLOB, 1, Tail::None) => tail = Tail::Blob,
                     (ARRAY, 2, Tail::None) => {
-                        bits.at += 4;
-                        tail = Tail::Array(encoding(&mut bits).filter(|item| item.width > 0)?);
+                        tail = Tail::Array(encoding(&mut bits, word >> 4).filter(|item| item.width > 0)?);
                         break;
                     }
-                    (ARRAY | BLOB, ..) => (tail, bits.at) = (Tail::Misplaced, bits.at + 4),
-                    _ => self.encodings.push(encoding(&mut bits)?),
+                    _ => tail = Tail::Misplaced,
                 }
             }
             Some(Abbreviation { code, fields: Run::new(first, self.encodings.len()), tail })
@@ -348,18 +359,17 @@ impl Block {
     }
 }
 
-/// One number of an abbreviation.
+/// One number of an abbreviation. The `word` has the next bits.
 #[inline(always)]
-fn encoding(bits: &mut Bits) -> Option<Encoding> {
-    let kind = bits.peek() & 15;
-    if kind & 1 == 1 {
+fn encoding(bits: &mut Bits, word: u64) -> Option<Encoding> {
+    if word & 1 == 1 {
         bits.at += 1;
-        return Some(Encoding::literal(bits.variable(8)));
+        return Some(Encoding::literal(bits.variable_in(word >> 1, 8)));
     }
     bits.at += 4;
-    Some(match kind >> 1 {
+    Some(match word >> 1 & 7 {
         4 => Encoding::CHAR6,
-        kind => match (kind, bits.variable(5)) {
+        kind => match (kind, bits.variable_in(word >> 4, 5)) {
             (1, width @ ..=32) | (2, width @ 0) => Encoding::fixed(width as u32),
             (2, width @ 2..=32) => Encoding::variable(width as u32),
             _ => return None,

@@ -50,7 +50,7 @@ pub struct Signature {
 impl Parser<'_> {
     pub fn locate_types(&mut self, block: Extent) -> Result<()> {
         let mut block = block.open();
-        while let Some(record) = self.next_record(&mut block, 0)? {
+        while let Some(record) = self.next_record_inline(&mut block, 0)? {
             if !matches!(record.code, COUNT | STRUCT_NAME) {
                 self.tables.types.push(Entry::Unread(record));
             }
