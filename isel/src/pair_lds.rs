@@ -192,7 +192,7 @@ fn touches_lds(inst: &Inst) -> bool {
     match inst.opcode().map(Opcode::info) {
         Some(_) if inst.flags.intersects(InstFlags::LOADS_INTO_LDS) => true,
         Some(info) => matches!(info.format, Format::Ds | Format::Flat) || info.flags.contains(Flags::SIDE_EFFECT),
-        None => matches!(inst.op, Op::Drain(_)),
+        None => matches!(inst.op, Op::Drain(_) | Op::Call(_)),
     }
 }
 
