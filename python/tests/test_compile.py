@@ -114,7 +114,7 @@ def test_source_lines() -> None:
         wavelift.compile(source, "gfx900", debug_info=True).run("k", 1, 1)
     ir = (Path(__file__).parents[2] / "tests/bitcode/lines.ll").read_text()
     with pytest.raises(wavelift.UnsupportedError, match=r"\n   from /include/put\.h:2:3$") as caught:
-        wavelift.compile(ir.replace("store volatile", "va_arg"), "gfx900")
+        wavelift.compile(ir.replace("store volatile", "landingpad"), "gfx900")
     assert caught.value.source_lines == (("/include/put.h", 2, 3),)
 
 
